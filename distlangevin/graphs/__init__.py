@@ -1,0 +1,1 @@
+"""Interaction graphs: their families, weights, spectra and partitions."""

@@ -6,11 +6,29 @@ float64 CSR arrays with sorted int32 indices, no diagonal and no stored zeros.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import prod
 from typing import Literal
 
 from scipy.sparse import csr_array
 
 from distlangevin.arrays import Floats
+
+
+@dataclass(frozen=True)
+class Lattice:
+    """A product of paths or of rings, numbered row by row."""
+
+    shape: tuple[int, ...]
+    periodic: bool
+
+    def wraps(self, side: int) -> bool:
+        """A ring of one or two nodes has no room for a closing edge."""
+        return self.periodic and side > 2
+
+    @property
+    def edges(self) -> int:
+        nodes = prod(self.shape)
+        return sum(nodes if self.wraps(side) else nodes - nodes // side for side in self.shape)
 
 
 @dataclass(frozen=True)
@@ -22,6 +40,7 @@ class Static:
     directed: bool = False
     names: Sequence[object] | None = None  # as the source names its nodes, in particle order
     notes: tuple[str, ...] = ()  # what the user should know, such as records dropped from a file
+    lattice: Lattice | None = None  # the edges are exactly this lattice's, whatever their weights
 
     @property
     def nodes(self) -> int:

@@ -1,0 +1,153 @@
+"""The ends of the spectrum of a large sparse symmetric matrix.
+
+Effort is counted in operations and never by the clock, so the same graph always gives the same answer.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from distlangevin.arrays import Floats
+from distlangevin.graphs.adjacency import laplacian
+
+Operator = Callable[[Floats], Floats]
+Ends = tuple[float | None, float | None]
+
+DENSE_NODES = 300
+SETTLED = 1e-11  # an estimate is final once it moves less than this, relatively, between two looks
+CLOSE = 1e-6  # what is accepted instead, once the work passes AMPLE_WORK
+AMPLE_WORK = 6e8
+FEWEST_USEFUL_STEPS = 200
+INVERSE_STEPS = 60
+
+
+@dataclass(frozen=True)
+class Effort:
+    work: float  # multiplications and additions, at about a nanosecond each
+    factor_entries: int  # the largest matrix worth factorising
+
+
+QUICK = Effort(work=8e8, factor_entries=520_000)
+PATIENT = Effort(work=1e11, factor_entries=20_000_000)
+
+
+def product_work(matrix: csr_array) -> float:
+    """The cost of a Lanczos step, with Python's overhead."""
+    return matrix.nnz + 3 * matrix.shape[0] + 15_000
+
+
+def start_vector(size: int) -> Floats:
+    return np.random.default_rng(0).standard_normal(size)
+
+
+def lanczos(
+    apply: Operator, size: int, steps: float, ample_steps: float, *, centred: bool, lowest: bool
+) -> Ends:
+    """The lowest (if asked for) and highest eigenvalue, or None for one that has not settled in time.
+
+    `centred` leaves out the constant vector. The ends converge without reorthogonalisation, so this keeps
+    three vectors where ARPACK keeps dozens, and finds both ends in one pass.
+    """
+    from scipy.linalg import eigvalsh_tridiagonal
+    from scipy.linalg.blas import daxpy
+
+    vector, previous = start_vector(size), np.zeros(size)
+    vector -= vector.mean() * centred
+    vector /= np.linalg.norm(vector)
+    diagonal, beside = [], [0.0]
+    estimates, found = np.full(2, np.inf), np.full(2, np.nan)
+    next_look, scale = 6, 0.0
+    for step in range(1, int(steps) + 1):
+        image = daxpy(previous, apply(vector), a=-beside[-1])
+        diagonal.append(image @ vector)
+        image = daxpy(vector, image, a=-diagonal[-1])
+        if centred:
+            image -= image.mean()
+        length = float(np.sqrt(image @ image))
+        scale = max(scale, abs(diagonal[-1]), length)
+        exhausted = length <= 1e-14 * scale
+        if exhausted or step == next_look:
+            next_look += max(3, step // 8)
+            latest = np.concatenate(
+                [eigvalsh_tridiagonal(diagonal, beside[1:], "i", (k, k)) for k in (0, step - 1)]
+            )
+            tolerance = SETTLED if step < ample_steps else CLOSE / 4  # the error is a few times the last move
+            settled = exhausted | (abs(latest - estimates) <= tolerance * abs(latest) + 1e-15 * scale)
+            found = np.where(settled, latest, found)
+            estimates = latest
+            if not np.isnan(found[0 if lowest else 1 :]).any():
+                break
+        beside.append(length)
+        image *= 1 / length
+        vector, previous = image, vector
+    low, high = (None if np.isnan(end) else float(end) for end in found)
+    return low, high
+
+
+def matrix_ends(matrix: csr_array, effort: Effort, *, centred: bool, lowest: bool = True) -> Ends:
+    work = product_work(matrix)
+    if effort.work / work < FEWEST_USEFUL_STEPS:
+        return None, None
+    steps, ample_steps = effort.work / work, min(AMPLE_WORK, effort.work / 2) / work
+    return lanczos(matrix.dot, matrix.shape[0], steps, ample_steps, centred=centred, lowest=lowest)
+
+
+def has_small_separators(adjacency: csr_array) -> bool:
+    """Whether a connected graph is like a mesh or a tree, whose factors stay sparse, and not an expander."""
+    from scipy.sparse.csgraph import breadth_first_order, dijkstra
+
+    nodes = adjacency.shape[0]
+    cycles = adjacency.nnz // 2 - nodes + 1
+    outskirts = breadth_first_order(adjacency, 0, return_predecessors=False)[-1]
+    distances = dijkstra(abs(adjacency), indices=outskirts, unweighted=True)
+    widest_level = int(np.bincount(distances.astype(np.int64)).max())
+    return min(cycles, widest_level) ** 2 <= 25 * nodes
+
+
+def pseudoinverse(adjacency: csr_array, effort: Effort) -> Operator | None:
+    """Multiplication by L^+ for a connected graph, or None if L is indefinite or too costly to factorise."""
+    from scipy.sparse.linalg import splu
+
+    if adjacency.nnz + adjacency.shape[0] > effort.factor_entries or not has_small_separators(adjacency):
+        return None
+    grounded = laplacian(adjacency)[1:, 1:].T  # holding node 0 at zero removes the null space
+    try:
+        factors = splu(grounded, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
+    except RuntimeError:  # negative weights made it singular
+        return None
+    if adjacency.data.min() < 0 and factors.U.diagonal().min() <= 0:
+        return None
+
+    def solve(vector: Floats) -> Floats:
+        solution = np.append(0.0, factors.solve(vector[1:] - vector.mean()))
+        return solution - solution.mean()
+
+    return solve
+
+
+def dense_laplacian(adjacency: csr_array) -> Floats:
+    weights = adjacency.toarray()
+    return np.diag(weights.sum(axis=1)) - weights
+
+
+def lambda2_by_factorising(adjacency: csr_array, effort: Effort) -> float | None:
+    if (solve := pseudoinverse(adjacency, effort)) is None:
+        return None
+    steps = INVERSE_STEPS * (1 if effort == QUICK else 10)
+    _, highest = lanczos(solve, adjacency.shape[0], steps, INVERSE_STEPS / 3, centred=True, lowest=False)
+    return None if highest is None else 1 / highest
+
+
+def laplacian_ends(adjacency: csr_array, effort: Effort, *, connected: bool) -> Ends:
+    """The least and greatest eigenvalue of L on the vectors that sum to zero. Disconnected, the least is 0."""
+    nodes = adjacency.shape[0]
+    if nodes <= DENSE_NODES:
+        values = np.linalg.eigvalsh(dense_laplacian(adjacency))
+        values = np.delete(values, abs(values).argmin()) if nodes > 1 else values
+        return float(values[0]) if connected else 0.0, float(values[-1])
+    lambda2 = lambda2_by_factorising(adjacency, effort) if connected else 0.0
+    wanted = lambda2 is None
+    low, high = matrix_ends(laplacian(adjacency), effort, centred=wanted, lowest=wanted)
+    return low if wanted else lambda2, high

@@ -1,0 +1,35 @@
+"""Every graph.kind. To add one, subclass Topology or GraphSection and list it here."""
+
+from distlangevin.graphs import changing, regular, sampled, supplied
+from distlangevin.graphs.sections import GraphSection
+
+__all__ = ["GRAPHS", "GraphSection"]
+
+SECTIONS: tuple[type[GraphSection], ...] = (
+    regular.Empty,
+    regular.Ring,
+    regular.PathGraph,
+    regular.Star,
+    regular.CompleteGraph,
+    regular.MeanField,
+    regular.Grid,
+    regular.Torus,
+    regular.Hypercube,
+    regular.Barbell,
+    sampled.ErdosRenyi,
+    sampled.RandomRegular,
+    sampled.SmallWorld,
+    sampled.Geometric,
+    sampled.ScaleFree,
+    sampled.StochasticBlock,
+    supplied.GraphFile,
+    supplied.GraphObject,
+    supplied.Bundled,
+    supplied.Edges,
+    changing.Exponential,
+    changing.OnePeerExponential,
+    changing.Cycle,
+    changing.Matchings,
+    changing.RadiusGraph,
+)
+GRAPHS: dict[str, type[GraphSection]] = {section.kind: section for section in SECTIONS}

@@ -1,0 +1,143 @@
+"""Dividing the particles into parts of about equal size, with few edges between parts."""
+
+from typing import ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from distlangevin.arrays import Floats, Integers
+from distlangevin.graphs.adjacency import degrees, links
+from distlangevin.graphs.closed_forms import is_star, known_lattice
+from distlangevin.graphs.graph import Complete, Graph, Radius, Static
+from distlangevin.section import Section
+
+Owners = NDArray[np.int32]
+
+LARGE_LATTICE = 50_000  # from here up, straight cuts replace METIS: they are as short, and far cheaper
+IMBALANCE = 1.05
+
+
+def block_sizes(nodes: int, parts: int) -> Integers:
+    return nodes // parts + (np.arange(parts) < nodes % parts)
+
+
+def blocks(nodes: int, parts: int) -> Owners:
+    return np.arange(parts, dtype=np.int32).repeat(block_sizes(nodes, parts))
+
+
+def boxes(shape: tuple[int, ...], parts: int) -> Owners:
+    """Cut a lattice into equal boxes, or into slabs where its sides do not divide evenly enough."""
+    cuts = np.ones(len(shape), np.int64)
+    while (remaining := parts // cuts.prod()) > 1:
+        factor = next(factor for factor in range(2, remaining + 1) if remaining % factor == 0)
+        cuts[np.argmax(shape / cuts)] *= factor
+    nodes = int(np.prod(shape))
+    if np.ceil(shape / cuts).prod() > IMBALANCE * nodes / parts:
+        return blocks(nodes, parts)
+    owners = np.zeros((), np.int32)
+    for side, count in zip(shape, cuts.tolist(), strict=True):
+        owners = np.add.outer(owners * count, blocks(side, count))
+    return owners.ravel()
+
+
+def coordinate_bisection(positions: Floats, parts: int) -> Owners:
+    """Halve the cloud across its widest coordinate, again and again."""
+    owners = np.zeros(len(positions), np.int32)
+    sizes = block_sizes(len(positions), parts)
+
+    def divide(members: Integers, first: int, stop: int) -> None:
+        if stop - first == 1 or len(members) == 0:
+            owners[members] = first
+            return
+        points = positions[members]
+        order = members[np.argsort(points[:, np.ptp(points, axis=0).argmax()], kind="stable")]
+        middle = (first + stop) // 2
+        lower, upper = np.split(order, [sizes[first:middle].sum()])
+        divide(lower, first, middle)
+        divide(upper, middle, stop)
+
+    divide(np.arange(len(positions)), 0, parts)
+    return owners
+
+
+def rebalanced(owners: Owners, parts: int) -> Owners:
+    """METIS only aims at balance. Where it misses, move the surplus to the parts that are short."""
+    sizes, fair = np.bincount(owners, minlength=parts), block_sizes(len(owners), parts)
+    if sizes.max() <= IMBALANCE * fair.max() and sizes.min() >= fair.min() / (2 * IMBALANCE - 1):
+        return owners
+    surplus = np.empty(parts, np.int64)
+    largest_first = np.argsort(-sizes, kind="stable")
+    surplus[largest_first] = sizes[largest_first] - fair
+    moved = [np.flatnonzero(owners == part)[: surplus[part]] for part in np.flatnonzero(surplus > 0)]
+    owners[np.concatenate(moved)] = np.arange(parts).repeat(np.maximum(-surplus, 0))
+    return owners
+
+
+def count_cut(adjacency: csr_array, owners: Integers) -> int:
+    narrow = owners.astype(np.min_scalar_type(owners.max()))
+    return int(np.count_nonzero(narrow.repeat(degrees(adjacency)) != narrow[adjacency.indices])) // 2
+
+
+def metis(adjacency: csr_array, parts: int) -> Owners:
+    """METIS's parts, or consecutive blocks if those cut no more edges."""
+    in_order = blocks(adjacency.shape[0], parts)
+    if adjacency.nnz == 0 or adjacency.shape[0] <= parts:
+        return in_order
+
+    import pymetis
+
+    index = pymetis.zero_copy_dtype()
+    structure = pymetis.CSRAdjacency(adjacency.indptr.astype(index), adjacency.indices.astype(index))
+    found = pymetis.part_graph(parts, structure, recursive=True, options=pymetis.Options(seed=0))
+    owners = rebalanced(np.array(found.vertex_part, np.int32), parts)
+    return min(in_order, owners, key=lambda candidate: count_cut(adjacency, candidate))
+
+
+class Partition(Section):
+    """Which rank owns which particles. It changes the cost of a run, not its result."""
+
+    def owners(self, graph: Graph, parts: int, positions: Floats | None = None) -> Owners:
+        """The part of each node. The same arguments always give the same parts."""
+        raise NotImplementedError
+
+
+class Metis(Partition):
+    """Parts of about equal size with few edges between them, found by METIS.
+
+    Large lattices are cut into boxes, and a radius graph is cut by where its particles start.
+    """
+
+    kind: ClassVar[str] = "metis"
+
+    def owners(self, graph: Graph, parts: int, positions: Floats | None = None) -> Owners:
+        if parts == 1:
+            return np.zeros(graph.nodes, np.int32)
+        if isinstance(graph, Radius) and positions is not None:
+            return coordinate_bisection(positions, parts)
+        if isinstance(graph, Complete | Radius) or (isinstance(graph, Static) and is_star(graph)):
+            return blocks(graph.nodes, parts)
+        if isinstance(graph, Static) and graph.nodes >= LARGE_LATTICE and (lattice := known_lattice(graph)):
+            return boxes(lattice.shape, parts)
+        return metis(links(graph), parts)
+
+
+class Block(Partition):
+    """Consecutive particles, in parts whose sizes differ by at most one, the larger ones first."""
+
+    kind: ClassVar[str] = "block"
+
+    def owners(self, graph: Graph, parts: int, positions: Floats | None = None) -> Owners:
+        return blocks(graph.nodes, parts)
+
+
+PARTITIONS: dict[str, type[Partition]] = {section.kind: section for section in (Metis, Block)}
+
+
+def cut_edges(graph: Graph, owners: Integers) -> int | None:
+    """The linked pairs whose ends have different owners. A radius graph has no fixed number."""
+    if isinstance(graph, Radius):
+        return None
+    if isinstance(graph, Complete):
+        return (graph.nodes**2 - int(np.square(np.bincount(owners)).sum())) // 2 if graph.weight else 0
+    return count_cut(links(graph), owners)

@@ -1,0 +1,104 @@
+"""What the kinds of [graph] table have in common."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, model_validator
+from scipy.sparse import csr_array
+
+from distlangevin.errors import InputError, nearest
+from distlangevin.graphs.adjacency import MAX_NODES, largest_component, with_weights
+from distlangevin.graphs.graph import Complete, Graph, Scheduled, Static
+from distlangevin.graphs.weights import WEIGHT_RULES, WeightName, WeightRule, complete_weight
+from distlangevin.section import Section, key
+
+Rules = Mapping[str, WeightRule]
+Count = Annotated[int, Field(ge=1, le=MAX_NODES)]
+Probability = Annotated[float, Field(ge=0, le=1)]
+
+
+def nodes_key() -> Any:
+    return key("The number of particles.", ge=1, le=MAX_NODES)
+
+
+def scaled(graph: Graph, factor: float) -> Graph:
+    """The graph with every weight multiplied."""
+
+    def scale(adjacency: csr_array) -> csr_array:
+        return with_weights(adjacency, factor * adjacency.data) if factor else csr_array(adjacency.shape)
+
+    if factor == 1:
+        return graph
+    match graph:
+        case Static():
+            return replace(graph, adjacency=scale(graph.adjacency), lattice=graph.lattice if factor else None)
+        case Complete():
+            return replace(graph, weight=factor * graph.weight)
+        case Scheduled():
+            return replace(graph, layers=tuple(map(scale, graph.layers)))
+        case _:
+            return replace(graph, strength=factor * graph.strength)
+
+
+class GraphSection(Section):
+    """Who interacts with whom, and how strongly."""
+
+    strength: float = key("Multiplies every weight.", 1.0, ge=0)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_weights(cls, table: Any) -> Any:
+        if isinstance(table, Mapping) and "weights" in table and "weights" not in cls.model_fields:
+            raise ValueError(
+                f"the {cls.kind} graph defines its own weights. Remove `weights`; `strength` scales them."
+            )
+        return table
+
+    def build(self, seed: int, rules: Rules = WEIGHT_RULES) -> tuple[Graph, Self]:
+        """The weighted graph, and this table with its defaults filled in."""
+        graph, resolved = self.resolve(seed).weighted(seed, rules)
+        return scaled(graph, self.strength), resolved
+
+    def resolve(self, seed: int) -> Self:
+        """Fill in the defaults that are known before the graph is built."""
+        return self
+
+    def weighted(self, seed: int, rules: Rules) -> tuple[Graph, Self]:
+        """What `build` returns, at strength 1."""
+        raise NotImplementedError
+
+    def with_defaults(self, **defaults: Any) -> Self:
+        return self.model_copy(update={k: v for k, v in defaults.items() if getattr(self, k) is None})
+
+
+class Topology(GraphSection):
+    """Fixed undirected edges, weighted by a rule."""
+
+    weights: WeightName | None = key(
+        "The rule that weights the edges. By default `given` if the graph carries weights, else `metropolis`.",
+        None,
+    )
+    component: Literal["all", "largest"] = key("`largest` keeps only the largest connected component.", "all")
+
+    def topology(self) -> Static | Complete:
+        """The edges, before any rule weights them."""
+        raise NotImplementedError
+
+    def kept_topology(self) -> Static | Complete:
+        graph = self.topology()
+        return (
+            largest_component(graph) if self.component == "largest" and isinstance(graph, Static) else graph
+        )
+
+    def weighted(self, seed: int, rules: Rules) -> tuple[Graph, Self]:
+        graph = self.kept_topology()
+        name: WeightName = self.weights or (
+            "given" if isinstance(graph, Static) and graph.weighted else "metropolis"
+        )
+        resolved = self.with_defaults(weights=name)
+        if isinstance(graph, Complete):
+            return Complete(graph.nodes, complete_weight(name, graph.nodes)), resolved
+        if name not in rules:
+            raise InputError(f"graph.weights: {name!r} is not available here. {nearest(name, rules)}")
+        return rules[name](graph), resolved

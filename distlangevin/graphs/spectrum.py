@@ -1,0 +1,172 @@
+"""The eigenvalues of a graph's weighted Laplacian.
+
+For a directed or scheduled graph, they are those of the symmetric part of the mean Laplacian.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from distlangevin.arrays import Floats
+from distlangevin.errors import InputError
+from distlangevin.graphs.adjacency import component_labels, laplacian, links, weighted_degrees, weighted_sum
+from distlangevin.graphs.closed_forms import exact_eigenvalues, exact_ends, known_lattice
+from distlangevin.graphs.contraction import circulant_eigenvalues, cycle_contraction, random_contraction
+from distlangevin.graphs.eigensolver import (
+    DENSE_NODES,
+    PATIENT,
+    QUICK,
+    Effort,
+    Ends,
+    dense_laplacian,
+    laplacian_ends,
+    matrix_ends,
+)
+from distlangevin.graphs.graph import Complete, Graph, Radius, Scheduled, Static
+from distlangevin.graphs.lowest import lowest_sparse
+from distlangevin.graphs.schedule import layer_shares
+
+__all__ = ["Spectrum", "adjacency_spread", "eigenvalues", "laplacian", "lowest_eigenvalues", "spectrum"]
+
+MAX_DENSE_NODES = 6_000
+NO_FIXED_EDGES = "a radius graph changes with the particles' positions, so it has no fixed spectrum"
+TOO_SLOW = "the eigenvalues of this graph take too long to find during a run; `distlangevin spectrum` waits"
+UNSETTLED = "the eigenvalues of this graph did not converge within the solver's limit"
+
+
+@dataclass(frozen=True)
+class Spectrum:
+    """What is known of a graph. `reason` explains any figure that is None."""
+
+    nodes: int
+    edges: int | None  # the pairs that are ever linked, in either direction
+    components: int | None
+    lambda2: float | None  # 0 if disconnected; below 0 only if negative weights make L indefinite
+    lambda_max: float | None
+    slem: float | None  # the factor by which a step of x -= L x shrinks disagreement
+    lambda_max_bound: float | None  # holds at every step of a schedule, not only on average
+    reason: str | None = None
+
+
+def mean_graph(graph: Graph) -> Static | Complete:
+    """The fixed undirected graph whose eigenvalues are reported."""
+    if isinstance(graph, Radius):
+        raise InputError(f"graph.kind: {NO_FIXED_EDGES}. Use a fixed graph for this.")
+    if isinstance(graph, Scheduled):
+        graph = Static(weighted_sum(graph.layers, layer_shares(graph)), directed=graph.directed)
+    if isinstance(graph, Static) and graph.directed:
+        return Static((graph.adjacency + graph.adjacency.T) / 2)
+    return graph
+
+
+def degree_bound(adjacency: csr_array) -> float:
+    """lambda_max is at most the sum of the two largest weighted degrees (Anderson and Morley)."""
+    totals = weighted_degrees(abs(adjacency) if adjacency.data.min(initial=0) < 0 else adjacency)
+    largest = float(totals.max())
+    totals[totals.argmax()] = 0
+    return largest + float(totals.max())
+
+
+def step_bound(graph: Static | Scheduled) -> float:
+    if isinstance(graph, Static):
+        return degree_bound(graph.adjacency)
+    if graph.schedule == "each_at_random":
+        return degree_bound(weighted_sum([abs(layer) for layer in graph.layers], layer_shares(graph) > 0))
+    return max(map(degree_bound, graph.layers))
+
+
+def count_components(graph: Static | Complete) -> int:
+    if isinstance(graph, Complete):
+        return 1 if graph.weight else graph.nodes
+    return 1 if known_lattice(graph) else int(component_labels(graph.adjacency).max()) + 1
+
+
+def find_ends(graph: Static | Complete, effort: Effort, *, connected: bool) -> Ends:
+    if (ends := exact_ends(graph)) is not None:
+        return ends
+    assert isinstance(graph, Static)
+    if graph.nodes > DENSE_NODES and (modes := circulant_eigenvalues(graph.adjacency)) is not None:
+        low, high = float(modes.real[1:].min()), float(modes.real.max())
+        if low > 1e-8 * high:  # below that, the transform's rounding would show
+            return low, high
+    return laplacian_ends(graph.adjacency, effort, connected=connected)
+
+
+def spectrum(graph: Graph, *, patient: bool = False) -> Spectrum:
+    """The graph's size and the ends of its spectrum. Unless `patient`, give up after a second or two."""
+    if isinstance(graph, Radius):
+        return Spectrum(graph.nodes, None, None, None, None, None, None, NO_FIXED_EDGES)
+    effort = PATIENT if patient else QUICK
+    changes = isinstance(graph, Scheduled) or (isinstance(graph, Static) and graph.directed)
+    if changes:  # two problems share the effort
+        effort = replace(effort, work=effort.work / 2, factor_entries=effort.factor_entries // 2)
+
+    mean = mean_graph(graph)
+    components = count_components(mean)
+    lambda2, lambda_max = find_ends(mean, effort, connected=components == 1)
+    if graph.nodes == 1:
+        slem: float | None = 0.0
+    elif isinstance(graph, Scheduled) and graph.schedule != "cycle":
+        slem = random_contraction(graph, effort)
+    elif isinstance(graph, Scheduled):
+        slem = cycle_contraction(graph.layers, effort)
+    elif isinstance(graph, Static) and graph.directed:
+        slem = cycle_contraction([graph.adjacency], effort)
+    else:
+        slem = None if lambda2 is None or lambda_max is None else max(abs(1 - lambda2), abs(1 - lambda_max))
+
+    if isinstance(graph, Complete):
+        edges, bound = graph.nodes * (graph.nodes - 1) // 2 if graph.weight else 0, lambda_max
+    else:
+        edges, bound = int(links(graph).nnz) // 2, step_bound(graph)
+    reason = (UNSETTLED if patient else TOO_SLOW) if None in (lambda2, lambda_max, slem) else None
+    return Spectrum(graph.nodes, edges, components, lambda2, lambda_max, slem, bound, reason)
+
+
+def eigenvalues(graph: Graph) -> Floats:
+    """All the eigenvalues in increasing order: of any size by closed form, otherwise up to MAX_DENSE_NODES."""
+    mean = mean_graph(graph)
+    if (values := exact_eigenvalues(mean)) is not None:
+        return values
+    assert isinstance(mean, Static)
+    if mean.nodes > MAX_DENSE_NODES:
+        raise InputError(
+            f"graph: this needs every eigenvalue, which is limited to {MAX_DENSE_NODES:,} nodes, not "
+            f"{mean.nodes:,}. Use a smaller graph, or a lattice, star or complete graph with equal weights."
+        )
+    values = np.linalg.eigvalsh(dense_laplacian(mean.adjacency))
+    values[np.argsort(abs(values))[: count_components(mean)]] = 0
+    return values
+
+
+def lowest_eigenvalues(graph: Graph, count: int) -> Floats:
+    """The `count` lowest eigenvalues with their repeats, from 0 up. Fewer, if the graph has fewer nodes."""
+    mean = mean_graph(graph)
+    if isinstance(mean, Complete) or mean.nodes <= max(3 * DENSE_NODES, 5 * count) or exact_ends(mean):
+        return eigenvalues(mean)[:count]
+    labels = component_labels(mean.adjacency)
+    wanted = count - int(labels.max()) - 1
+    if wanted <= 0:
+        return np.zeros(count)
+    if labels.max() == 0:
+        return np.sort(np.append(0.0, lowest_sparse(mean.adjacency, wanted)))
+    members = [np.flatnonzero(labels == label) for label in range(labels.max() + 1)]
+    parts = [lowest_eigenvalues(Static(mean.adjacency[nodes][:, nodes]), wanted + 1) for nodes in members]
+    return np.sort(np.concatenate(parts))[:count]
+
+
+def adjacency_spread(graph: Graph) -> float | None:
+    """lambda_max(A) - lambda_min(A), by which the paper ranks graphs."""
+    if isinstance(graph, Radius):
+        return None
+    mean = mean_graph(graph)
+    if (
+        isinstance(mean, Complete)
+        or np.ptp(totals := weighted_degrees(mean.adjacency)) <= 1e-14 * totals.max()
+    ):
+        return find_ends(mean, PATIENT, connected=False)[1]  # with equal degrees d, A = d I - L
+    if mean.nodes <= DENSE_NODES:
+        return float(np.ptp(np.linalg.eigvalsh(mean.adjacency.toarray())))
+    low, high = matrix_ends(mean.adjacency, PATIENT, centred=False)
+    return None if low is None or high is None else high - low
