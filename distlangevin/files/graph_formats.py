@@ -1,0 +1,121 @@
+"""The graph formats that declare their nodes: GraphML, GML, Matrix Market and METIS."""
+
+import io
+import re
+import warnings
+from pathlib import Path
+
+import numpy as np
+
+from distlangevin.errors import InputError
+from distlangevin.files.edges import Edges, Weight
+from distlangevin.files.graph_objects import matrix_entries, networkx_edges
+from distlangevin.files.opening import opened, parsing, read_text
+
+_FIX = "Correct the file, or set graph.format."
+
+
+def read_graphml(path: Path, weight: Weight) -> Edges:
+    from networkx.readwrite.graphml import GraphMLReader
+
+    with opened(path) as stream:
+        content = stream.read().lstrip()
+    content = content.replace(b"<graphml>", f'<graphml xmlns="{GraphMLReader.NS_GRAPHML}">'.encode(), 1)
+    with parsing(path, "GraphML", _FIX), warnings.catch_warnings(action="ignore"):
+        graphs = list(GraphMLReader(force_multigraph=True)(string=content))
+    if len(graphs) != 1:
+        raise InputError(f"{path} holds {len(graphs)} GraphML graphs. Save exactly one in it.")
+    return networkx_edges(path, graphs[0], weight)
+
+
+def read_gml(path: Path, weight: Weight) -> Edges:
+    import networkx
+
+    # networkx refuses parallel edges that the file does not announce, and would read 1e-05 as 1.
+    text = re.sub(
+        r'("[^"]*"|#.*)|\bgraph\s*\[', lambda found: found[1] or "graph [ multigraph 1 ", read_text(path)
+    )
+    text = re.sub(r"(\s[+-]?\d+)([eE][+-]?\d+)(?=[\s\]])", r"\1.0\2", text)
+    with parsing(path, "GML", _FIX):
+        graph = networkx.parse_gml(text, label="id")
+    return networkx_edges(path, graph, weight)
+
+
+def read_matrix_market(path: Path, weight: Weight) -> Edges:
+    from scipy.io import mminfo, mmread
+
+    text = re.sub(r"(?<=\n)[ \t]*%.*", "", read_text(path).strip()) + "\n"
+    with parsing(path, "Matrix Market", _FIX):
+        _, _, count, _, field, symmetry = mminfo(io.BytesIO(text.encode()))
+        # SciPy stops reading a number at a stray character, so it would take 2,5 for 2.
+        strays = r"[^\d\s+-]" if field == "integer" else r"[^\d\s.eE+-]"
+        if stray := re.compile(strays).search(text, text.index("\n")):
+            line = text.count("\n", 0, stray.start()) + 1
+            raise InputError(
+                f"{path}, line {line}: {stray[0]!r} is no part of a finite {field} entry. {_FIX}"
+            )
+        if count > len(text):
+            raise InputError(f"{path} declares {count:,} entries, and is too short to hold them. {_FIX}")
+        entries = matrix_entries(path, mmread(io.BytesIO(text.encode()), spmatrix=False))
+    # SciPy mirrors a symmetric file's entries; the copies are not the file's own.
+    own = entries.row >= entries.col if symmetry == "symmetric" else slice(None)
+    weights = entries.data[own] if _takes_weights(path, field != "pattern", weight) else None
+    if weight is False:
+        own = np.flatnonzero(entries.data) if isinstance(own, slice) else own & (entries.data != 0)
+    return Edges(range(1, entries.shape[0] + 1), entries.row[own], entries.col[own], weights)
+
+
+def read_metis(path: Path, weight: Weight) -> Edges:
+    """After the header `nodes edges [flags [count]]`, line i lists node i's own figures, then its neighbours."""
+    text = read_text(path)
+    lines = text.split("\n")
+    content = [index for index, line in enumerate(lines) if not line.lstrip().startswith("%")]
+    start = next((place for place, index in enumerate(content) if lines[index].strip()), None)
+    header = start is not None and re.fullmatch(
+        r"(\d{1,18})\s+(\d{1,18})(?:\s+([01]{1,3})(?:\s+(\d{1,9}))?)?", lines[content[start]].strip()
+    )
+    if start is None or not header:
+        raise InputError(
+            f"{path} does not start with a METIS header, such as `5 7` for 5 nodes and 7 edges. {_FIX}"
+        )
+    nodes, declared = int(header[1]), int(header[2])
+    has_size, has_node_weights, has_edge_weights = map(int, (header[3] or "").zfill(3))
+    leading, stride = has_size + has_node_weights * max(1, int(header[4] or 1)), 1 + has_edge_weights
+
+    body = content[start + 1 :]
+    while len(body) > nodes and not lines[body[-1]].strip():
+        body.pop()
+    if len(body) != nodes:  # a blank line is a node without neighbours
+        raise InputError(f"{path} declares {nodes} nodes, but has lines for {len(body)}. {_FIX}")
+    rows = [lines[index] for index in body]
+
+    def refuse(node: int, problem: str) -> InputError:
+        return InputError(f"{path}, line {body[node] + 1}: {problem}. {_FIX}")
+
+    counts = np.array([len(row.split()) for row in rows], np.int64)
+    if len(misfits := np.flatnonzero((counts < leading) | ((counts - leading) % stride != 0))):
+        raise refuse(misfits[0], "the count of numbers does not fit the header's flags")
+    with parsing(path, "METIS", _FIX):
+        numbers = np.fromstring(" ".join(rows), sep=" ")[: counts.sum()]
+    owners = np.repeat(np.arange(nodes), counts)
+    listed = np.arange(len(numbers)) - (np.cumsum(counts) - counts)[owners] >= leading
+    tails, entries = owners[listed][::stride], numbers[listed].reshape(-1, stride)
+    heads = entries[:, 0]
+    if len(strays := np.flatnonzero((heads < 1) | (heads > nodes) | (heads != np.floor(heads)))):
+        raise refuse(tails[strays[0]], f"{heads[strays[0]]:g} is not a node from 1 to {nodes}")
+    if len(heads) != 2 * declared:
+        raise InputError(
+            f"{path} declares {declared} edges, but lists {len(heads)} ends, not twice that. {_FIX}"
+        )
+    weights = entries[:, 1] if _takes_weights(path, bool(has_edge_weights), weight) else None
+    return Edges(range(1, nodes + 1), tails, heads.astype(np.int64) - 1, weights)
+
+
+def _takes_weights(path: Path, present: bool, weight: Weight) -> bool:
+    if weight is None or weight is False:
+        return present and weight is None
+    if weight is not True or not present:
+        raise InputError(
+            f"graph.weight: {path} has no {'named columns' if present else 'weights'}. Remove the key."
+        )
+    return True

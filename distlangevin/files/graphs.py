@@ -1,0 +1,71 @@
+"""Graphs from users' files and objects, and back to files."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy.sparse import issparse
+
+from distlangevin.errors import InputError, nearest
+from distlangevin.files.edge_lists import read_edge_list
+from distlangevin.files.edges import Weight, simple_graph
+from distlangevin.files.graph_formats import read_gml, read_graphml, read_matrix_market, read_metis
+from distlangevin.files.graph_objects import matrix_edges, networkx_edges
+from distlangevin.files.graph_writers import edge_list_text, graphml_text, matrix_market_text
+from distlangevin.files.opening import opened, parsing, suffix_of
+from distlangevin.graphs.graph import Static
+
+_READERS = {"graphml": read_graphml, "gml": read_gml, "mtx": read_matrix_market, "metis": read_metis}
+_FORMAT_OF_SUFFIX = {
+    **dict.fromkeys((".csv", ".tsv", ".txt", ".edges", ".edgelist", ".el"), "edgelist"),
+    **dict.fromkeys((".graphml", ".xml"), "graphml"),
+    ".gml": "gml",
+    **dict.fromkeys((".mtx", ".mm"), "mtx"),
+    **dict.fromkeys((".graph", ".mgraph", ".metis"), "metis"),
+}
+GRAPH_FORMATS = ("edgelist", *_READERS)
+GRAPH_SUFFIXES = tuple(_FORMAT_OF_SUFFIX)  # each may be followed by .gz
+
+
+def read_graph(
+    path: Path, *, format: str | None = None, header: bool | None = None, weight: Weight = None
+) -> Static:
+    """Read a file as a simple undirected graph. The keywords are the config's `graph` keys of those names."""
+    format = format or _find_format(path)
+    if format not in GRAPH_FORMATS:
+        raise InputError(f"graph.format: {format!r} is unknown. {nearest(format, GRAPH_FORMATS)}")
+    if format == "edgelist":
+        return simple_graph(path, read_edge_list(path, header, weight))
+    if header is not None:
+        raise InputError(f"graph.header is for edge lists, but {path} is read as {format}. Remove the key.")
+    return simple_graph(path, _READERS[format](path, weight))
+
+
+def graph_from_object(obj: Any, *, weight: Weight = None) -> Static:
+    """Take a networkx graph, or a sparse or dense adjacency matrix, as a simple undirected graph."""
+    source = f"The graph ({type(obj).__name__})"
+    if hasattr(obj, "is_multigraph"):  # known by its methods, to spare the import of networkx
+        return simple_graph(source, networkx_edges(source, obj, weight))
+    with parsing(source, "a matrix", "Give a networkx graph or a square adjacency matrix."):
+        matrix = obj if issparse(obj) else np.asarray(obj)
+    return simple_graph(source, matrix_edges(source, matrix, weight))
+
+
+def write_graph(graph: Static, path: Path) -> None:
+    """Write the format that the suffix names, so that `read_graph` gives the same weights and node order."""
+    if graph.directed:
+        raise InputError(f"{path}: graph files are read as undirected, so a directed graph cannot be saved.")
+    writers = {"edgelist": edge_list_text, "graphml": graphml_text, "mtx": matrix_market_text}
+    format = _FORMAT_OF_SUFFIX.get(suffix_of(path))
+    if format not in writers:
+        raise InputError(f"{path}: end the name in .graphml, .mtx, .csv, .tsv or .txt, with or without .gz.")
+    text = writers[format](graph, path)
+    with opened(path, "wt", "utf-8") as stream:
+        stream.write(text)
+
+
+def _find_format(path: Path) -> str:
+    with opened(path) as stream:
+        start = stream.read(64)
+    # Under another suffix, Matrix Market would pass for an edge list with a comment on top.
+    return "mtx" if b"%%MatrixMarket" in start else _FORMAT_OF_SUFFIX.get(suffix_of(path), "edgelist")

@@ -1,0 +1,125 @@
+"""Features and a target, and how arrays become them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array, issparse
+
+from distlangevin.arrays import Floats
+from distlangevin.errors import InputError
+from distlangevin.files.columns import choose_columns
+from distlangevin.files.delimited import MISSING
+
+MAX_FEATURES = 10_000_000
+
+Column = str | int  # a name, or an index from 0
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows of finite float64 features, each with a target."""
+
+    features: Floats | csr_array
+    target: Floats
+    feature_names: list[str]
+    target_name: str
+    labels: tuple[str, ...] | None = None  # a text target's sorted labels; `target` then holds their indices
+    notes: tuple[str, ...] = ()
+
+
+def number_labels(cells: Sequence[str]) -> tuple[Floats, tuple[str, ...]]:
+    labels = tuple(sorted(set(cells)))
+    index = {label: position for position, label in enumerate(labels)}
+    return np.array([index[cell] for cell in cells], np.float64), labels
+
+
+def column_names(source: object, count: int, word: str = "column", first: int = 0) -> list[str]:
+    if count > MAX_FEATURES:
+        raise InputError(f"{source} has {count:,} columns, and the limit is {MAX_FEATURES:,}. Renumber them.")
+    return [f"{word} {index}" for index in range(first, first + count)]
+
+
+def table_from_matrix(
+    source: object, matrix: Any, target: Column | None, features: Sequence[Column] | None
+) -> Table:
+    """A table whose target is one of the matrix's columns."""
+    matrix = _as_matrix(source, matrix)
+    names = column_names(source, matrix.shape[1])
+    chosen, columns = choose_columns(source, names, target, features)
+    values = matrix[:, [chosen]].toarray() if issparse(matrix) else matrix[:, chosen]
+    return table_from_pair(source, matrix[:, columns], values, [names[i] for i in columns], names[chosen])
+
+
+def table_from_pair(
+    source: object,
+    matrix: Any,
+    values: Any,
+    names: list[str] | None = None,
+    target_name: str = "y",
+    *,
+    target: Column | None = None,
+    features: Sequence[Column] | None = None,
+) -> Table:
+    """A table whose target, `values`, comes apart from its features."""
+    matrix, values = _as_matrix(source, matrix), np.asarray(values)
+    names = names or column_names(source, matrix.shape[1])
+    rows = matrix.shape[0]
+    if values.shape not in ((rows,), (rows, 1)):
+        raise InputError(
+            f"{source} has {rows} rows, but a target of shape {values.shape}. Give one for each row."
+        )
+    if target not in (None, target_name, -1):
+        raise InputError(f"objective.target: {source} has its own target, {target_name!r}. Remove the key.")
+    if features is not None:
+        _, columns = choose_columns(source, [*names, target_name], None, features)
+        matrix, names = matrix[:, columns], [names[column] for column in columns]
+
+    labels, cells = None, values.ravel().tolist() if values.dtype.kind in "OUS" else []
+    cells = [cell.decode(errors="backslashreplace") if isinstance(cell, bytes) else cell for cell in cells]
+    if any(isinstance(cell, str) for cell in cells):
+        for row, cell in enumerate(cells):
+            if not isinstance(cell, str) or cell.strip().lower() in MISSING:
+                raise _bad_cell(source, row, target_name, cell, "a label")
+        values, labels = number_labels(cells)
+    values = _finite(source, values.reshape(rows, 1), [target_name]).ravel()
+    return Table(_finite(source, matrix, names), values, names, target_name, labels)
+
+
+def _as_matrix(source: object, matrix: Any) -> Any:
+    matrix = csr_array(matrix) if issparse(matrix) else np.asarray(matrix)
+    if matrix.ndim != 2 or 0 in matrix.shape:
+        raise InputError(f"{source} has shape {matrix.shape}. Give a matrix with a row for each sample.")
+    return matrix
+
+
+def _finite(source: object, matrix: Any, names: list[str]) -> Any:
+    """The matrix as float64, in C order or canonical CSR form."""
+    if matrix.dtype.kind == "O":
+        for (row, column), cell in np.ndenumerate(matrix):
+            if not isinstance(cell, int | float | np.integer | np.floating | np.bool_):
+                raise _bad_cell(source, row, names[column], cell)
+    elif matrix.dtype.kind not in "biuf":
+        raise InputError(f"{source}: {names[0]!r} has type {matrix.dtype}. Convert it to real numbers.")
+    if issparse(matrix):
+        matrix = matrix.astype(np.float64)  # a copy, so that the user's matrix stays as it was
+        matrix.sum_duplicates()
+        if not (finite := np.isfinite(matrix.data)).all():
+            entries, first = matrix.tocoo(), finite.argmin()
+            raise _bad_cell(source, entries.row[first], names[entries.col[first]], float(entries.data[first]))
+        return matrix
+    matrix = np.ascontiguousarray(matrix, np.float64)
+    if not (finite := np.isfinite(matrix)).all():
+        row, column = divmod(int(finite.argmin()), matrix.shape[1])
+        raise _bad_cell(source, row, names[column], float(matrix[row, column]))
+    return matrix
+
+
+def _bad_cell(
+    source: object, row: int, column: str, cell: object, kind: str = "a finite number"
+) -> InputError:
+    return InputError(
+        f"{source}, row {row} (from 0), {column!r}: {cell!r} is not {kind}. "
+        "Correct it, remove the row, or choose other columns with objective.target and objective.features."
+    )

@@ -1,0 +1,102 @@
+"""Tables in text files: delimited, or LIBSVM."""
+
+import io
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from distlangevin.arrays import Floats
+from distlangevin.errors import InputError
+from distlangevin.files.columns import choose_columns
+from distlangevin.files.delimited import BLANKS, MISSING, Sheet, has_header, read_sheet
+from distlangevin.files.opening import parsing
+from distlangevin.files.table import Column, Table, column_names, number_labels, table_from_pair
+
+_LIBSVM_ROW = re.compile(
+    r"^[ \t]*[+-]?[\d.][\d.eE+,-]*[ \t]+(qid|\d+):[^\s:]+([ \t]+\d+:|[ \t]*(#|$))", re.MULTILINE
+)
+_LIBSVM_LINE = re.compile(r"\s*([\d.eE+-]+(\s+(qid|\d+):[\d.eE+-]+)*\s*)?(#.*)?")
+_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": BLANKS}
+# Also 12%, $5 and 1 000, which are numbers to correct and not class labels.
+_AMOUNT = re.compile(r"[-+−(]?[$€£]?\s?[.,]?\d[\d.,'\s]*([eE][+-]?\d+)?[%$€£)]?")  # noqa: RUF001
+
+
+def is_libsvm(text: str) -> bool:
+    return _LIBSVM_ROW.search(text[:100_000]) is not None
+
+
+def read_libsvm(
+    path: Path, text: str, target: Column | None, features: Sequence[Column] | None, skip_rows: int
+) -> Table:
+    from sklearn.datasets import load_svmlight_file
+
+    lines = text.split("\n")[skip_rows:]
+    with parsing(path, "LIBSVM", "Write each row as `label index:value ...`, with rising indices."):
+        try:
+            matrix, values = load_svmlight_file(io.BytesIO("\n".join(lines).encode()), zero_based=True)
+        except ValueError:  # which names no line
+            for number, line in enumerate(lines, skip_rows + 1):
+                if not _LIBSVM_LINE.fullmatch(line):
+                    raise InputError(
+                        f"{path}, line {number}: {line[:60]!r} is not a LIBSVM row, `label index:value ...`. "
+                        "Correct it, or skip a preamble with objective.skip_rows."
+                    ) from None
+            raise
+    first = 0 if (matrix.indices == 0).any() else 1
+    names = column_names(path, matrix.shape[1] - first, "feature", first)
+    table = table_from_pair(path, matrix[:, first:], values, names, "label", target=target, features=features)
+    return (
+        table if first else replace(table, notes=(f"{path.name}: index 0 occurs, so features count from 0.",))
+    )
+
+
+def read_delimited(
+    path: Path,
+    text: str,
+    target: Column | None,
+    features: Sequence[Column] | None,
+    skip_rows: int,
+    header: bool | None,
+    separator: str | None,
+    decimal: str | None,
+) -> Table:
+    if separator is not None:
+        separator = _SEPARATOR_NAMES.get(separator, separator)
+        if len(separator) != 1 or separator in '"\r\n':
+            raise InputError(f'objective.separator is {separator!r}. Give one character, "tab" or "space".')
+    if decimal not in (None, ".", ","):
+        raise InputError(f'objective.decimal is {decimal!r}. Give "." or ",".')
+    sheet = read_sheet(path, text, skip_rows=skip_rows, separator=separator, skip_key="objective.skip_rows")
+    if header is None:
+        header = has_header(sheet, "Set objective.header to true or false.")
+    if header:
+        sheet = sheet.below_header()
+    names, notes = sheet.names, list(sheet.notes)
+    chosen, columns = choose_columns(path, names, target, features)
+    if features is None and sheet.header and not sheet.header[0] and chosen != 0 and len(columns) > 1:
+        columns.remove(0)  # as pandas and R write their row labels
+        notes.append(
+            f"{path.name}: left out the unnamed first column. To use it, list 0 in objective.features."
+        )
+
+    fix = "Correct it, remove the row, or list the columns to use in objective.features."
+    matrix = sheet.numbers(columns, fix, decimal, "objective.decimal")
+    values, labels = _target(sheet, chosen, columns, decimal)
+    return Table(matrix, values, [names[column] for column in columns], names[chosen], labels, tuple(notes))
+
+
+def _target(
+    sheet: Sheet, column: int, features: list[int], decimal: str | None
+) -> tuple[Floats, tuple[str, ...] | None]:
+    cells = sheet.text([column])
+    fix = "Correct it, remove the row, or choose another column with objective.target."
+    distinct = set(cells)
+    if any(map(_AMOUNT.fullmatch, distinct)):
+        # Commas are judged over all the numbers in use, since one column alone may not settle them.
+        columns = [*features, column] if any("," in cell for cell in distinct) else [column]
+        return sheet.numbers(columns, fix, decimal, "objective.decimal")[:, -1].copy(), None
+    for row, cell in enumerate(cells):
+        if cell.lower() in MISSING:
+            raise InputError(f"{sheet.place(row, column)}: the target is missing ({cell!r}). {fix}")
+    return number_labels(cells)
