@@ -166,7 +166,8 @@ def has_header(sheet: Sheet, fix: str) -> bool:
     counts_columns = len(numbers) > 2 and numbers == [str(index) for index in range(len(numbers))]
     if counts_columns or (words and any(map(is_number, above_numbers))):
         raise InputError(
-            f"{sheet.path}, line {sheet.line_numbers[0]}: {sheet.lines[0][:60]!r} may be a header or data. {fix}"
+            f"{sheet.path}, line {sheet.line_numbers[0]}: {sheet.lines[0][:60]!r} may be a header "
+            f"or data. {fix}"
         )
     return words
 
@@ -184,21 +185,27 @@ def _split(line: str, separator: str) -> list[str]:
 def _find_separator(sample: list[str]) -> str:
     sample = [_QUOTED.sub("text", line).strip() for line in sample]
     for separator in "\t;,|":
-        split = [line for line in sample if separator in line]
-        if 2 * len(split) < len(sample):
-            continue
-        words = split[-1].split()
-        if separator == "\t":  # tabs may only be padding, beside spaces or another separator
-            cells = [cell.split() for line in split for cell in line.split("\t")]
-            if any(len(cell) > 1 and all(map(is_number, cell)) for cell in cells):
-                continue
-            if ",\t" in split[-1] or ";\t" in split[-1]:
-                continue
-        if separator == "," and len(words) > 1 and all(is_number(word) for word in words if "," in word):
-            if not any(word.endswith(",") or word.startswith(",") for word in words):
-                continue  # decimal commas between blanks
-        return separator
+        rows = [line for line in sample if separator in line]
+        if 2 * len(rows) >= len(sample) and not _only_seems_to_separate(separator, rows):
+            return separator
     return BLANKS
+
+
+def _only_seems_to_separate(separator: str, rows: list[str]) -> bool:
+    """Whether commas are decimal marks between blanks, or tabs are just blanks like any other."""
+    words = rows[-1].split()
+    if separator == ",":
+        return len(words) > 1 and all(
+            is_number(word) and word.strip(",") == word for word in words if "," in word
+        )
+    if separator != "\t":
+        return False
+    cells = [cell.split() for row in rows for cell in row.split("\t")]
+    return (
+        any(word.endswith((",", ";")) for word in words)
+        or any(len(cell) > 1 and all(map(is_number, cell)) for cell in cells)
+        or (all(map(is_number, words)) and all(len(cell) == 1 for cell in cells))
+    )
 
 
 def _tidy(lines: list[str], separator: str) -> list[str]:
@@ -239,7 +246,7 @@ def _check_widths(sheet: Sheet, width: int, skip_key: str | None) -> None:
     if not odd:
         raise InputError(f"{sheet.path} has quotes inside cells. Quote whole cells only.")
     fix = "Correct the line, or start it with # to skip it."
-    if skip_key and odd[0] == 0:
+    if skip_key and 2 * len(odd) > odd[-1]:  # the odd rows crowd at the top
         fix = f"To skip a preamble, set {skip_key} = {sheet.line_numbers[odd[-1]]}."
     raise InputError(
         f"{sheet.path}, line {sheet.line_numbers[odd[0]]}: {sheet.lines[odd[0]][:60]!r} has "

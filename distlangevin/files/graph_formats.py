@@ -75,9 +75,7 @@ def read_metis(path: Path, weight: Weight) -> Edges:
         r"(\d{1,18})\s+(\d{1,18})(?:\s+([01]{1,3})(?:\s+(\d{1,9}))?)?", lines[content[start]].strip()
     )
     if start is None or not header:
-        raise InputError(
-            f"{path} does not start with a METIS header, such as `5 7` for 5 nodes and 7 edges. {_FIX}"
-        )
+        raise InputError(f"{path} lacks a METIS header, such as `5 7` for 5 nodes and 7 edges. {_FIX}")
     nodes, declared = int(header[1]), int(header[2])
     has_size, has_node_weights, has_edge_weights = map(int, (header[3] or "").zfill(3))
     leading, stride = has_size + has_node_weights * max(1, int(header[4] or 1)), 1 + has_edge_weights

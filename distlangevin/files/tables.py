@@ -95,7 +95,7 @@ def table_from_object(
 def _read_sklearn(source: str, target: Column | None, features: Sequence[Column] | None) -> Table:
     name = source.removeprefix("sklearn:")
     if name not in SKLEARN_SETS:
-        raise InputError(f"objective.data: scikit-learn ships no set {name!r}. {nearest(name, SKLEARN_SETS)}")
+        raise InputError(f"objective.data: {source!r} is unknown. {nearest(name, SKLEARN_SETS)}")
     from sklearn import datasets
 
     bundle = getattr(datasets, f"load_{name}")()
