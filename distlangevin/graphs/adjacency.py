@@ -87,13 +87,13 @@ def component_labels(adjacency: csr_array) -> Integers:
 def largest_component(graph: Static) -> Static:
     """Of components of equal size, the one that holds the lowest node."""
     labels = component_labels(graph.adjacency)
-    kept = np.flatnonzero(labels == labels[np.bincount(labels)[labels].argmax()])
+    kept = np.flatnonzero(labels == labels[np.bincount(labels)[labels].argmax()]).tolist()
     if len(kept) == graph.nodes:
         return graph
     return replace(
         graph,
         adjacency=graph.adjacency[kept][:, kept].sorted_indices(),
-        names=kept.tolist() if graph.names is None else [graph.names[node] for node in kept],
+        names=kept if graph.names is None else [graph.names[node] for node in kept],
         notes=(*graph.notes, f"Kept the largest component: {len(kept):,} of {graph.nodes:,} nodes."),
     )
 

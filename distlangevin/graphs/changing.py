@@ -93,7 +93,7 @@ class Cycle(GraphSection):
 
     kind: ClassVar[str] = "cycle"
     graphs: list[Nested] = key(
-        "Graph tables with equal node counts. The k-th random one, from 0, has the run's seed plus k by default.",
+        "Graph tables with equal node counts. A random one's default seed is the run's plus its index.",
         min_length=1,
     )
 

@@ -17,7 +17,7 @@ Ends = tuple[float | None, float | None]
 
 DENSE_NODES = 300
 SETTLED = 1e-11  # an estimate is final once it moves less than this, relatively, between two looks
-CLOSE = 1e-6  # what is accepted instead, once the work passes AMPLE_WORK
+CLOSE = 3e-8  # accepted instead once the work passes AMPLE_WORK; it leaves an error of about 1e-6 at worst
 AMPLE_WORK = 6e8
 FEWEST_USEFUL_STEPS = 200
 INVERSE_STEPS = 60
@@ -25,11 +25,11 @@ INVERSE_STEPS = 60
 
 @dataclass(frozen=True)
 class Effort:
-    work: float  # multiplications and additions, at about a nanosecond each
+    work: float  # array entries visited, at under a nanosecond each
     factor_entries: int  # the largest matrix worth factorising
 
 
-QUICK = Effort(work=8e8, factor_entries=520_000)
+QUICK = Effort(work=1.6e9, factor_entries=520_000)
 PATIENT = Effort(work=1e11, factor_entries=20_000_000)
 
 
@@ -73,7 +73,7 @@ def lanczos(
             latest = np.concatenate(
                 [eigvalsh_tridiagonal(diagonal, beside[1:], "i", (k, k)) for k in (0, step - 1)]
             )
-            tolerance = SETTLED if step < ample_steps else CLOSE / 4  # the error is a few times the last move
+            tolerance = SETTLED if step < ample_steps else CLOSE
             settled = exhausted | (abs(latest - estimates) <= tolerance * abs(latest) + 1e-15 * scale)
             found = np.where(settled, latest, found)
             estimates = latest
@@ -141,7 +141,7 @@ def lambda2_by_factorising(adjacency: csr_array, effort: Effort) -> float | None
 
 
 def laplacian_ends(adjacency: csr_array, effort: Effort, *, connected: bool) -> Ends:
-    """The least and greatest eigenvalue of L on the vectors that sum to zero. Disconnected, the least is 0."""
+    """L's least and greatest eigenvalue on the vectors that sum to zero. Disconnected, the least is 0."""
     nodes = adjacency.shape[0]
     if nodes <= DENSE_NODES:
         values = np.linalg.eigvalsh(dense_laplacian(adjacency))

@@ -26,11 +26,15 @@ def blocks(nodes: int, parts: int) -> Owners:
     return np.arange(parts, dtype=np.int32).repeat(block_sizes(nodes, parts))
 
 
+def prime_factors(number: int) -> list[int]:
+    least = next((factor for factor in range(2, number + 1) if number % factor == 0), None)
+    return [] if least is None else [least, *prime_factors(number // least)]
+
+
 def boxes(shape: tuple[int, ...], parts: int) -> Owners:
     """Cut a lattice into equal boxes, or into slabs where its sides do not divide evenly enough."""
     cuts = np.ones(len(shape), np.int64)
-    while (remaining := parts // cuts.prod()) > 1:
-        factor = next(factor for factor in range(2, remaining + 1) if remaining % factor == 0)
+    for factor in reversed(prime_factors(parts)):
         cuts[np.argmax(shape / cuts)] *= factor
     nodes = int(np.prod(shape))
     if np.ceil(shape / cuts).prod() > IMBALANCE * nodes / parts:

@@ -76,7 +76,7 @@ class Topology(GraphSection):
     """Fixed undirected edges, weighted by a rule."""
 
     weights: WeightName | None = key(
-        "The rule that weights the edges. By default `given` if the graph carries weights, else `metropolis`.",
+        "The rule that weights the edges. By default `given` if the graph has weights, else `metropolis`.",
         None,
     )
     component: Literal["all", "largest"] = key("`largest` keeps only the largest connected component.", "all")

@@ -72,7 +72,7 @@ def step_bound(graph: Static | Scheduled) -> float:
     if isinstance(graph, Static):
         return degree_bound(graph.adjacency)
     if graph.schedule == "each_at_random":
-        return degree_bound(weighted_sum([abs(layer) for layer in graph.layers], layer_shares(graph) > 0))
+        return degree_bound(weighted_sum([abs(layer) for layer in graph.layers], np.sign(layer_shares(graph))))
     return max(map(degree_bound, graph.layers))
 
 
@@ -125,10 +125,10 @@ def spectrum(graph: Graph, *, patient: bool = False) -> Spectrum:
 
 
 def eigenvalues(graph: Graph) -> Floats:
-    """All the eigenvalues in increasing order: of any size by closed form, otherwise up to MAX_DENSE_NODES."""
+    """All the eigenvalues, increasing. Without a closed form, the limit is MAX_DENSE_NODES."""
     mean = mean_graph(graph)
-    if (values := exact_eigenvalues(mean)) is not None:
-        return values
+    if (exact := exact_eigenvalues(mean)) is not None:
+        return exact
     assert isinstance(mean, Static)
     if mean.nodes > MAX_DENSE_NODES:
         raise InputError(
@@ -137,7 +137,7 @@ def eigenvalues(graph: Graph) -> Floats:
         )
     values = np.linalg.eigvalsh(dense_laplacian(mean.adjacency))
     values[np.argsort(abs(values))[: count_components(mean)]] = 0
-    return values
+    return values.astype(np.float64)
 
 
 def lowest_eigenvalues(graph: Graph, count: int) -> Floats:
