@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from distlangevin.arrays import Floats
+from distlangevin.arrays import Floats, Integers
 from distlangevin.graphs.adjacency import laplacian
 
 Operator = Callable[[Floats], Floats]
@@ -17,7 +17,7 @@ Ends = tuple[float | None, float | None]
 
 DENSE_NODES = 300
 SETTLED = 1e-11  # an estimate is final once it moves less than this, relatively, between two looks
-CLOSE = 3e-8  # accepted instead once the work passes AMPLE_WORK; it leaves an error of about 1e-6 at worst
+CLOSE = 3e-8  # accepted instead once the work passes AMPLE_WORK
 AMPLE_WORK = 6e8
 FEWEST_USEFUL_STEPS = 200
 INVERSE_STEPS = 60
@@ -27,10 +27,14 @@ INVERSE_STEPS = 60
 class Effort:
     work: float  # array entries visited, at under a nanosecond each
     factor_entries: int  # the largest matrix worth factorising
+    factor_band: float  # and the largest product of its size and its separators' size
+
+    def halved(self) -> "Effort":
+        return Effort(self.work / 2, self.factor_entries // 2, self.factor_band / 2)
 
 
-QUICK = Effort(work=1.6e9, factor_entries=520_000)
-PATIENT = Effort(work=1e11, factor_entries=20_000_000)
+QUICK = Effort(work=1.6e9, factor_entries=520_000, factor_band=3.3e7)
+PATIENT = Effort(work=1e11, factor_entries=20_000_000, factor_band=1e10)
 
 
 def product_work(matrix: csr_array) -> float:
@@ -43,7 +47,7 @@ def start_vector(size: int) -> Floats:
 
 
 def lanczos(
-    apply: Operator, size: int, steps: float, ample_steps: float, *, centred: bool, lowest: bool
+    apply: Operator, start: Floats, steps: float, ample_steps: float, *, centred: bool, lowest: bool
 ) -> Ends:
     """The lowest (if asked for) and highest eigenvalue, or None for one that has not settled in time.
 
@@ -53,8 +57,7 @@ def lanczos(
     from scipy.linalg import eigvalsh_tridiagonal
     from scipy.linalg.blas import daxpy
 
-    vector, previous = start_vector(size), np.zeros(size)
-    vector -= vector.mean() * centred
+    vector, previous = start - start.mean() * centred, np.zeros(len(start))
     vector /= np.linalg.norm(vector)
     diagonal, beside = [], [0.0]
     estimates, found = np.full(2, np.inf), np.full(2, np.nan)
@@ -86,31 +89,47 @@ def lanczos(
     return low, high
 
 
-def matrix_ends(matrix: csr_array, effort: Effort, *, centred: bool, lowest: bool = True) -> Ends:
+def affordable(matrix: csr_array, effort: Effort) -> bool:
+    return FEWEST_USEFUL_STEPS * product_work(matrix) <= effort.work
+
+
+def matrix_ends(matrix: csr_array, start: Floats, effort: Effort, *, centred: bool, lowest: bool) -> Ends:
     work = product_work(matrix)
-    if effort.work / work < FEWEST_USEFUL_STEPS:
-        return None, None
-    steps, ample_steps = effort.work / work, min(AMPLE_WORK, effort.work / 2) / work
-    return lanczos(matrix.dot, matrix.shape[0], steps, ample_steps, centred=centred, lowest=lowest)
+    return lanczos(matrix.dot, start, effort.work / work, AMPLE_WORK / work, centred=centred, lowest=lowest)
 
 
-def has_small_separators(adjacency: csr_array) -> bool:
-    """Whether a connected graph is like a mesh or a tree, whose factors stay sparse, and not an expander."""
+def levels(adjacency: csr_array) -> Integers:
+    """Each node's distance from a node on the outskirts, or 0 if it is in another component."""
     from scipy.sparse.csgraph import breadth_first_order, dijkstra
 
-    nodes = adjacency.shape[0]
-    cycles = adjacency.nnz // 2 - nodes + 1
     outskirts = breadth_first_order(adjacency, 0, return_predecessors=False)[-1]
     distances = dijkstra(abs(adjacency), indices=outskirts, unweighted=True)
-    widest_level = int(np.bincount(distances.astype(np.int64)).max())
-    return min(cycles, widest_level) ** 2 <= 25 * nodes
+    return np.nan_to_num(distances, posinf=0).astype(np.int64)
+
+
+def alternating_start(adjacency: csr_array) -> Floats:
+    """On a bipartite mesh L's highest eigenvalues crowd together, and the top mode alternates in sign.
+
+    A purely random start can hold so little of that mode that the search stalls on the next one.
+    """
+    return start_vector(adjacency.shape[0]) + (-1.0) ** levels(adjacency)
+
+
+def worth_factorising(adjacency: csr_array, effort: Effort) -> bool:
+    """Whether a connected graph is like a flat mesh or a tree: small separators keep its factors sparse."""
+    nodes = adjacency.shape[0]
+    if adjacency.nnz + nodes > effort.factor_entries:
+        return False
+    cycles = adjacency.nnz // 2 - nodes + 1
+    separator = min(cycles, int(np.bincount(levels(adjacency)).max()))
+    return separator <= max(DENSE_NODES, 3 * nodes**0.5) and separator * nodes <= effort.factor_band
 
 
 def pseudoinverse(adjacency: csr_array, effort: Effort) -> Operator | None:
     """Multiplication by L^+ for a connected graph, or None if L is indefinite or too costly to factorise."""
     from scipy.sparse.linalg import splu
 
-    if adjacency.nnz + adjacency.shape[0] > effort.factor_entries or not has_small_separators(adjacency):
+    if not worth_factorising(adjacency, effort):
         return None
     grounded = laplacian(adjacency)[1:, 1:].T  # holding node 0 at zero removes the null space
     try:
@@ -135,8 +154,10 @@ def dense_laplacian(adjacency: csr_array) -> Floats:
 def lambda2_by_factorising(adjacency: csr_array, effort: Effort) -> float | None:
     if (solve := pseudoinverse(adjacency, effort)) is None:
         return None
-    steps = INVERSE_STEPS * (1 if effort == QUICK else 10)
-    _, highest = lanczos(solve, adjacency.shape[0], steps, INVERSE_STEPS / 3, centred=True, lowest=False)
+    steps = INVERSE_STEPS * (1 if effort.work <= QUICK.work else 10)
+    _, highest = lanczos(
+        solve, start_vector(adjacency.shape[0]), steps, INVERSE_STEPS / 3, centred=True, lowest=False
+    )
     return None if highest is None else 1 / highest
 
 
@@ -148,6 +169,9 @@ def laplacian_ends(adjacency: csr_array, effort: Effort, *, connected: bool) -> 
         values = np.delete(values, abs(values).argmin()) if nodes > 1 else values
         return float(values[0]) if connected else 0.0, float(values[-1])
     lambda2 = lambda2_by_factorising(adjacency, effort) if connected else 0.0
+    if not affordable(adjacency, effort):
+        return lambda2, None
+    start = alternating_start(adjacency)
     wanted = lambda2 is None
-    low, high = matrix_ends(laplacian(adjacency), effort, centred=wanted, lowest=wanted)
+    low, high = matrix_ends(laplacian(adjacency), start, effort, centred=wanted, lowest=wanted)
     return low if wanted else lambda2, high

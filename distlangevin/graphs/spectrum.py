@@ -3,7 +3,7 @@
 For a directed or scheduled graph, they are those of the symmetric part of the mean Laplacian.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -19,6 +19,7 @@ from distlangevin.graphs.eigensolver import (
     QUICK,
     Effort,
     Ends,
+    alternating_start,
     dense_laplacian,
     laplacian_ends,
     matrix_ends,
@@ -30,6 +31,7 @@ from distlangevin.graphs.schedule import layer_shares
 __all__ = ["Spectrum", "adjacency_spread", "eigenvalues", "laplacian", "lowest_eigenvalues", "spectrum"]
 
 MAX_DENSE_NODES = 6_000
+MAX_QUICK_ARCS = 6_000_000  # past this, even counting the pairs of a directed or scheduled graph is slow
 NO_FIXED_EDGES = "a radius graph changes with the particles' positions, so it has no fixed spectrum"
 TOO_SLOW = "the eigenvalues of this graph take too long to find during a run; `distlangevin spectrum` waits"
 UNSETTLED = "the eigenvalues of this graph did not converge within the solver's limit"
@@ -68,12 +70,29 @@ def degree_bound(adjacency: csr_array) -> float:
     return largest + float(totals.max())
 
 
-def step_bound(graph: Static | Scheduled) -> float:
+def step_bound(graph: Static | Complete | Scheduled) -> float:
+    if isinstance(graph, Complete):
+        return graph.nodes * graph.weight if graph.nodes > 1 else 0.0
     if isinstance(graph, Static):
         return degree_bound(graph.adjacency)
     if graph.schedule == "each_at_random":
-        return degree_bound(weighted_sum([abs(layer) for layer in graph.layers], np.sign(layer_shares(graph))))
+        return degree_bound(
+            weighted_sum([abs(layer) for layer in graph.layers], np.sign(layer_shares(graph)))
+        )
     return max(map(degree_bound, graph.layers))
+
+
+def changing_layers(graph: Graph) -> tuple[csr_array, ...]:
+    """The layers of a graph whose contraction does not follow from lambda2 and lambda_max."""
+    if isinstance(graph, Scheduled):
+        return graph.layers
+    return (graph.adjacency,) if isinstance(graph, Static) and graph.directed else ()
+
+
+def count_edges(graph: Static | Complete | Scheduled) -> int:
+    if isinstance(graph, Complete):
+        return graph.nodes * (graph.nodes - 1) // 2 if graph.weight else 0
+    return int(links(graph).nnz) // 2
 
 
 def count_components(graph: Static | Complete) -> int:
@@ -98,30 +117,27 @@ def spectrum(graph: Graph, *, patient: bool = False) -> Spectrum:
     if isinstance(graph, Radius):
         return Spectrum(graph.nodes, None, None, None, None, None, None, NO_FIXED_EDGES)
     effort = PATIENT if patient else QUICK
-    changes = isinstance(graph, Scheduled) or (isinstance(graph, Static) and graph.directed)
-    if changes:  # two problems share the effort
-        effort = replace(effort, work=effort.work / 2, factor_entries=effort.factor_entries // 2)
+    if layers := changing_layers(graph):
+        if not patient and sum(layer.nnz for layer in layers) > MAX_QUICK_ARCS:
+            return Spectrum(graph.nodes, None, None, None, None, None, step_bound(graph), TOO_SLOW)
+        effort = effort.halved()  # the contraction is a second eigenvalue problem
 
     mean = mean_graph(graph)
     components = count_components(mean)
     lambda2, lambda_max = find_ends(mean, effort, connected=components == 1)
-    if graph.nodes == 1:
-        slem: float | None = 0.0
-    elif isinstance(graph, Scheduled) and graph.schedule != "cycle":
+    if isinstance(graph, Scheduled) and graph.schedule != "cycle":
         slem = random_contraction(graph, effort)
-    elif isinstance(graph, Scheduled):
-        slem = cycle_contraction(graph.layers, effort)
-    elif isinstance(graph, Static) and graph.directed:
-        slem = cycle_contraction([graph.adjacency], effort)
+    elif layers:
+        slem = cycle_contraction(layers, effort)
+    elif graph.nodes == 1:
+        slem = 0.0
     else:
         slem = None if lambda2 is None or lambda_max is None else max(abs(1 - lambda2), abs(1 - lambda_max))
 
-    if isinstance(graph, Complete):
-        edges, bound = graph.nodes * (graph.nodes - 1) // 2 if graph.weight else 0, lambda_max
-    else:
-        edges, bound = int(links(graph).nnz) // 2, step_bound(graph)
     reason = (UNSETTLED if patient else TOO_SLOW) if None in (lambda2, lambda_max, slem) else None
-    return Spectrum(graph.nodes, edges, components, lambda2, lambda_max, slem, bound, reason)
+    return Spectrum(
+        graph.nodes, count_edges(graph), components, lambda2, lambda_max, slem, step_bound(graph), reason
+    )
 
 
 def eigenvalues(graph: Graph) -> Floats:
@@ -168,5 +184,6 @@ def adjacency_spread(graph: Graph) -> float | None:
         return find_ends(mean, PATIENT, connected=False)[1]  # with equal degrees d, A = d I - L
     if mean.nodes <= DENSE_NODES:
         return float(np.ptp(np.linalg.eigvalsh(mean.adjacency.toarray())))
-    low, high = matrix_ends(mean.adjacency, PATIENT, centred=False)
+    start = alternating_start(mean.adjacency) + 1  # the top mode of A has one sign
+    low, high = matrix_ends(mean.adjacency, start, PATIENT, centred=False, lowest=True)
     return None if low is None or high is None else high - low

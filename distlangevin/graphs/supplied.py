@@ -18,7 +18,7 @@ class GraphFile(Topology):
 
     kind: ClassVar[str] = "file"
     path: InputFile = key("The graph file.")
-    format: str | None = key("The file's format, if its name does not tell.", None)
+    format: str | None = key("The file's format, such as `edgelist`, if its name does not tell.", None)
     header: bool | None = key("Whether an edge list's first row names its columns.", None)
     weight: str | int | None = key("The column or edge attribute that holds the weights.", None)
 

@@ -7,8 +7,8 @@ import pytest
 from scipy.sparse import block_diag
 
 from distlangevin.errors import InputError
-from distlangevin.graphs import eigensolver
 from distlangevin.graphs.adjacency import as_static, from_pairs
+from distlangevin.graphs.eigensolver import PATIENT, worth_factorising
 from distlangevin.graphs.graph import Static
 from distlangevin.graphs.spectrum import adjacency_spread, eigenvalues, lowest_eigenvalues, spectrum
 
@@ -83,9 +83,10 @@ def test_disconnected_graphs_have_exactly_no_gap(build):
     np.testing.assert_allclose(lowest_eigenvalues(twins, 8), eigenvalues(Static(mesh))[:4].repeat(2))
 
 
-def test_expanders_are_never_factorised(build):
-    assert not eigensolver.has_small_separators(build("random_regular", nodes=3000, degree=3).adjacency)
-    assert eigensolver.has_small_separators(build("torus", shape=[55, 55]).adjacency)
+def test_only_flat_meshes_are_factorised(build):
+    assert worth_factorising(build("torus", shape=[200, 200]).adjacency, PATIENT)
+    assert not worth_factorising(build("grid", shape=[40, 40, 40]).adjacency, PATIENT)
+    assert not worth_factorising(build("random_regular", nodes=3000, degree=3).adjacency, PATIENT)
 
 
 def test_a_run_does_not_wait_for_a_huge_graph(build):
