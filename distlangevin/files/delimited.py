@@ -173,7 +173,7 @@ def has_header(sheet: Sheet, fix: str) -> bool:
 
 
 def _sample(lines: list[str]) -> list[str]:
-    return lines[:: 1 + len(lines) // _SAMPLE_ROWS]
+    return lines[:10] + lines[10 :: 1 + len(lines) // _SAMPLE_ROWS]
 
 
 def _split(line: str, separator: str) -> list[str]:
@@ -183,15 +183,15 @@ def _split(line: str, separator: str) -> list[str]:
 
 
 def _find_separator(sample: list[str]) -> str:
-    sample = [_QUOTED.sub("text", line).strip() for line in sample]
+    sample = [_QUOTED.sub("text", line).strip(" ") for line in sample]
     for separator in "\t;,|":
         rows = [line for line in sample if separator in line]
-        if 2 * len(rows) >= len(sample) and not _only_seems_to_separate(separator, rows):
+        if 2 * len(rows) >= len(sample) and not _only_seems_to_separate(separator, rows, sample[0]):
             return separator
     return BLANKS
 
 
-def _only_seems_to_separate(separator: str, rows: list[str]) -> bool:
+def _only_seems_to_separate(separator: str, rows: list[str], top: str) -> bool:
     """Whether commas are decimal marks between blanks, or tabs are just blanks like any other."""
     words = rows[-1].split()
     if separator == ",":
@@ -200,7 +200,7 @@ def _only_seems_to_separate(separator: str, rows: list[str]) -> bool:
         )
     if separator != "\t":
         return False
-    cells = [cell.split() for row in rows for cell in row.split("\t")]
+    cells = [cell.split() for row in (top, *rows) for cell in row.split("\t")]
     return (
         any(word.endswith((",", ";")) for word in words)
         or any(len(cell) > 1 and all(map(is_number, cell)) for cell in cells)
@@ -214,13 +214,16 @@ def _tidy(lines: list[str], separator: str) -> list[str]:
         return lines
     padded_quote = re.compile(f'("[^"]*")|(?:^|(?<={re.escape(separator)})) +(?=")')
     lines = [padded_quote.sub(r"\1", line) if ' "' in line else line for line in lines]
-    while all(line.rstrip(" ").endswith(separator) for line in lines[1:] or lines):
-        if len(lines) > 1 and len(_split(lines[0].rstrip(separator + " "), separator)) >= len(
-            _split(lines[-1], separator)
-        ):
-            break  # the first row uses that column, so the others lack a value
-        lines = [line.rstrip(" ").removesuffix(separator) for line in lines]
-    return lines
+    padding = separator + " "
+    if not lines[-1].rstrip(" ").endswith(separator):
+        return lines
+    empties = [line.count(separator, len(line.rstrip(padding))) for line in lines]
+    # A column that the first row uses stays, so that its missing values are reported.
+    unnamed = len(_split(lines[-1], separator)) - len(_split(lines[0].rstrip(padding), separator))
+    spare = max(0, min(unnamed, *(empties[1:] or empties)))
+    return [
+        line.rstrip(padding) + separator * (count - spare) for line, count in zip(lines, empties, strict=True)
+    ]
 
 
 def _is_title(line: str, last_line: str, separator: str) -> bool:

@@ -1,6 +1,7 @@
 """Edge lists: a row for each edge, with two node names and perhaps a weight."""
 
 import re
+import unicodedata
 from collections.abc import Collection
 from dataclasses import replace
 from decimal import Decimal
@@ -38,6 +39,7 @@ def read_edge_list(path: Path, header: bool | None, weight: Weight) -> Edges:
         )
     named_ends = None if header is False else _named_ends(first)
     ends = named_ends or ([1, 2] if len(first) > 2 and not first[0] else [0, 1])  # past pandas' index
+    others = [column for column in range(len(first)) if column not in ends and (column or first[0])]
     cells = sheet.text(ends)
     notes = list(sheet.notes)
     if header is None:
@@ -51,25 +53,21 @@ def read_edge_list(path: Path, header: bool | None, weight: Weight) -> Edges:
                 f"{path.name}: took {cells[:2]} for an edge. If it is a header, set graph.header = true."
             )
     if header:
-        sheet, cells = sheet.below_header(), cells[2:]
-
-    spellings = dict.fromkeys(cells)
-    if "" in spellings:
+        sheet, titles, cells = sheet.below_header(), cells[:2], cells[2:]
+        _check_header(sheet, titles, cells)
+    if "" in cells:
         row, end = divmod(cells.index(""), 2)
         raise InputError(
             f"{sheet.place(row, ends[end])}: the node name is empty. Fill it in, or remove the row."
         )
-    if header and named_ends and all(name in spellings for name in sheet.names[:2]) and len(first[0]) > 1:
-        raise InputError(f"{path}: the names in the header also occur as nodes. Remove the repeated header.")
     if "'" in text:
         cells = [cell[1:] if cell[0] == "'" and FORMULA.match(cell) else cell for cell in cells]
-        spellings = dict.fromkeys(cells)
-    order, names = order_nodes(path, spellings)
+
+    order, names = order_nodes(path, dict.fromkeys(cells))
     index = {name: position for position, name in enumerate(order)}
     pairs = np.fromiter(map(index.__getitem__, cells), np.int64, len(cells)).reshape(-1, 2)
-    others = [column for column in range(len(first)) if column not in ends and (column or first[0])]
     weights, remarks = _weights(sheet, others, weight)
-    return Edges(names, pairs[:, 0], pairs[:, 1], weights, (*notes, *remarks))
+    return Edges(names, pairs[:, 0], pairs[:, 1], weights, (*notes, *remarks, *_lookalikes(names)))
 
 
 def order_nodes(source: object, spellings: Collection[str]) -> tuple[list[str], list[int] | list[str]]:
@@ -86,12 +84,37 @@ def order_nodes(source: object, spellings: Collection[str]) -> tuple[list[str], 
     return order, integers if list(map(str, integers)) == order else order
 
 
+def _lookalikes(names: list[int] | list[str]) -> list[str]:
+    """A warning about names that differ only as slips of typing do."""
+    seen: dict[str, str] = {}
+    for name in names:
+        if isinstance(name, str):
+            other = seen.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip(".\0"), name)
+            if other != name:
+                return [f"{other!r} and {name!r} are two nodes. If they are one, spell them alike."]
+    return []
+
+
 def _named_ends(row: list[str]) -> list[int] | None:
     names = [cell.lower() for cell in row]
     for pair in _END_NAMES:
         if set(pair) <= set(names):
             return [names.index(name) for name in pair]
     return None
+
+
+def _check_header(sheet: Sheet, titles: list[str], cells: list[str]) -> None:
+    if "weight" in map(str.lower, titles):
+        raise InputError(
+            f"{sheet.path}: {titles} are not two columns of nodes. Head those source and target."
+        )
+    # Joined files repeat their header. One-letter titles are spared, since u and v may well be nodes.
+    if len(titles[0]) > 1 and is_word(titles[0]) and titles[0] in cells:
+        for row in range(len(sheet.lines)):
+            if cells[2 * row : 2 * row + 2] == titles:
+                raise InputError(
+                    f"{sheet.path}, line {sheet.line_numbers[row]}: the header occurs again. Remove it."
+                )
 
 
 def _is_text_above_numbers(sheet: Sheet, cells: list[str]) -> bool:

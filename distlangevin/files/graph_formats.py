@@ -3,6 +3,7 @@
 import io
 import re
 import warnings
+from itertools import dropwhile
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,8 @@ from distlangevin.files.graph_objects import matrix_entries, networkx_edges
 from distlangevin.files.opening import opened, parsing, read_text
 
 _FIX = "Correct the file, or set graph.format."
+# Nodes, edges, flags for sizes, node weights and edge weights, and the count of weights per node.
+_METIS_HEADER = re.compile(r"(\d{1,18})\s+(\d{1,18})(?:\s+([01]{1,3})(?:\s+(\d{1,9}))?)?")
 
 
 def read_graphml(path: Path, weight: Weight) -> Edges:
@@ -60,27 +63,21 @@ def read_matrix_market(path: Path, weight: Weight) -> Edges:
     # SciPy mirrors a symmetric file's entries; the copies are not the file's own.
     own = entries.row >= entries.col if symmetry == "symmetric" else slice(None)
     weights = entries.data[own] if _takes_weights(path, field != "pattern", weight) else None
-    if weight is False:
-        own = np.flatnonzero(entries.data) if isinstance(own, slice) else own & (entries.data != 0)
     return Edges(range(1, entries.shape[0] + 1), entries.row[own], entries.col[own], weights)
 
 
 def read_metis(path: Path, weight: Weight) -> Edges:
-    """After the header `nodes edges [flags [count]]`, line i lists node i's own figures, then its neighbours."""
-    text = read_text(path)
-    lines = text.split("\n")
+    """Below the header, line i lists node i's own size and weights, if any, then its neighbours."""
+    lines = read_text(path).split("\n")
     content = [index for index, line in enumerate(lines) if not line.lstrip().startswith("%")]
-    start = next((place for place, index in enumerate(content) if lines[index].strip()), None)
-    header = start is not None and re.fullmatch(
-        r"(\d{1,18})\s+(\d{1,18})(?:\s+([01]{1,3})(?:\s+(\d{1,9}))?)?", lines[content[start]].strip()
-    )
-    if start is None or not header:
+    content = list(dropwhile(lambda index: not lines[index].strip(), content))
+    if not content or not (header := _METIS_HEADER.fullmatch(lines[content[0]].strip())):
         raise InputError(f"{path} lacks a METIS header, such as `5 7` for 5 nodes and 7 edges. {_FIX}")
     nodes, declared = int(header[1]), int(header[2])
     has_size, has_node_weights, has_edge_weights = map(int, (header[3] or "").zfill(3))
     leading, stride = has_size + has_node_weights * max(1, int(header[4] or 1)), 1 + has_edge_weights
 
-    body = content[start + 1 :]
+    body = content[1:]
     while len(body) > nodes and not lines[body[-1]].strip():
         body.pop()
     if len(body) != nodes:  # a blank line is a node without neighbours
@@ -94,7 +91,7 @@ def read_metis(path: Path, weight: Weight) -> Edges:
     if len(misfits := np.flatnonzero((counts < leading) | ((counts - leading) % stride != 0))):
         raise refuse(misfits[0], "the count of numbers does not fit the header's flags")
     with parsing(path, "METIS", _FIX):
-        numbers = np.fromstring(" ".join(rows), sep=" ")[: counts.sum()]
+        numbers = np.array(" ".join(rows).split(), np.float64)
     owners = np.repeat(np.arange(nodes), counts)
     listed = np.arange(len(numbers)) - (np.cumsum(counts) - counts)[owners] >= leading
     tails, entries = owners[listed][::stride], numbers[listed].reshape(-1, stride)

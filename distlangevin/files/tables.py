@@ -106,7 +106,7 @@ def _read_sklearn(source: str, target: Column | None, features: Sequence[Column]
 
 
 def _read_npz(path: Path, target: Column | None, features: Sequence[Column] | None) -> Table:
-    """An archive holds one matrix, dense or as scipy.sparse.save_npz stores it, and perhaps a target vector."""
+    """An archive holds a matrix, dense or as scipy.sparse.save_npz stores it, and perhaps a target."""
     with opened(path) as stream:
         content = stream.read()
     with parsing(path, "a NumPy archive", "Save arrays of numbers with numpy.savez(path, X=X, y=y)."):
@@ -119,7 +119,7 @@ def _read_npz(path: Path, target: Column | None, features: Sequence[Column] | No
                 name: array for name, array in arrays.items() if name not in _SPARSE_PARTS
             }
     if len(arrays) == 1:
-        return table_from_matrix(path, *arrays.values(), target, features)
+        return table_from_matrix(path, next(iter(arrays.values())), target, features)
 
     def only(names: list[str], usual: tuple[str, ...], fix: str) -> str:
         names = [name for name in names if name.lower() in usual] or names

@@ -13,9 +13,7 @@ from distlangevin.files.delimited import BLANKS, MISSING, Sheet, has_header, rea
 from distlangevin.files.opening import parsing
 from distlangevin.files.table import Column, Table, column_names, number_labels, table_from_pair
 
-_LIBSVM_ROW = re.compile(
-    r"^[ \t]*[+-]?[\d.][\d.eE+,-]*[ \t]+(qid|\d+):[^\s:]+([ \t]+\d+:|[ \t]*(#|$))", re.MULTILINE
-)
+_LIBSVM_ROW = re.compile(r"^[ \t]*[+-]?[\d.,]+([eE][+-]?\d+)?[ \t]+(qid|\d+):[\w.+-]+(\s|$)", re.MULTILINE)
 _LIBSVM_LINE = re.compile(r"\s*([\d.eE+-]+(\s+(qid|\d+):[\d.eE+-]+)*\s*)?(#.*)?")
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": BLANKS}
 # Also 12%, $5 and 1 000, which are numbers to correct and not class labels.
@@ -80,7 +78,7 @@ def read_delimited(
             f"{path.name}: left out the unnamed first column. To use it, list 0 in objective.features."
         )
 
-    fix = "Correct it, remove the row, or list the columns to use in objective.features."
+    fix = "Correct it, remove the row, or choose other columns with objective.target and objective.features."
     matrix = sheet.numbers(columns, fix, decimal, "objective.decimal")
     values, labels = _target(sheet, chosen, columns, decimal)
     return Table(matrix, values, [names[column] for column in columns], names[chosen], labels, tuple(notes))
