@@ -11,6 +11,7 @@ from scipy.sparse import csr_array
 
 from distlangevin.arrays import Floats, Integers
 from distlangevin.graphs.adjacency import laplacian
+from distlangevin.graphs.partition import metis
 
 Operator = Callable[[Floats], Floats]
 Ends = tuple[float | None, float | None]
@@ -122,7 +123,11 @@ def worth_factorising(adjacency: csr_array, effort: Effort) -> bool:
         return False
     cycles = adjacency.nnz // 2 - nodes + 1
     separator = min(cycles, int(np.bincount(levels(adjacency)).max()))
-    return separator <= max(DENSE_NODES, 3 * nodes**0.5) and separator * nodes <= effort.factor_band
+    small = max(DENSE_NODES, 3 * nodes**0.5)
+    if small < separator < 4 * small:  # the levels of an irregular mesh are wider than its best cut
+        halves = metis(adjacency, 2)
+        separator = np.count_nonzero((abs(adjacency) @ halves)[halves == 0])
+    return separator <= small and separator * nodes <= effort.factor_band
 
 
 def pseudoinverse(adjacency: csr_array, effort: Effort) -> Operator | None:

@@ -18,9 +18,13 @@ class GraphFile(Topology):
 
     kind: ClassVar[str] = "file"
     path: InputFile = key("The graph file.")
-    format: str | None = key("The file's format, such as `edgelist`, if its name does not tell.", None)
+    format: str | None = key(
+        "`edgelist`, `graphml`, `gml`, `mtx` or `metis`, if the file's name does not tell.", None
+    )
     header: bool | None = key("Whether an edge list's first row names its columns.", None)
-    weight: str | int | None = key("The column or edge attribute that holds the weights.", None)
+    weight: str | bool | int | None = key(
+        "The column or edge attribute that holds the weights, or false to ignore them.", None
+    )
 
     def topology(self) -> Static:
         from distlangevin.files.graphs import read_graph

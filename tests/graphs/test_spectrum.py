@@ -4,7 +4,8 @@ from dataclasses import replace
 import networkx as nx
 import numpy as np
 import pytest
-from scipy.sparse import block_diag
+from scipy.sparse import block_diag, csr_array
+from scipy.spatial import Delaunay
 
 from distlangevin.errors import InputError
 from distlangevin.graphs.adjacency import as_static, from_pairs
@@ -85,6 +86,8 @@ def test_disconnected_graphs_have_exactly_no_gap(build):
 
 def test_only_flat_meshes_are_factorised(build):
     assert worth_factorising(build("torus", shape=[200, 200]).adjacency, PATIENT)
+    starts, neighbours = Delaunay(np.random.default_rng(0).random((20_000, 2))).vertex_neighbor_vertices
+    assert worth_factorising(csr_array((np.ones(len(neighbours)), neighbours, starts)), PATIENT)
     assert not worth_factorising(build("grid", shape=[40, 40, 40]).adjacency, PATIENT)
     assert not worth_factorising(build("random_regular", nodes=3000, degree=3).adjacency, PATIENT)
 
