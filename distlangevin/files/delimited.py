@@ -210,8 +210,8 @@ def _only_seems_to_separate(separator: str, rows: list[str], top: str) -> bool:
 
 def _tidy(lines: list[str], separator: str) -> list[str]:
     """Remove the blanks that would hide an opening quote, and the empty columns at the right."""
-    if separator == BLANKS:
-        return lines
+    if separator == BLANKS:  # NumPy takes a blank at the end of a line with quotes for an empty cell
+        return [line.rstrip() for line in lines]
     padded_quote = re.compile(f'("[^"]*")|(?:^|(?<={re.escape(separator)})) +(?=")')
     lines = [padded_quote.sub(r"\1", line) if ' "' in line else line for line in lines]
     padding = separator + " "

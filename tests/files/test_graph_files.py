@@ -29,6 +29,7 @@ GRAPHML = """<graphml><key id="w" for="edge" attr.name="weight" attr.type="doubl
         ("id,target,source\n7,a,b\n8,b,c\n", {}, ["a", "b", "c"]),
         (",x,y\n0,5,6\n1,6,7\n", {}, [5, 6, 7]),
         ("New York\tOslo\nOslo\tSan Jose\n", {}, ["New York", "Oslo", "San Jose"]),
+        ('"a b" c \nc d \n', {}, ["a b", "c", "d"]),
         ("007 08\n08 10\n", {}, ["007", "08", "10"]),
         ("u v\nv w\n", {"header": False}, ["u", "v", "w"]),
         ("left right\na b\nb c\n", {"header": True}, ["a", "b", "c"]),
