@@ -1,0 +1,164 @@
+"""Binding a function to its arguments, so that compiled code can call it knowing nothing else about it.
+
+Every bound call has the C signature `int (slots, step, first, last)`. For a kernel we write a one-line
+entry point that rebuilds the arguments from the integers at `slots`, and Numba caches it on disk. A plain
+Python function gets the same arguments through a callback. So kernels, and users' NumPy code, mix freely.
+"""
+
+import ctypes
+import hashlib
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from enum import Enum
+from functools import cache
+from typing import Any, NamedTuple
+
+import numba
+import numpy as np
+from numba.extending import overload
+
+from distlangevin.jit.intrinsics import array_at, float_from_bits
+from distlangevin.jit.kernel import OPTIONS, is_compilable, is_ours, source_digest
+from distlangevin.jit.lanes import Zero, zeros
+from distlangevin.jit.views import View, whole
+
+FAILED = -1  # a call returns 0 to go on, a positive status to halt its program, or this
+Entry = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_int64] * 4)
+_raised = threading.local()
+
+
+class Place(Enum):
+    """Arguments that tell a kernel where it is."""
+
+    STEP = "step"
+    FIRST = "first"
+    LAST = "last"
+
+
+STEP, FIRST, LAST = Place.STEP, Place.FIRST, Place.LAST
+
+
+class Constant(NamedTuple):
+    """An integer that is compiled in, so that loops up to it unroll."""
+
+    value: int
+
+
+@dataclass(frozen=True)
+class Call:
+    entry: Any
+    slots: np.ndarray
+    arguments: tuple[Any, ...]  # held so that the addresses in `slots` stay valid
+    compiled: bool
+
+    @property
+    def addresses(self) -> tuple[int, int]:
+        return ctypes.c_void_p.from_buffer(self.entry).value or 0, self.slots.ctypes.data
+
+    def __call__(self, step: int = 0, first: int = 0, last: int = 0) -> int:
+        status: int = self.entry(self.slots.ctypes.data, step, first, last)
+        if status == FAILED:
+            raise vars(_raised).pop("error", RuntimeError("compiled code raised an exception"))
+        return status
+
+
+def bind(function: Callable[..., Any], *arguments: Any) -> Call:
+    """Fix the arguments of a function: arrays, views, numbers, None, other kernels, or tuples of these."""
+    if not is_compilable(function):
+        return Call(Entry(_callback(function, arguments)), np.zeros(1, np.int64), arguments, compiled=False)
+    writer = _Writer()
+    expression = writer.write(function) + writer.write(arguments)
+    entry = _compile(expression, tuple(writer.names.items()))
+    return Call(entry.ctypes, np.array(writer.slots, np.int64), arguments, compiled=True)
+
+
+def _callback(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Callable[..., int]:
+    def resolve(argument: Any, place: tuple[int, int, int]) -> Any:
+        if isinstance(argument, View):
+            return argument.at(*place)
+        if isinstance(argument, Place):
+            return place[(STEP, FIRST, LAST).index(argument)]
+        return tuple(resolve(each, place) for each in argument) if type(argument) is tuple else argument
+
+    def callback(_: int, step: int, first: int, last: int) -> int:
+        try:
+            return function(*resolve(arguments, (step, first, last))) or 0
+        except BaseException as error:  # it cannot cross compiled frames; `Call` raises it again
+            _raised.error = error
+            return FAILED
+
+    return callback
+
+
+@dataclass
+class _Writer:
+    """Writes the expression that rebuilds an argument, and collects what the expression refers to."""
+
+    slots: list[int] = field(default_factory=list)
+    names: dict[str, Any] = field(default_factory=dict)
+
+    def slot(self, value: int) -> str:
+        self.slots.append(value)
+        return f"slots[{len(self.slots) - 1}]"
+
+    def name(self, value: Any) -> str:
+        name = f"{value.__name__.strip('<>')}_{len(self.names)}"
+        self.names[name] = value
+        return name
+
+    def write(self, argument: Any) -> str:
+        match argument:
+            case np.ndarray():
+                shape = "".join(f"{self.slot(extent)}, " for extent in argument.shape)
+                address = self.slot(whole(argument).slots()[0])
+                return f"array_at({address}, ({shape}), np.{argument.dtype.name})"
+            case View():
+                address, swap, row, fixed, tiled, *rest = map(self.slot, argument.slots())
+                start = f"{address} + (step & 1) * {swap} + first * {row}"
+                shape = ", ".join([f"{fixed} + (last - first) * {tiled}", *rest])
+                return f"array_at({start}, ({shape},), np.{argument.even.dtype.name})"
+            case Place() | Constant():
+                return str(argument.value)
+            case Zero():
+                return f"zeros({argument.width}, {argument.ragged})"
+            case tuple():
+                named = self.name(type(argument)) if type(argument) is not tuple else ""
+                return f"{named}({''.join(self.write(each) + ', ' for each in argument)})"
+            case float():
+                return f"float_from_bits({self.slot(int(np.float64(argument).view(np.int64)))})"
+            case int() | np.integer():
+                return self.slot(int(argument))
+            case None:
+                return "None"
+        return self.name(argument)
+
+
+def _status(returned: int | None) -> int:
+    return returned or 0
+
+
+@overload(_status, strict=False)
+def _compiled_status(returned: Any) -> Any:
+    return (lambda returned: 0) if returned == numba.none else (lambda returned: returned)
+
+
+@cache
+def _compile(expression: str, names: tuple[tuple[str, Any], ...]) -> Any:
+    cached = all(is_ours(value) for _, value in names)
+    origins = [(value.__module__, value.__qualname__) for _, value in names] + [(__name__, "")]
+    stamp = [(origin, source_digest(origin[0])) for origin in origins] if cached else None
+    # A cache file per name: stale code is never found, and processes that race write the same thing.
+    name = f"{names[0][0]}_{hashlib.sha256(repr((expression, stamp)).encode()).hexdigest()[:20]}"
+    source = f"""
+def {name}(address, step, first, last):
+    slots = array_at(address, (1 << 20,), np.int64)
+    try:
+        return _status({expression})
+    except Exception:
+        return FAILED
+"""
+    scope = {"__name__": __name__, "np": np, "FAILED": FAILED, "_status": _status, "zeros": zeros}
+    scope |= {"array_at": array_at, "float_from_bits": float_from_bits, **dict(names)}
+    exec(compile(source, __file__, "exec"), scope)
+    return numba.cfunc("int32(int64, int64, int64, int64)", cache=cached, **OPTIONS)(scope[name])

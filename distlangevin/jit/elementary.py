@@ -1,0 +1,58 @@
+"""exp, log, sin and cos without branches or library calls, so that loops over them vectorise.
+
+Each reduces its argument and sums a Taylor series, and is good to a few units in the last place.
+"""
+
+import math
+
+import numpy as np
+
+from distlangevin.jit.intrinsics import bits_of, float_from_bits, polynomial
+from distlangevin.jit.kernel import kernel
+from distlangevin.jit.lanes import fma
+
+EXP = tuple(1 / math.factorial(k) for k in range(14))
+ATANH = tuple(2 / (2 * k + 1) for k in range(10))
+SIN = tuple((-1) ** k * math.tau ** (2 * k + 1) / math.factorial(2 * k + 1) for k in range(8))
+COS = tuple((-1) ** k * math.tau ** (2 * k) / math.factorial(2 * k) for k in range(9))
+
+LN2 = math.log(2)
+LN2_HEAD = 0.6931471803691238  # ends in zeros, so that its product with an exponent is exact
+LN2_TAIL = 1.9082149292705877e-10
+ROUNDER = 1.5 * 2**52  # adding this rounds to an integer, and leaves it in the low bits
+SQRT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
+
+
+@kernel
+def exp(x: float) -> float:
+    """exp(x), held within exp(-708) and exp(709)."""
+    x = -708.0 if x < -708.0 else x
+    x = 709.0 if x > 709.0 else x
+    shifted = fma(x, 1 / LN2, ROUNDER)
+    k = shifted - ROUNDER
+    remainder = fma(k, -LN2_TAIL, fma(k, -LN2_HEAD, x))
+    power = float_from_bits((bits_of(shifted) + np.uint64(1023)) << np.uint64(52))
+    return polynomial(remainder, EXP) * power
+
+
+@kernel
+def log(x: float) -> float:
+    """log(x) for a positive, normal x."""
+    bits = np.int64(bits_of(x))
+    exponent = (bits - SQRT_HALF_BITS) >> 52
+    mantissa = float_from_bits(bits - (exponent << 52))
+    s = (mantissa - 1.0) / (mantissa + 1.0)
+    return fma(np.float64(np.int32(exponent)), LN2, s * polynomial(s * s, ATANH))
+
+
+@kernel
+def sin_cos(turns: float) -> tuple[float, float]:
+    """The sine and cosine of 2 pi turns."""
+    shifted = fma(turns, 4.0, ROUNDER)
+    quarter = bits_of(shifted)
+    t = fma(shifted - ROUNDER, -0.25, turns)
+    sine, cosine = t * polynomial(t * t, SIN), polynomial(t * t, COS)
+    odd = quarter & np.uint64(1) != 0
+    sign = (quarter & np.uint64(2)) << np.uint64(62)
+    sine, cosine = (cosine if odd else sine), (-sine if odd else cosine)
+    return float_from_bits(bits_of(sine) ^ sign), float_from_bits(bits_of(cosine) ^ sign)

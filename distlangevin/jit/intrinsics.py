@@ -1,0 +1,127 @@
+"""The few machine operations that Numba has no spelling for."""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+WORD = ir.IntType(64)
+DOUBLE = ir.DoubleType()
+
+
+def fused(builder: Any, a: Any, b: Any, c: Any) -> Any:
+    """Emit a * b + c on doubles or vectors of them, rounded once where the processor can."""
+    suffix = f"v{a.type.count}f64" if isinstance(a.type, ir.VectorType) else "f64"
+    signature = ir.FunctionType(a.type, [a.type] * 3)
+    function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.fmuladd.{suffix}")
+    return builder.call(function, [a, b, c])
+
+
+def _make_array(context: Any, builder: Any, array_type: Any, pointer: Any, shape: list[Any]) -> Any:
+    array = context.make_array(array_type)(context, builder)
+    itemsize = WORD(array_type.dtype.bitwidth // 8 if array_type.dtype != types.boolean else 1)
+    strides = [itemsize]
+    for extent in shape[:0:-1]:
+        strides.insert(0, builder.mul(strides[0], extent))
+    data = builder.bitcast(pointer, array.data.type)
+    context.populate_array(array, data=data, shape=shape, strides=strides, itemsize=itemsize, meminfo=None)
+    return array._getvalue()
+
+
+@intrinsic
+def array_at(typing: Any, address: Any, shape: Any, dtype: Any) -> Any:
+    """The C-ordered array at an address. It owns nothing, so using it counts no references."""
+    array_type = types.Array(dtype.instance_type, len(shape), "C")
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pointer = builder.inttoptr(values[0], cgutils.voidptr_t)
+        return _make_array(context, builder, array_type, pointer, cgutils.unpack_tuple(builder, values[1]))
+
+    return array_type(types.int64, types.UniTuple(types.int64, len(shape)), dtype), emit
+
+
+@intrinsic
+def flat(typing: Any, array: Any) -> Any:
+    """A C-ordered array as one long row, so that a single loop over it vectorises."""
+    row_type = array.copy(ndim=1)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        source = context.make_array(array)(context, builder, values[0])
+        return _make_array(context, builder, row_type, source.data, [source.nitems])
+
+    return (row_type(array), emit) if array.layout == "C" else None
+
+
+@intrinsic
+def float_from_bits(typing: Any, bits: Any) -> Any:
+    return types.float64(bits), lambda context, builder, signature, values: builder.bitcast(values[0], DOUBLE)
+
+
+@intrinsic
+def bits_of(typing: Any, number: Any) -> Any:
+    return types.uint64(types.float64), lambda context, builder, _, values: builder.bitcast(values[0], WORD)
+
+
+@intrinsic
+def polynomial(typing: Any, x: Any, coefficients: Any) -> Any:
+    """coefficients[0] + coefficients[1] x + ..., by Horner's rule."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        *lower, result = cgutils.unpack_tuple(builder, values[1])
+        for coefficient in reversed(lower):
+            result = fused(builder, result, values[0], coefficient)
+        return result
+
+    return types.float64(types.float64, coefficients), emit
+
+
+def _caller(returns: Any) -> Any:
+    @intrinsic
+    def call(typing: Any, address: Any, arguments: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            words = cgutils.unpack_tuple(builder, values[1])
+            function = ir.FunctionType(context.get_value_type(returns), [word.type for word in words])
+            return builder.call(builder.inttoptr(values[0], function.as_pointer()), words)
+
+        return returns(types.int64, arguments), emit
+
+    return call
+
+
+# Call the C function at an address with a tuple of integers; one returns an int, the other a double.
+call_for_int = _caller(types.int32)
+call_for_float = _caller(types.float64)
+
+
+@intrinsic
+def read_each(typing: Any, arrays: Any, index: Any) -> Any:
+    """Element `index` of each float array of a tuple, counting through its rows, as a tuple."""
+    numbers = types.Tuple([types.float64] * len(arrays))
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        loaded = [builder.load(place) for place in _places(context, builder, arrays, values[0], values[1])]
+        return context.make_tuple(builder, numbers, loaded)
+
+    return numbers(arrays, types.int64), emit
+
+
+@intrinsic
+def write_each(typing: Any, arrays: Any, index: Any, numbers: Any) -> Any:
+    """The reverse of `read_each`."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        places = _places(context, builder, arrays, values[0], values[1])
+        for place, number in zip(places, cgutils.unpack_tuple(builder, values[2]), strict=True):
+            builder.store(number, place)
+
+    return types.none(arrays, types.int64, types.UniTuple(types.float64, len(arrays))), emit
+
+
+def _places(context: Any, builder: Any, array_types: Any, arrays: Any, index: Any) -> list[Any]:
+    members = zip(array_types, cgutils.unpack_tuple(builder, arrays, len(array_types)), strict=True)
+    return [
+        builder.gep(context.make_array(kind)(context, builder, array).data, [index], inbounds=True)
+        for kind, array in members
+    ]

@@ -1,0 +1,156 @@
+"""Short vectors of doubles, for loops along a particle's coordinates.
+
+Such loops are too short for the compiler to vectorise well, so kernels load a piece of a row at once.
+A kernel takes a zero of the right width as an argument (`covering(dim)`), and so compiles once per width.
+"""
+
+import operator
+from typing import Any, NamedTuple
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+from distlangevin.jit.intrinsics import DOUBLE, WORD, fused
+
+INDEX = ir.IntType(32)
+
+
+class Zero(NamedTuple):
+    """The kernel argument that arrives as a vector of zeros."""
+
+    width: int
+    ragged: bool  # rows end partway through a vector, so loads and stores need a mask
+
+
+def covering(dim: int, widest: int = 16) -> Zero:
+    """The narrowest vector that covers a row of `dim` numbers, up to `widest`."""
+    lanes = min(1 << (dim - 1).bit_length(), widest)
+    return Zero(lanes, dim % lanes != 0)
+
+
+class LanesType(types.Type):
+    def __init__(self, width: int, ragged: bool) -> None:
+        self.width, self.ragged = width, ragged
+        self.vector = ir.VectorType(DOUBLE, width)
+        super().__init__(f"Lanes{width}{'Ragged' * ragged}")
+
+    def __reduce__(self) -> Any:
+        return LanesType, (self.width, self.ragged)
+
+
+@register_model(LanesType)
+class LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, lanes: LanesType) -> None:
+        super().__init__(manager, lanes, lanes.vector)
+
+
+def _spread(builder: Any, value: Any, width: int) -> Any:
+    """A scalar in every lane. A vector stays as it is."""
+    if isinstance(value.type, ir.VectorType):
+        return value
+    single = builder.insert_element(ir.VectorType(value.type, width)(ir.Undefined), value, INDEX(0))
+    return builder.shuffle_vector(single, single, ir.VectorType(INDEX, width)(None))
+
+
+def _locate(context: Any, builder: Any, lanes: LanesType, matrix_type: Any, values: Any) -> tuple[Any, Any]:
+    """The address of matrix[row, column], and which lanes from there lie within the row."""
+    matrix, row, column = values
+    array = context.make_array(matrix_type)(context, builder, matrix)
+    columns = builder.extract_value(array.shape, 1)
+    address = builder.gep(array.data, [builder.add(builder.mul(row, columns), column)])
+    left = _spread(builder, builder.trunc(builder.sub(columns, column), INDEX), lanes.width)
+    mask = builder.icmp_signed("<", left.type([INDEX(lane) for lane in range(lanes.width)]), left)
+    return builder.bitcast(address, lanes.vector.as_pointer()), mask
+
+
+def _masked(builder: Any, action: str, lanes: LanesType, returns: Any, arguments: list[Any]) -> Any:
+    signature = ir.FunctionType(returns, [argument.type for argument in arguments])
+    name = f"llvm.masked.{action}.v{lanes.width}f64.p0"
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
+
+
+@intrinsic(prefer_literal=True)
+def zeros(typing: Any, width: Any, ragged: Any) -> Any:
+    lanes = LanesType(width.literal_value, ragged.literal_value)
+    return lanes(width, ragged), lambda *_: lanes.vector(None)
+
+
+@intrinsic
+def width(typing: Any, lanes: Any) -> Any:
+    return types.int64(lanes), lambda *_: WORD(lanes.width)
+
+
+@intrinsic
+def load(typing: Any, like: Any, matrix: Any, row: Any, column: Any) -> Any:
+    """matrix[row, column : column + width(like)], with zeros past the row's end."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address, mask = _locate(context, builder, like, matrix, values[1:])
+        if not like.ragged:
+            return builder.load(address, align=8)
+        return _masked(builder, "load", like, like.vector, [address, INDEX(8), mask, like.vector(None)])
+
+    return like(like, matrix, types.int64, types.int64), emit
+
+
+@intrinsic
+def store(typing: Any, lanes: Any, matrix: Any, row: Any, column: Any) -> Any:
+    """The reverse of `load`."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        address, mask = _locate(context, builder, lanes, matrix, values[1:])
+        if lanes.ragged:
+            _masked(builder, "store", lanes, ir.VoidType(), [values[0], address, INDEX(8), mask])
+        else:
+            builder.store(values[0], address, align=8)
+
+    return types.none(lanes, matrix, types.int64, types.int64), emit
+
+
+@intrinsic
+def total(typing: Any, lanes: Any) -> Any:
+    """The sum of the lanes, added pairwise."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        vector = values[0]
+        while (half := vector.type.count // 2) > 0:
+            picks = (ir.VectorType(INDEX, half)([INDEX(at + k) for k in range(half)]) for at in (0, half))
+            vector = builder.fadd(*(builder.shuffle_vector(vector, vector, pick) for pick in picks))
+        return builder.extract_element(vector, INDEX(0))
+
+    return types.float64(lanes), emit
+
+
+def _elementwise(operands: tuple[Any, ...], instruction: Any) -> Any:
+    """Type and emit an operation on any mix of numbers and lanes."""
+    lanes = next((operand for operand in operands if isinstance(operand, LanesType)), None)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return instruction(builder, *(_spread(builder, v, lanes.width) if lanes else v for v in values))
+
+    accepted = (operand if operand == lanes else types.float64 for operand in operands)
+    return (lanes or types.float64)(*accepted), emit
+
+
+@intrinsic
+def fma(typing: Any, a: Any, b: Any, c: Any) -> Any:
+    """a * b + c in one instruction, on numbers or lanes."""
+    return _elementwise((a, b, c), fused)
+
+
+def _define(operation: Any, instruction: Any) -> None:
+    @intrinsic
+    def apply(typing: Any, a: Any, b: Any) -> Any:
+        return _elementwise((a, b), instruction)
+
+    @overload(operation, jit_options={"forceinline": True})
+    def on_lanes(a, b):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN202
+        # Numba wants this signature and the lambda's to be the same, annotations included.
+        return (lambda a, b: apply(a, b)) if LanesType in (type(a), type(b)) else None
+
+
+_define(operator.add, ir.IRBuilder.fadd)
+_define(operator.sub, ir.IRBuilder.fsub)
+_define(operator.mul, ir.IRBuilder.fmul)

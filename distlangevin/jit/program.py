@@ -1,0 +1,65 @@
+"""Lists of bound calls that run without returning to Python."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from distlangevin.arrays import Integers
+from distlangevin.jit.bind import STEP, Call, bind
+from distlangevin.jit.intrinsics import call_for_int
+from distlangevin.jit.kernel import kernel
+
+TILE_NUMBERS = 1024  # per array, so that a tile's arrays stay in the first-level cache together
+PYTHON_TILE_NUMBERS = 32768  # Python's overhead per call outweighs the cache
+FEWEST_TILE_ROWS = 32  # a matrix product needs rows to pay for reading its matrix
+
+
+class Tiles(NamedTuple):
+    """Calls that run in turn on each tile of the rows from `first` to `last`."""
+
+    calls: Sequence[Call]
+    first: int
+    last: int
+    size: int
+
+
+Stage = Call | Tiles
+
+
+def tile_rows(dim: int, compiled: bool = True) -> int:
+    numbers = TILE_NUMBERS if compiled else PYTHON_TILE_NUMBERS
+    return max(FEWEST_TILE_ROWS, numbers // dim // 8 * 8)
+
+
+def program(stages: Iterable[Stage]) -> Call:
+    """One call that runs stages in order. The first status other than 0 ends it, and is returned."""
+    passes = [Tiles([stage], 0, 1, 1) if isinstance(stage, Call) else stage for stage in stages]
+    table = [
+        (*call.addresses, len(tiles.calls), tiles.first, tiles.last, tiles.size)
+        for tiles in passes
+        for call in tiles.calls
+    ]
+    bound = bind(execute, np.array(table, np.int64).reshape(-1, 6), STEP)
+    return replace(bound, arguments=(*bound.arguments, passes))
+
+
+@kernel
+def invoke(addresses: tuple[int, int], step: int, first: int, last: int) -> int:
+    """Make a bound call from compiled code."""
+    return call_for_int(addresses[0], (addresses[1], step, first, last))
+
+
+@kernel
+def execute(table: Integers, step: int) -> int:
+    line = 0
+    while line < len(table):
+        calls, last, size = table[line, 2], table[line, 4], table[line, 5]
+        for first in range(table[line, 3], last, size):
+            for call in range(line, line + calls):
+                status = invoke((table[call, 0], table[call, 1]), step, first, min(first + size, last))
+                if status != 0:
+                    return status
+        line += calls
+    return 0

@@ -1,0 +1,72 @@
+"""Arguments that stand for different rows of an array as the step and the tile move on."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+CACHE_LINE = 64
+
+
+@dataclass(frozen=True)
+class View:
+    """An array as a kernel sees it. A field that is sent has two buffers, which swap at every step."""
+
+    even: NDArray[Any]
+    odd: NDArray[Any]
+    tiled: bool = False  # just as many rows as the tile has
+    origin: int | None = None  # the row that the array starts at; None if every tile reuses its start
+
+    def at(self, step: int, first: int = 0, last: int = 0) -> NDArray[Any]:
+        array = self.odd if step % 2 else self.even
+        if not self.tiled:
+            return array
+        start = 0 if self.origin is None else first - self.origin
+        return array[start : start + last - first]
+
+    @property
+    def following(self) -> "View":
+        """The buffer that is current at the next step."""
+        return replace(self, even=self.odd, odd=self.even)
+
+    @property
+    def rows(self) -> "View":
+        return replace(self, tiled=True, origin=0)
+
+    @property
+    def dim(self) -> int:
+        return int(self.even.shape[1])
+
+    def slots(self) -> list[int]:
+        """Integers from which compiled code finds `at(step, first, last)`; see `bind`."""
+        if not self.even.flags.c_contiguous:
+            raise ValueError("kernels take C-ordered arrays")
+        address = self.even.ctypes.data
+        swap = 0 if self.odd is self.even else self.odd.ctypes.data - address
+        row = 0 if self.origin is None else self.even[:1].nbytes
+        length = [0, 1] if self.tiled else [len(self.even), 0]
+        return [address - (self.origin or 0) * row, swap, row, *length, *self.even.shape[1:]]
+
+
+def whole(array: NDArray[Any]) -> View:
+    return View(array, array)
+
+
+def rows(array: NDArray[Any], origin: int = 0) -> View:
+    """The tile's own rows of an array that starts at row `origin`."""
+    return View(array, array, tiled=True, origin=origin)
+
+
+def scratch(*shape: int) -> View:
+    """Room for one tile, which every tile reuses, so that it stays in the cache."""
+    array = aligned(*shape)
+    return View(array, array, tiled=True)
+
+
+def aligned(*shape: int) -> NDArray[np.float64]:
+    """Zeros that start on a cache line, so that vector loads do not straddle two."""
+    size = int(np.prod(shape))
+    memory = np.zeros(size + CACHE_LINE // 8)
+    start = -memory.ctypes.data % CACHE_LINE // 8
+    return memory[start : start + size].reshape(shape)
