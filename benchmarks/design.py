@@ -15,7 +15,8 @@ from distlangevin.graphs.partition import metis
 from distlangevin.graphs.spectrum import spectrum
 from distlangevin.graphs.weights import metropolis
 
-sys.path[0] = str(Path(__file__).resolve().parents[1] / "tests")
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
+sys.path.pop(1)  # or this file would pass for the tests' `design` package
 from design.reference import EIGHT_NODES, designed, parsed, rounds_to_agree, sdp_slem, sent, static
 
 

@@ -78,7 +78,8 @@ def relax(edges: Edges, weights: Floats, fixed: int, count: int, tolerance: floa
 def rounded(graph: Static, edges: Edges, weights: Floats, shares: Floats, count: int, bound: float) -> Design:
     fixed = len(edges) - len(shares)
     search = EdgeSearch(edges, weights, np.arange(len(edges)) >= fixed, count)
-    value, chosen = search.best(np.r_[np.ones(fixed), shares])
+    chosen = search.best(np.r_[np.ones(fixed), shares])
+    value = search.modes.lambda2(weights * chosen)
     note = "The bound allows parts of edges, so no choice of whole edges need come near it."
     return Design(
         redrawn(graph, edges, weights * chosen), value, max(value, float(bound)), "lambda2", (note,)

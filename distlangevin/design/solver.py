@@ -30,8 +30,13 @@ class SoftGap:
     smooth: float
     vectors: Floats
     shares: Floats  # negative for the modes at the top of the spectrum
+    low_share: float
     top_share: float
     slopes: Floats  # of `smooth`, in the weights
+
+    def bound(self, problem: Problem) -> float:
+        total = self.low_share + self.top_share
+        return problem.bound(self.slopes / total, self.top_share / total)
 
 
 @dataclass(frozen=True)
@@ -46,16 +51,17 @@ def solve(problem: Problem, start: Floats, tolerance: float | None, modes: Modes
     """Improve a feasible, positive `start` until its gap is within `tolerance` of the bound, relatively.
 
     Where `modes` holds only the lowest eigenvalues, the gap is lambda2 even in a two-sided problem.
+    The gap of a signed problem is that of the best multiple of x.
     """
     search = _Search(problem, modes or Modes(problem.edges), start)
     tolerance = tolerance or (TOLERANCE if search.modes.complete else SPARSE_TOLERANCE)
     best, gap, proof = start, search.soft.gap, search.soft
-    bound = problem.bound(proof.slopes, proof.top_share)
+    bound = proof.bound(problem)
     for _ in range(STAGES):
         if gap >= (1 - tolerance) * bound:
             break
         search.descend(unit=gap)
-        limit = problem.bound(search.soft.slopes, search.soft.top_share)
+        limit = search.soft.bound(problem)
         if limit < bound:
             bound, proof = limit, search.soft
         candidate = problem.feasible(search.x)
@@ -63,6 +69,13 @@ def solve(problem: Problem, start: Floats, tolerance: float | None, modes: Modes
             best, gap = candidate, reached
         search.sharpness *= SHARPENING
     return Solution(best, gap, max(bound, gap), proof)
+
+
+def soft_minimum(values: Floats, temperature: float) -> tuple[float, Floats]:
+    """With its slopes, which sum to 1."""
+    terms = np.exp((values.min() - values) / temperature)
+    terms[terms < 1e-15] = 0
+    return values.min() - temperature * np.log(terms.sum()), terms / terms.sum()
 
 
 class _Search:
@@ -76,21 +89,29 @@ class _Search:
         self.prices = (problem.loads > 0) @ gains / max(1.0, problem.loads.nnz / len(start))
 
     def measure(self, x: Floats, unit: float | None = None) -> SoftGap:
+        """`unit` is the size of gap that sets the smoothing."""
         values, vectors = self.modes(self.problem.weights(x))
-        gaps = np.r_[values, 2 - values] if self.problem.two_sided and self.modes.complete else values
-        gap = float(gaps.min())
-        if unit is None and gap < 1e-13 * self.problem.weights(x).max():
-            raise InputError(
-                "graph: its weights span so many decades that lambda2 is lost in rounding. Even them out."
-            )
-        temperature = (unit or gap) / self.sharpness
-        terms = np.exp((gap - gaps) / temperature)
-        terms[terms < 1e-15] = 0
-        low, top = np.split(terms / terms.sum(), [len(values)])
-        shares = low - top if len(top) else low
-        vectors, shares = vectors[:, shares != 0], shares[shares != 0]
+        if unit is None:
+            unit = float(values[0])
+            if unit < 1e-13 * values[-1]:
+                raise InputError("graph: lambda2 is lost in rounding. Use weights that span fewer decades.")
+        temperature = unit / self.sharpness
+        if self.problem.signed:
+            # Only lambda2 / lambda_max matters, as any scale is allowed. Smoothing each end in proportion
+            # to its size is far better conditioned, and the square keeps lambda_max near 2 - unit.
+            gap = 2 * values[0] / (values[0] + values[-1]) if values[0] > 0 else 0.0
+            lowest, low = soft_minimum(values, temperature)
+            highest, top = soft_minimum(-values / (2 - unit), 1 / self.sharpness)
+            smooth, top = lowest - unit * highest**2 / 2, top * unit * -highest / (2 - unit)
+        elif self.problem.two_sided and self.modes.complete:
+            gap = min(values[0], 2 - values[-1])
+            smooth, both = soft_minimum(np.r_[values, 2 - values], temperature)
+            low, top = np.split(both, 2)
+        else:
+            gap, (smooth, low), top = values[0], soft_minimum(values, temperature), np.zeros(len(values))
+        vectors, shares = vectors[:, low != top], (low - top)[low != top]
         slopes = self.problem.edges.stretch(vectors, shares)
-        return SoftGap(gap, gap - temperature * np.log(terms.sum()), vectors, shares, top.sum(), slopes)
+        return SoftGap(float(gap), smooth, vectors, shares, low.sum(), top.sum(), slopes)
 
     def descend(self, unit: float) -> None:
         from scipy.optimize import Bounds, minimize

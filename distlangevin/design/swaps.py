@@ -22,11 +22,10 @@ class EdgeSearch:
         self.modes = Modes(edges)
         self.allowance = SPECTRA if edges.nodes <= 150 else SPARSE_SPECTRA
 
-    def best(self, relaxed: Floats) -> tuple[float, Flags]:
-        """The largest lambda2 found, and its edges. `relaxed` says how much of each the relaxation took."""
+    def best(self, relaxed: Floats) -> Flags:
+        """The edges with the largest lambda2 found. `relaxed` says how much of each the relaxation took."""
         if self.total == len(self.edges):
-            everything = np.ones(self.total, dtype=bool)
-            return self._lambda2(everything), everything
+            return np.ones(self.total, dtype=bool)
         random = np.random.default_rng(0)
         starts = [self._grown(self._spanning(relaxed)), self._rounded(relaxed)]
         starts.sort(key=self._lambda2, reverse=True)
@@ -34,7 +33,7 @@ class EdgeSearch:
         while self.allowance > 0 and len(found) < STARTS:
             drawn = (relaxed + 0.1 * relaxed.mean()) / random.exponential(size=len(relaxed))
             found.append(self._improved(self._rounded(drawn)))
-        return max(found, key=lambda entry: entry[0])
+        return max(found, key=lambda entry: entry[0])[1]
 
     def _lambda2(self, chosen: Flags) -> float:
         return float(self.modes(self.weights * chosen)[0][0])

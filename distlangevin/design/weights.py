@@ -59,7 +59,7 @@ def fastest(graph: Static, *, signed: bool, tolerance: float | None = None) -> D
 def best_scaled(edges: Edges, weights: Floats, *, signed: bool) -> tuple[float, Floats]:
     """The multiple of these weights that has the largest mixing gap, and that gap."""
     ends = spectrum(Static(edges.adjacency(weights)), patient=True)
-    lambda2 = ends.lambda2 if ends.lambda2 is not None else float(Modes(edges)(weights)[0][0])
+    lambda2 = ends.lambda2 if ends.lambda2 is not None else Modes(edges).lambda2(weights)
     lambda_max = ends.lambda_max or ends.lambda_max_bound
     assert lambda_max is not None
     scale = 2 / (lambda2 + lambda_max)
@@ -79,9 +79,13 @@ def best_connected(graph: Static, budget: float, *, priced: bool, tolerance: flo
         costs * edges.weights_in(WEIGHT_RULES[name](graph).adjacency)
         for name in ("unit", "metropolis", "hastings")
     ]
-    start = max((x / x.sum() for x in rivals), key=lambda x: modes(problem.weights(x))[0][0])
+
+    def best_of(choices: list[Floats]) -> tuple[float, Floats]:
+        shares = [x / x.sum() for x in choices]
+        return max(((modes.lambda2(problem.weights(x)), x) for x in shares), key=lambda entry: entry[0])
+
+    start = best_of(rivals)[1]
     solution = solve(problem, start, tolerance, modes)
-    scale = budget / solution.x.sum()
-    value = float(scale * solution.gap)
-    designed = redrawn(graph, edges, scale * problem.weights(solution.x))
-    return Design(designed, value, max(value, budget * solution.bound), "lambda2")
+    gap, x = best_of([solution.x, start])
+    designed = redrawn(graph, edges, budget * problem.weights(x))
+    return Design(designed, budget * gap, budget * max(gap, solution.bound), "lambda2")

@@ -88,10 +88,11 @@ def test_moving_nodes_saves_messages_and_keeps_the_loads():
     assert np.bincount(moved.owners).tolist() == [9] * 4
 
 
-def test_a_design_for_cogentco_halves_the_messages(shared):
+@pytest.mark.parametrize(("goal", "move"), [("fastest_averaging", False), ("fastest_mixing", True)])
+def test_a_design_for_cogentco_halves_the_messages(shared, goal, move):
     graph = read_graph(shared / "data/graphs/Cogentco.graphml")
     owners = metis(graph.adjacency, 4)
-    found = designed(graph, owners, cost="messages", move_nodes=True, tolerance=0.01)
+    found = designed(graph, owners, goal=goal, cost="messages", move_nodes=move, tolerance=0.05)
     standard = sent(graph, owners)[0] * rounds_to_agree(metropolis(graph))
     messages = sent(found.graph, found.owners)[0]
     assert messages * rounds_to_agree(found.graph) <= standard / 2
@@ -111,6 +112,11 @@ def test_a_design_for_cogentco_halves_the_messages(shared):
         (GRID, {"goal": "connectivity", "cost": "given"}, "no weights"),
         (GRID, {"cost": "messages"}, "design.ranks"),
         (GRID, {"cost": "messages", "budget": 4, "owners": QUARTERS}, "sends 6 messages"),
+        (
+            Static(parsed("0-1 1-2").adjacency * 1e-20 + GRID.adjacency[[0, 1, 9]][:, [0, 1, 9]]),
+            {"goal": "sparsify", "budget": 2},
+            "rounding",
+        ),
         (parsed("0-1 2-3"), {}, "largest"),
         (Static(GRID.adjacency, directed=True), {}, "undirected"),
         (Static(-GRID.adjacency, weighted=True), {"goal": "sparsify", "budget": 40}, "positive"),

@@ -74,6 +74,13 @@ def test_the_sdp_optimum_lies_between_bound_and_value(goal, seed):
             assert answer.graph.adjacency.sum(axis=1).max() <= 1 + 1e-12
 
 
+def test_averaging_is_solved_where_the_gap_is_tiny():
+    graph = static(nx.lollipop_graph(20, 40))
+    found = designed(graph, goal="fastest_averaging")
+    assert found.shortfall < 1e-3
+    assert slem(found.graph) < designed(graph).bound
+
+
 def test_connectivity_with_a_price_per_edge():
     links = parsed(EIGHT_NODES).adjacency
     prices = links * np.add.outer(np.arange(8.0), np.arange(8.0))
@@ -102,6 +109,12 @@ def test_sparse_modes_match_the_dense_ones(network):
     matrix = edges.dense_laplacian(weights)
     assert values == pytest.approx(np.linalg.eigvalsh(matrix)[1 : len(values) + 1])
     assert matrix @ vectors == pytest.approx(vectors * values, abs=1e-4)
+
+
+def test_a_crowded_spectrum_does_not_stop_the_solver():
+    found = designed(static(nx.star_graph(410)), goal="connectivity")
+    assert found.value == pytest.approx(1)
+    assert found.bound >= 1
 
 
 def test_averaging_past_the_dense_limit_keeps_a_true_bound():
