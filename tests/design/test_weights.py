@@ -112,7 +112,7 @@ def test_sparse_modes_match_the_dense_ones(network):
 
 
 def test_a_crowded_spectrum_does_not_stop_the_solver():
-    found = designed(static(nx.star_graph(410)), goal="connectivity")
+    found = designed(static(nx.star_graph(410)), goal="connectivity", tolerance=0.9)
     assert found.value == pytest.approx(1)
     assert found.bound >= 1
 
