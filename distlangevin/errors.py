@@ -14,3 +14,10 @@ def nearest(word: str, choices: Iterable[str]) -> str:
     if close := get_close_matches(word, names, n=1):
         return f"Did you mean {close[0]!r}?"
     return f"Choose from: {', '.join(names)}."
+
+
+def explain(error: BaseException) -> str:
+    """One line for an error that needs no traceback."""
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
+    return str(error)

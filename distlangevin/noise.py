@@ -55,7 +55,14 @@ def uniform_pair(seed: int, stream: int, step: int, particle: int, draw: int) ->
 
 @kernel
 def _fill(
-    normal: int, seed: int, stream: int, step: int, ids: Integers, counters: Integers, work: Floats, out: Floats
+    normal: int,
+    seed: int,
+    stream: int,
+    step: int,
+    ids: Integers,
+    counters: Integers,
+    work: Floats,
+    out: Floats,
 ) -> None:
     # Short flat loops, each of which vectorises and leaves the processor several blocks to overlap.
     count, dim = out.shape

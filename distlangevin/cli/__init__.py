@@ -1,0 +1,53 @@
+"""The command line. Each command is a module with `declare(parser)` and `main(arguments) -> exit status`.
+
+Commands import what they need inside `main`, so that `--help` is instant.
+"""
+
+import argparse
+import os
+import sys
+from importlib import import_module
+from typing import NoReturn
+
+import distlangevin
+from distlangevin.cli.options import BAD_INPUT, FAILED, speaks
+from distlangevin.errors import InputError, explain
+
+COMMANDS = [
+    "run",
+    "example",
+]
+THREAD_VARIABLES = "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}. See `{self.prog} --help`.")
+
+
+def build_parser() -> Parser:
+    parser = Parser(prog="distlangevin", description=distlangevin.__doc__)
+    parser.add_argument("--version", action="version", version=distlangevin.__version__)
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+    for name in COMMANDS:
+        module = import_module(f"{__name__}.{name}")
+        command = commands.add_parser(
+            name, help=str(module.__doc__).partition("\n")[0], description=module.__doc__
+        )
+        command.set_defaults(main=module.main)
+        module.declare(command)
+    return parser
+
+
+def main(words: list[str] | None = None) -> int:
+    for name in THREAD_VARIABLES:  # one thread per rank; set before NumPy starts its pool
+        os.environ.setdefault(name, "1")
+    try:
+        arguments = build_parser().parse_args(words)
+        return int(arguments.main(arguments))
+    except (InputError, OSError) as error:
+        if speaks() and not isinstance(error, BrokenPipeError):
+            print(f"error: {explain(error)}", file=sys.stderr, flush=True)
+        return BAD_INPUT if isinstance(error, InputError) else FAILED
+    except KeyboardInterrupt:
+        return FAILED

@@ -1,0 +1,1 @@
+"""The update rules. A rule receives numbers, never functions or a communicator."""

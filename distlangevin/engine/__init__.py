@@ -1,0 +1,1 @@
+"""The time loop, and the pieces that a step is assembled from."""

@@ -7,10 +7,11 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from distlangevin.arrays import Floats, Integers
+from distlangevin.errors import InputError
 from distlangevin.graphs.adjacency import degrees, links
 from distlangevin.graphs.closed_forms import is_star, known_lattice
 from distlangevin.graphs.graph import Complete, Graph, Radius, Static
-from distlangevin.section import Section
+from distlangevin.section import InputFile, Section, key
 
 Owners = NDArray[np.int32]
 
@@ -135,7 +136,27 @@ class Block(Partition):
         return blocks(graph.nodes, parts)
 
 
-PARTITIONS: dict[str, type[Partition]] = {section.kind: section for section in (Metis, Block)}
+class PartitionFile(Partition):
+    """A placement from a file, such as the one that `design` writes."""
+
+    kind: ClassVar[str] = "file"
+    path: InputFile = key("A .npy or text file with the rank of each particle.")
+
+    def owners(self, graph: Graph, parts: int, positions: Floats | None = None) -> Owners:
+        from distlangevin.files.matrices import read_array
+
+        owners = read_array(self.path)
+        if owners.shape != (graph.nodes,) or (owners % 1).any() or owners.min() < 0:
+            raise InputError(f"{self.path} must hold a rank, from 0 up, for each of {graph.nodes} particles.")
+        if owners.max() >= parts:
+            raise InputError(
+                f"{self.path} places particles on {owners.max() + 1:.0f} ranks, but there are {parts}. "
+                'Start that many, or set partition.kind = "metis".'
+            )
+        return owners.astype(np.int32)
+
+
+PARTITIONS: dict[str, type[Partition]] = {section.kind: section for section in (Metis, Block, PartitionFile)}
 
 
 def cut_edges(graph: Graph, owners: Integers) -> int | None:

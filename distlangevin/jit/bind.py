@@ -25,6 +25,7 @@ from distlangevin.jit.views import View, whole
 
 FAILED = -1  # a call returns 0 to go on, a positive status to halt its program, or this
 Entry = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_int64] * 4)
+Addresses = tuple[int, int]  # how a kernel receives a call among its arguments
 _raised = threading.local()
 
 
@@ -50,10 +51,9 @@ class Call:
     entry: Any
     slots: np.ndarray
     arguments: tuple[Any, ...]  # held so that the addresses in `slots` stay valid
-    compiled: bool
 
     @property
-    def addresses(self) -> tuple[int, int]:
+    def addresses(self) -> Addresses:
         return ctypes.c_void_p.from_buffer(self.entry).value or 0, self.slots.ctypes.data
 
     def __call__(self, step: int = 0, first: int = 0, last: int = 0) -> int:
@@ -64,13 +64,13 @@ class Call:
 
 
 def bind(function: Callable[..., Any], *arguments: Any) -> Call:
-    """Fix the arguments of a function: arrays, views, numbers, None, other kernels, or tuples of these."""
+    """Fix the arguments of a function: arrays, views, numbers, None, kernels, calls, or tuples of these."""
     if not is_compilable(function):
-        return Call(Entry(_callback(function, arguments)), np.zeros(1, np.int64), arguments, compiled=False)
+        return Call(Entry(_callback(function, arguments)), np.zeros(1, np.int64), arguments)
     writer = _Writer()
     expression = writer.write(function) + writer.write(arguments)
     entry = _compile(expression, tuple(writer.names.items()))
-    return Call(entry.ctypes, np.array(writer.slots, np.int64), arguments, compiled=True)
+    return Call(entry.ctypes, np.array(writer.slots, np.int64), arguments)
 
 
 def _callback(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Callable[..., int]:
@@ -120,6 +120,8 @@ class _Writer:
                 return f"array_at({start}, ({shape},), np.{argument.even.dtype.name})"
             case Place() | Constant():
                 return str(argument.value)
+            case Call():
+                return self.write(argument.addresses)
             case Zero():
                 return f"zeros({argument.width}, {argument.ragged})"
             case tuple():

@@ -125,3 +125,22 @@ def _places(context: Any, builder: Any, array_types: Any, arrays: Any, index: An
         builder.gep(context.make_array(kind)(context, builder, array).data, [index], inbounds=True)
         for kind, array in members
     ]
+
+
+@intrinsic
+def copy_bytes(typing: Any, target: Any, source: Any, count: Any) -> Any:
+    """memcpy between two addresses."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        pointers = (builder.inttoptr(address, cgutils.voidptr_t) for address in values[:2])
+        cgutils.raw_memcpy(builder, *pointers, values[2], 1)
+
+    return types.none(types.int64, types.int64, types.int64), emit
+
+
+@intrinsic
+def address_of(typing: Any, array: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.ptrtoint(context.make_array(array)(context, builder, values[0]).data, WORD)
+
+    return types.int64(array), emit

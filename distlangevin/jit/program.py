@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from distlangevin.arrays import Integers
-from distlangevin.jit.bind import STEP, Call, bind
+from distlangevin.jit.bind import STEP, Addresses, Call, bind
 from distlangevin.jit.intrinsics import call_for_int
 from distlangevin.jit.kernel import kernel
 
@@ -46,7 +46,7 @@ def program(stages: Iterable[Stage]) -> Call:
 
 
 @kernel
-def invoke(addresses: tuple[int, int], step: int, first: int, last: int) -> int:
+def invoke(addresses: Addresses, step: int, first: int, last: int) -> int:
     """Make a bound call from compiled code."""
     return call_for_int(addresses[0], (addresses[1], step, first, last))
 

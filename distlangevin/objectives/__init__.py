@@ -1,0 +1,1 @@
+"""The functions f_i that particles descend. Nothing here knows about ranks."""

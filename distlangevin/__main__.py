@@ -1,0 +1,5 @@
+import sys
+
+from distlangevin.cli import main
+
+sys.exit(main())

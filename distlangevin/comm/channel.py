@@ -1,0 +1,196 @@
+"""A communicator that counts. Only MPI's buffer calls are used: the pickling ones hide their messages."""
+
+import io
+import pickle
+import sys
+import time
+import traceback
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from distlangevin.arrays import Bytes, Floats, Integers
+from distlangevin.comm.launcher import launched_size
+from distlangevin.comm.ledger import Ledger, Purpose, book
+from distlangevin.errors import InputError, explain
+
+try:
+    from mpi4py import MPI
+except (ImportError, RuntimeError) as missing:
+    raise InputError(
+        "No MPI library was found. Install the embedded one with `pip install 'mpich>=5'`, "
+        "or load your site's MPI module."
+    ) from missing
+
+T = TypeVar("T")
+LARGEST_MESSAGE = 1 << 30  # before MPI 4, a count is a C int
+REDUCTIONS = {"sum": MPI.SUM, "max": MPI.MAX}
+
+
+def world() -> Any:
+    """The communicator of all ranks, unless the launcher has failed to connect them."""
+    if MPI.COMM_WORLD.size == 1 and launched_size() > 1:
+        raise InputError(
+            f"The launcher started {launched_size()} copies that cannot see each other: it does not belong to "
+            f"the MPI library in use, {library()}. Use that library's mpirun; with srun, add --mpi=pmi2 for "
+            "MPICH or --mpi=pmix for Open MPI."
+        )
+    return MPI.COMM_WORLD
+
+
+def library() -> str:
+    name, version = MPI.get_vendor()
+    return f"{name} {'.'.join(map(str, version))}"
+
+
+@contextmanager
+def open_channel(communicator: Any = None) -> Iterator["Channel"]:
+    """Collective. An exception that only some ranks meet ends the whole job, as the others would hang."""
+    channel = Channel((world() if communicator is None else communicator).Dup())
+    try:
+        yield channel
+    except BaseException as error:
+        if channel.size > 1 and error is not channel.refusal:
+            plain = isinstance(error, OSError | InputError)
+            report = (
+                f"error: {explain(error)}\n" if plain else f"Rank {channel.rank}:\n{traceback.format_exc()}"
+            )
+            print(report, end="", file=sys.stderr, flush=True)
+            time.sleep(0.1)  # launchers drop output that is still on its way when the job ends
+            channel.communicator.Abort(1)
+        raise
+    finally:
+        channel.communicator.Free()
+
+
+class Channel:
+    def __init__(self, communicator: Any) -> None:
+        self.communicator = communicator
+        self.rank: int = communicator.rank
+        self.size: int = communicator.size
+        self.is_root = self.rank == 0
+        self.ledger = Ledger(self.size)
+        self.everywhere: Sequence[object] = ()  # objects that each rank has its own copy of; never pickled
+        self.refusal: InputError | None = None
+
+    def on_root(self, action: Callable[[], T], purpose: Purpose = Purpose.SETUP) -> T:
+        """Collective. Root acts; every rank gets its answer, or raises its InputError."""
+        answer: Any = None
+        if self.is_root:
+            try:
+                answer = action()
+            except InputError as error:
+                answer = error
+        answer = self.broadcast(answer, purpose)
+        if isinstance(answer, InputError):
+            self.refusal = answer
+            raise answer
+        return answer
+
+    @contextmanager
+    def root_first(self) -> Iterator[None]:
+        """Collective. Root goes through alone, so that it compiles and the others find the cache."""
+        if not self.is_root:
+            self.broadcast(None, Purpose.SETUP)
+        yield
+        if self.is_root:
+            self.broadcast(None, Purpose.SETUP)
+
+    def broadcast(self, item: T, purpose: Purpose) -> T:
+        """Collective."""
+        if self.size == 1:
+            return item
+        data = self._pickled(item) if self.is_root else np.empty(0, np.uint8)
+        length = np.array([len(data)])
+        self._collective(purpose).Bcast(length)
+        data = data if self.is_root else np.empty(length[0], np.uint8)
+        self._collective(purpose).Bcast(data)
+        return item if self.is_root else self._unpickled(data)
+
+    def gather(self, item: T, purpose: Purpose) -> list[T]:
+        """Collective. Root gets every rank's item, and the others an empty list."""
+        if self.size == 1:
+            return [item]
+        data, lengths = self._pickled(item), np.zeros(self.size, np.int64)
+        self._collective(purpose).Gather(np.array([len(data)]), lengths)
+        joined = self.gather_rows(data, lengths, purpose)
+        return [self._unpickled(part) for part in np.split(joined, lengths.cumsum()[:-1]) if self.is_root]
+
+    def gather_rows(self, rows: NDArray[Any], counts: Integers, purpose: Purpose) -> NDArray[Any]:
+        """Collective. Root gets all rows, in order of rank. Only root's `counts` matter."""
+        if self.size == 1:
+            return rows
+        joined = np.empty((counts.sum(), *rows.shape[1:]), rows.dtype)
+        self._collective(purpose).Gatherv(rows, (joined, counts * int(np.prod(rows.shape[1:]))))
+        return joined
+
+    def scatter_rows(
+        self, joined: Floats, counts: Integers, shape: tuple[int, int], purpose: Purpose
+    ) -> Floats:
+        """Collective. The reverse of `gather_rows`; this rank's part has the given shape."""
+        if self.size == 1:
+            return joined
+        rows = np.empty(shape)
+        self._collective(purpose).Scatterv((joined, counts * shape[1]), rows)
+        return rows
+
+    def reduce(self, numbers: NDArray[Any], how: str, purpose: Purpose) -> NDArray[Any]:
+        """Collective. Every rank gets the "sum" or the "max", in place."""
+        if self.size > 1:
+            self._collective(purpose).Allreduce(MPI.IN_PLACE, numbers, REDUCTIONS[how])
+        return numbers
+
+    def send(self, item: object, target: int, purpose: Purpose) -> None:
+        """Arrays leave from where they lie, so that a large block is not copied."""
+        buffers: list[pickle.PickleBuffer] = []
+        head = self._pickled(item, buffers.append)
+        parts = [head, *(np.frombuffer(buffer.raw(), np.uint8) for buffer in buffers)]
+        for part in [np.array([len(part) for part in parts]).view(np.uint8), *parts]:
+            for start in range(0, len(part), LARGEST_MESSAGE):
+                self._post(part[start : start + LARGEST_MESSAGE], target, purpose).Wait()
+
+    def receive(self, source: int, purpose: Purpose) -> Any:
+        head, *buffers = (np.empty(size, np.uint8) for size in self._take(source, purpose).view(np.int64))
+        for part in (head, *buffers):
+            for start in range(0, len(part), LARGEST_MESSAGE):
+                self.communicator.Recv(part[start : start + LARGEST_MESSAGE], source, purpose)
+        return self._unpickled(head, buffers)
+
+    def trade(self, outgoing: Mapping[int, NDArray[Any]], purpose: Purpose) -> list[Bytes]:
+        """Send each of some ranks a message of any length, and return the one that each sends back."""
+        requests = [
+            self._post(data.reshape(-1).view(np.uint8), peer, purpose) for peer, data in outgoing.items()
+        ]
+        began = time.perf_counter()
+        incoming = [self._take(peer, purpose) for peer in outgoing]
+        MPI.Request.Waitall(requests)
+        self.ledger.waited[0] += time.perf_counter() - began
+        return incoming
+
+    def _post(self, data: Bytes, target: int, purpose: Purpose) -> Any:
+        book(self.ledger.sent[purpose], target, len(data))
+        return self.communicator.Isend(data, target, purpose)
+
+    def _take(self, source: int, purpose: Purpose) -> Bytes:
+        status = MPI.Status()
+        self.communicator.Probe(source, purpose, status)
+        data = np.empty(status.count, np.uint8)
+        self.communicator.Recv(data, source, purpose)
+        return data
+
+    def _collective(self, purpose: Purpose) -> Any:
+        self.ledger.collectives[purpose] += 1
+        return self.communicator
+
+    def _pickled(self, item: object, aside: Callable[[pickle.PickleBuffer], None] | None = None) -> Bytes:
+        stream, places = io.BytesIO(), {id(own): place for place, own in enumerate(self.everywhere)}
+        pickler = type("Pickler", (pickle.Pickler,), {"persistent_id": lambda _, part: places.get(id(part))})
+        pickler(stream, protocol=5, buffer_callback=aside).dump(item)
+        return np.frombuffer(stream.getbuffer(), np.uint8)
+
+    def _unpickled(self, data: Bytes, buffers: Sequence[Bytes] = ()) -> Any:
+        finder = {"persistent_load": lambda _, place: self.everywhere[place]}
+        return type("Unpickler", (pickle.Unpickler,), finder)(io.BytesIO(data), buffers=buffers).load()

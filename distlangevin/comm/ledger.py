@@ -1,0 +1,40 @@
+"""One rank's account of what it has sent."""
+
+from enum import IntEnum
+
+import numpy as np
+
+from distlangevin.arrays import Integers
+from distlangevin.jit.kernel import kernel
+
+EDGE_MESSAGES, HALO_STATES = range(2)
+
+
+class Purpose(IntEnum):
+    """Why a message is sent. It is also the message's tag."""
+
+    HALO = 0
+    DISCOVERY = 1
+    STATISTICS = 2
+    CHECKPOINT = 3
+    SETUP = 4
+
+
+ALGORITHM = slice(Purpose.HALO, Purpose.DISCOVERY + 1)
+
+
+class Ledger:
+    """Plain arrays, so that compiled code can count in them."""
+
+    def __init__(self, ranks: int) -> None:
+        self.sent = np.zeros((len(Purpose), ranks, 2), np.int64)  # messages and bytes, by purpose and target
+        self.collectives = np.zeros(len(Purpose), np.int64)
+        self.work = np.zeros(2, np.int64)  # EDGE_MESSAGES and HALO_STATES
+        self.waited = np.zeros(1)  # seconds, for the algorithm's own messages
+
+
+@kernel
+def book(account: Integers, target: int, size: int) -> None:
+    """Count one message in `Ledger.sent[purpose]`."""
+    account[target, 0] += 1
+    account[target, 1] += size

@@ -1,0 +1,61 @@
+"""Moving a field between the ranks and root in particle order, a chunk at a time, so root never holds it all."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from distlangevin.arrays import Floats, Integers
+from distlangevin.comm.channel import Channel
+from distlangevin.comm.ledger import Purpose
+
+CHUNK_NUMBERS = 1 << 19
+
+
+class Transfer:
+    def __init__(self, channel: Channel, ids: Integers, nodes: int, owners: Integers | None) -> None:
+        """`owners` has every particle's rank, and only root needs it."""
+        self.channel, self.nodes, self.owners = channel, nodes, owners
+        self.by_id = np.argsort(ids, kind="stable").astype(np.uint32)
+        self.sorted_ids = ids[self.by_id]
+
+    def _chunks(self, dim: int) -> Iterator[tuple[Integers, Integers, Integers]]:
+        """This rank's rows in each chunk; and on root, the chunk's rows in order of rank, and their counts."""
+        size = max(1, CHUNK_NUMBERS // dim)
+        for first in range(0, self.nodes, size):
+            ends = np.array([first, min(first + size, self.nodes)], self.sorted_ids.dtype)
+            low, high = np.searchsorted(self.sorted_ids, ends)
+            owners = np.zeros(0, int) if self.owners is None else self.owners[first : first + size]
+            counts = np.bincount(owners, minlength=self.channel.size)
+            yield self.by_id[low:high], np.argsort(owners, kind="stable"), counts
+
+    def collect(self, field: Floats, take: Callable[[Floats], object], purpose: Purpose) -> None:
+        """Collective. Root's `take` gets the rows of all particles, chunk by chunk."""
+        for mine, by_rank, counts in self._chunks(field.shape[1]):
+            joined = self.channel.gather_rows(field.take(mine, axis=0), counts, purpose)
+            if self.channel.is_root:
+                places = np.empty_like(by_rank)
+                places[by_rank] = np.arange(len(by_rank))
+                take(joined.take(places, axis=0))
+
+    def whole(self, field: Floats, purpose: Purpose) -> Floats:
+        """Collective. All rows on root, and none elsewhere."""
+        chunks = [field[:0]]
+        self.collect(field, chunks.append, purpose)
+        return np.concatenate(chunks)
+
+    def distribute(self, give: Callable[[int], Floats], field: Floats, purpose: Purpose) -> None:
+        """Collective. Root's `give(count)` supplies the next rows."""
+        for mine, by_rank, counts in self._chunks(field.shape[1]):
+            joined = give(len(by_rank)).take(by_rank, axis=0) if self.channel.is_root else np.empty(0)
+            field[mine] = self.channel.scatter_rows(joined, counts, (len(mine), field.shape[1]), purpose)
+
+    def scatter(self, whole: Floats, field: Floats, purpose: Purpose) -> None:
+        """Collective. The reverse of `whole`."""
+        given = 0
+
+        def give(count: int) -> Floats:
+            nonlocal given
+            given += count
+            return whole[given - count : given]
+
+        self.distribute(give, field, purpose)

@@ -1,0 +1,27 @@
+from typing import ClassVar
+
+from distlangevin.dynamics.rule import Number, Numbers, Rule
+from distlangevin.jit.kernel import kernel
+
+
+class GradientTracking(Rule):
+    """Gradient tracking: x+ = Wx - h y and y+ = Wy + g+ - g, from y = g.
+
+    Source: Nedić, Olshevsky and Shi (2017). Stable for h < (2 - lambda_max)^2 / (2 smoothness). Sends x and y
+    in one message. Choose it for the exact optimum when the graph changes or links fail.
+    y is stored one step behind x, so that both can leave before the gradient is known.
+    """
+
+    kind: ClassVar = "gradient_tracking"
+    sent: ClassVar = ("x", "y")
+    kept: ClassVar = ("last_gradient",)
+    noisy: ClassVar = False
+    mixes: ClassVar = True
+    tracks: ClassVar = True
+
+    @staticmethod
+    @kernel
+    def update(state: Numbers, g: Number, coupling: Numbers, z: Number, c: Numbers) -> Numbers:
+        (x, y, last_gradient), (lx, ly), h = state, coupling, c[0]
+        y = y - ly + (g - last_gradient)
+        return x - lx - h * y, y, g

@@ -1,0 +1,23 @@
+from typing import ClassVar, Literal
+
+from distlangevin.dynamics.rule import Number, Numbers, Rule
+from distlangevin.jit.kernel import kernel
+from distlangevin.section import key
+
+
+class Overdamped(Rule):
+    """Overdamped Langevin dynamics by Euler-Maruyama: x -= h (g + Lx) - sigma sqrt(h) z.
+
+    Source: Borovykh, Kantas, Parpas and Pavliotis (2021). Stable for h lam < 2, with lam the largest
+    eigenvalue of the Hessian plus L. Sends x. Choose it as the plain model; with sigma = 0 it is gradient
+    flow, and on a min-max objective gradient descent-ascent.
+    """
+
+    kind: ClassVar = "overdamped"
+    scheme: Literal["euler", "leimkuhler_matthews"] = key("How the noise is discretised.", "euler")
+
+    @staticmethod
+    @kernel
+    def update(state: Numbers, g: Number, coupling: Numbers, z: Number, c: Numbers) -> Numbers:
+        (x,), (lx,), (h, kick) = state, coupling, c
+        return (x - h * (g + lx) + kick * z,)

@@ -1,0 +1,111 @@
+"""The config tables that steer the engine, and the job that root hands to every rank."""
+
+from dataclasses import dataclass
+from typing import Literal, Self
+
+from pydantic import model_validator
+
+from distlangevin.dynamics.rule import Rule
+from distlangevin.section import Section, key
+
+STRETCH = 8192  # the most steps between returns to Python; tables by step are rings of this length
+
+
+class Record(Section):
+    """What is written as the run goes."""
+
+    every: int = key("Statistics at step 0, every so many steps, and the last step.", 10, ge=1)
+    states_every: int = key("All positions every so many steps, in trajectory.nc; 0 keeps none.", 0, ge=0)
+    energy: bool = key("Add the column `energy`, V(x). Its exchange is booked under statistics.", False)
+    gradient_norm: bool = key("Add the column `gradient_norm`: of F at the mean particle.", False)
+    diameter: bool = key("Add the column `diameter`. Root gathers all positions for it.", False)
+    clusters: bool = key("Add the column `clusters`. Root gathers all positions for it.", False)
+    cluster_distance: float | None = key(
+        "Particles this close are in one cluster. By default, a radius graph's largest radius.", None, gt=0
+    )
+
+
+class Stop(Section):
+    """Stop at the first recorded step after 0 at which all the given limits hold."""
+
+    consensus_error: float | None = key("Upper limit.", None, ge=0)
+    gradient_norm: float | None = key("Upper limit, of F at the mean particle.", None, ge=0)
+    loss_at_mean: float | None = key("Upper limit.", None)
+    diameter: float | None = key("Upper limit.", None, ge=0)
+    clusters: int | None = key("Upper limit.", None, ge=1)
+
+    @property
+    def limits(self) -> dict[str, float]:
+        return self.model_dump(exclude_none=True)
+
+    @property
+    def tests_optimality(self) -> bool:
+        return self.gradient_norm is not None or self.loss_at_mean is not None
+
+
+class Communication(Section):
+    """Ways to send less. They act on graph edges, so results do not depend on the rank count."""
+
+    every: int = key("Exchange every so many steps. In between, particles move uncoupled.", 1, ge=1)
+    drop: float = key("The chance that a link is down, in both directions, in a step.", 0.0, ge=0, lt=1)
+    burst: int = key("Links fail for this many steps at a time.", 1, ge=1)
+    compression: Literal["top_k", "random_k", "quantize", "float32"] | None = key(
+        "Send each state's change since its neighbours last heard, compressed.", None
+    )
+    k: int | None = key("Coordinates that `top_k` and `random_k` keep; a tenth by default.", None, ge=1)
+    bits: int | None = key("Per coordinate, for `quantize`; 4 by default.", None, ge=2, le=32)
+    gain: float | None = key(
+        "Scales the coupling of compressed states; by default a stable one.", None, gt=0, le=1
+    )
+    threshold: float | None = key("Send a state only once it has moved farther than this.", None, ge=0)
+    threshold_decay: float = key("Multiplies the threshold at every step.", 1.0, gt=0, le=1)
+    aggregate: bool = key("On a complete graph, send one sum per pair of ranks, not every state.", False)
+
+    @model_validator(mode="after")
+    def _keys_belong(self) -> Self:
+        needs = {
+            "k": (
+                self.k is None or self.compression in ("top_k", "random_k"),
+                "top_k or random_k compression",
+            ),
+            "bits": (self.bits is None or self.compression == "quantize", 'compression = "quantize"'),
+            "gain": (self.gain is None or self.lossy, "compression or threshold"),
+            "burst": (self.burst == 1 or self.drop > 0, "drop"),
+            "threshold_decay": (self.threshold_decay == 1 or self.threshold is not None, "threshold"),
+        }
+        for name, (met, need) in needs.items():
+            if not met:
+                raise ValueError(f"{name} has no effect without {need}")
+        return self
+
+    @property
+    def lossy(self) -> bool:
+        """Neighbours see a copy of each state that lags behind it."""
+        return self.compression is not None or self.threshold is not None
+
+
+class Checkpoints(Section):
+    """When to save. A run also saves at its end, and on SIGTERM, SIGINT and SIGUSR1."""
+
+    every_seconds: float = key("Of wall time.", 300.0, gt=0)
+    every_steps: int | None = key("Also at multiples of this step.", None, ge=1)
+
+
+@dataclass(frozen=True)
+class Job:
+    """What every rank knows of a run."""
+
+    seed: int
+    steps: int
+    nodes: int
+    dim: int
+    rule: Rule
+    record: Record
+    stop: Stop
+    communication: Communication
+    checkpoint: Checkpoints
+
+    @property
+    def extra_statistics(self) -> list[str]:
+        names = "energy", "gradient_norm", "diameter", "clusters"
+        return [name for name in names if getattr(self.record, name) or name in self.stop.limits]

@@ -1,0 +1,251 @@
+"""A row of the series, computed by reductions inside the compiled loop."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from distlangevin.arrays import Floats, Integers
+from distlangevin.comm.ledger import ALGORITHM, Purpose
+from distlangevin.comm.native import Native, native, now, summation
+from distlangevin.comm.transfer import Transfer
+from distlangevin.engine.block import Block
+from distlangevin.engine.cloud import Cloud
+from distlangevin.engine.coupling.fixed import plain_network
+from distlangevin.engine.settings import STRETCH
+from distlangevin.graphs.graph import Radius
+from distlangevin.jit.bind import STEP, Call, bind
+from distlangevin.jit.intrinsics import flat
+from distlangevin.jit.kernel import kernel
+from distlangevin.jit.lanes import covering, fma, load, store, total, width
+from distlangevin.jit.program import Stage, program
+from distlangevin.jit.views import View, scratch
+
+STOPPED, DIVERGED = 1, 2
+RUNAWAY = 1e15  # a root mean square position past this counts as divergence
+MEASURES = "loss", "loss_at_mean", "consensus_error", "energy", "gradient_norm", "diameter", "clusters"
+COUNTERS = "edge_messages", "halo_states", "mpi_messages", "mpi_bytes"
+LOSS, LOSS_AT_MEAN, CONSENSUS, ENERGY, GRADIENT_NORM, DIAMETER, CLUSTERS = range(len(MEASURES))
+
+
+class Sums(NamedTuple):
+    """Sums over particles, as views of two buffers that are each reduced in one call."""
+
+    values: Floats
+    positions: Floats
+    values_at_mean: Floats
+    squares: Floats  # of the deviations from `mean`
+    tension: Floats  # deviations times L x
+    deviations: Floats  # 0 but for the rounding of the mean, which they correct
+    gradients_at_mean: Floats
+    mean: Floats  # repeated for a whole tile
+
+
+class Sheet(NamedTuple):
+    """The rows recorded since they were last taken."""
+
+    steps: Integers
+    measures: Floats
+    counters: Integers  # this rank's
+    filled: Integers
+    seconds: Floats
+
+
+class Statistics:
+    def __init__(self, block: Block, transfer: Transfer) -> None:
+        self.block, self.transfer, job, channel = block, transfer, block.job, block.channel
+        dim, extras, self.mean = job.dim, job.extra_statistics, block.scratch()
+        first, second = np.zeros(1 + dim), np.zeros(3 + 2 * dim)
+        parts = (
+            first[:1],
+            first[None, 1:],
+            second[:1],
+            second[1:2],
+            second[2:3],
+            *second[3:].reshape(2, 1, dim),
+        )
+        self.sums = sums = Sums(*parts, self.mean.even)
+        room = min(STRETCH, job.steps) // job.record.every + 3
+        tables = (
+            np.zeros(room, np.int64),
+            np.zeros((room, len(MEASURES))),
+            np.zeros((room, len(COUNTERS)), np.int64),
+        )
+        self.sheet = Sheet(*tables, np.zeros(1, np.int64), np.zeros(1))
+        self.shape = np.zeros(2)
+        zero, x, values, mpi = covering(dim), block.x.rows, scratch(block.tile), native(channel)
+        limits = np.array([job.stop.limits.get(name, np.nan) for name in MEASURES], float)
+        ledger = channel.ledger.sent[ALGORITHM], channel.ledger.work
+        stages: list[Stage] = [
+            bind(_begin, mpi, first, second, self.sheet),
+            block.tiles(
+                [
+                    block.objective.value(x, values),
+                    bind(_add_up, zero, values, x, sums.values, sums.positions),
+                ]
+            ),
+            *summation(channel, first, Purpose.STATISTICS),
+            bind(_spread_mean, zero, sums, float(job.nodes), 1 if block.objective.shared else block.tile),
+            block.tiles([bind(_add_deviations, zero, x, x, sums.mean, sums.squares, sums.deviations, 1)]),
+            *self._at_mean("gradient_norm" in extras),
+            *(self._tension() if "energy" in extras else []),
+            *summation(channel, second, Purpose.STATISTICS),
+            *(self._shape(extras) if {"diameter", "clusters"} & set(extras) else []),
+            bind(
+                _end,
+                mpi,
+                sums,
+                job.nodes,
+                1 if block.objective.shared else job.nodes,
+                self.shape,
+                *ledger,
+                limits,
+                STEP,
+                self.sheet,
+            ),
+        ]
+        self.record = program(stages)
+
+    def _at_mean(self, with_gradient: bool) -> list[Stage]:
+        block, objective, sums = self.block, self.block.objective, self.sums
+        values, gradients = scratch(block.tile), block.scratch()
+        calls = [objective.value(self.mean, values)]
+        calls += [objective.gradient(self.mean, gradients)] if with_gradient else []
+        calls += [
+            bind(
+                _add_up,
+                covering(gradients.dim),
+                values,
+                gradients,
+                sums.values_at_mean,
+                sums.gradients_at_mean,
+            )
+        ]
+        if objective.shared:  # one particle speaks for all
+            return [block.tiles(calls, 0, int(np.any(block.layout.ids == 0)))]
+        return [block.tiles(calls)]
+
+    def _tension(self) -> list[Stage]:
+        block, sums = self.block, self.sums
+        assert not isinstance(block.layout.graph, Radius)
+        network = plain_network(block, block.layout.graph, (block.x,), Purpose.STATISTICS)
+        terms = block.x.rows, network.coupling[0], sums.mean, sums.tension, np.zeros_like(sums.deviations), 0
+        return [
+            *network.send,
+            *network.receive,
+            block.tiles([*network.couple, bind(_add_deviations, covering(block.job.dim), *terms)]),
+        ]
+
+    def _shape(self, extras: list[str]) -> list[Call]:
+        block, job = self.block, self.block.job
+        distance = job.record.cluster_distance if "clusters" in extras else None
+        cloud = Cloud(job.nodes, job.dim, distance) if block.channel.is_root else None
+
+        def measure(x: View) -> None:
+            points, self.shape[:] = self.transfer.whole(x, Purpose.STATISTICS), 0
+            if cloud is not None and np.abs(points).max() < RUNAWAY * job.nodes:
+                cloud.points[:] = points
+                self.shape[:] = (
+                    cloud.diameter() if "diameter" in extras else 0,
+                    cloud.clusters() if distance else 0,
+                )
+            block.channel.reduce(self.shape, "sum", Purpose.STATISTICS)
+
+        return [bind(measure, block.x)]
+
+    def take(self) -> dict[str, np.ndarray]:
+        """Collective. The columns of the rows recorded since the last call."""
+        steps, measures, counters, filled, _ = self.sheet
+        count, filled[0] = int(filled[0]), 0
+        totals = counters[:count].copy()
+        if count:
+            self.block.channel.reduce(totals, "sum", Purpose.STATISTICS)
+        columns = {
+            "step": steps[:count].copy(),
+            **dict(zip(MEASURES, measures[:count].T.copy(), strict=True)),
+        }
+        return columns | dict(zip(COUNTERS, totals.T, strict=True))
+
+    def mean_position(self) -> Floats:
+        """At the last recorded step."""
+        return np.asarray(self.sums.mean[0] + self.sums.deviations[0] / self.block.job.nodes)
+
+
+@kernel
+def _begin(mpi: Native, first: Floats, second: Floats, sheet: Sheet) -> None:
+    sheet.seconds[0] -= now(mpi)
+    first[:], second[:] = 0.0, 0.0
+
+
+@kernel
+def _add_up(zero: Any, values: Floats, x: Floats, value_sum: Floats, row_sum: Floats) -> None:
+    for column in range(0, x.shape[1], width(zero)):
+        value, row = 0.0, zero
+        for i in range(len(x)):
+            value, row = value + values[i], row + load(zero, x, i, column)
+        store(load(zero, row_sum, 0, column) + row, row_sum, 0, column)
+        value_sum[0] += value if column == 0 else 0.0
+
+
+@kernel
+def _spread_mean(zero: Any, sums: Sums, nodes: float, copies: int) -> None:
+    for column in range(0, sums.mean.shape[1], width(zero)):
+        mean = (1 / nodes) * load(zero, sums.positions, 0, column)
+        for i in range(copies):
+            store(mean, sums.mean, i, column)
+
+
+@kernel
+def _add_deviations(
+    zero: Any, x: Floats, y: Floats, mean: Floats, product_sum: Floats, row_sum: Floats, centred: int
+) -> None:
+    """Add up x - mean, and its product with y, which is centred too if asked."""
+    for column in range(0, x.shape[1], width(zero)):
+        centre, products, row = load(zero, mean, 0, column), zero, zero
+        offset = centre if centred else zero
+        for i in range(len(x)):
+            deviation = load(zero, x, i, column) - centre
+            products, row = fma(deviation, load(zero, y, i, column) - offset, products), row + deviation
+        store(load(zero, row_sum, 0, column) + row, row_sum, 0, column)
+        product_sum[0] += total(products)
+
+
+@kernel
+def _squared_norm(row: Floats) -> float:
+    squared = 0.0
+    for number in flat(row):
+        squared += number * number
+    return squared
+
+
+@kernel
+def _end(
+    mpi: Native,
+    sums: Sums,
+    nodes: int,
+    speakers: int,
+    shape: Floats,
+    sent: Integers,
+    work: Integers,
+    limits: Floats,
+    step: int,
+    sheet: Sheet,
+) -> int:
+    line = sheet.filled[0]
+    row, counters = sheet.measures[line], sheet.counters[line]
+    row[LOSS], row[LOSS_AT_MEAN] = sums.values[0] / nodes, sums.values_at_mean[0] / speakers
+    spread = (sums.squares[0] - _squared_norm(sums.deviations) / nodes) / nodes
+    row[CONSENSUS] = 0.0 if spread < 0 else spread
+    row[ENERGY] = sums.values[0] + sums.tension[0] / 2
+    row[GRADIENT_NORM] = np.sqrt(_squared_norm(sums.gradients_at_mean)) / speakers
+    row[DIAMETER], row[CLUSTERS] = shape[0], shape[1]
+    counters[0], counters[1], counters[2], counters[3] = work[0], work[1], 0, 0
+    for k in range(sent.size):
+        counters[2 + k % 2] += flat(sent)[k]
+    sheet.steps[line], sheet.filled[0] = step, line + 1
+    sheet.seconds[0] += now(mpi)
+    if not (spread + _squared_norm(sums.positions) / nodes**2 < RUNAWAY**2 and abs(row[LOSS]) < np.inf):
+        return DIVERGED
+    given = met = 0
+    for k in range(len(limits)):
+        given, met = given + (limits[k] == limits[k]), met + (row[k] <= limits[k])
+    return STOPPED if step > 0 and 0 < given == met else 0

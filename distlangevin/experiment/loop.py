@@ -1,0 +1,152 @@
+"""The time loop: compiled stretches, with rows, frames, checkpoints and signals attended to in between."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from distlangevin.arrays import Floats
+from distlangevin.comm.ledger import Purpose
+from distlangevin.engine.regions import FEWEST_PARTICLES, REVIEW_EVERY, redrawn
+from distlangevin.engine.settings import STRETCH
+from distlangevin.engine.simulation import Simulation
+from distlangevin.engine.statistics import COUNTERS, DIVERGED, STOPPED
+from distlangevin.experiment.books import Books, Totals
+from distlangevin.experiment.output import Output, Stream
+from distlangevin.experiment.signals import Signals
+from distlangevin.results.series import column_names
+
+POLL_SECONDS = 0.4  # between agreements on whether to stop
+POLL_GROWTH = 64  # early steps say little about the pace, so the interval grows at most this much
+WORTH_A_SYNC = 2.0  # seconds: a run shorter than this is cheaper to repeat than to flush to the disk
+
+Progress = Callable[[int, int, dict[str, float]], None]  # the step, the last step, and the latest row
+
+
+@dataclass
+class Loop:
+    """Collective. Every branch depends only on values that all ranks share."""
+
+    simulation: Simulation
+    output: Output
+    books: Books
+    signals: Signals
+    saves: bool  # root has a folder
+    regional: bool  # ownership follows the particles
+    progress: Progress | None
+    step: int
+    clock: float  # the sum of the step sizes so far
+    seconds: dict[str, float] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.channel, self.job = self.simulation.block.channel, self.simulation.block.job
+        self.names = column_names(self.job.extra_statistics)
+        self.latest: dict[str, float] = {}
+        self.seconds = dict.fromkeys(("setup", "compute", "wait", "statistics", "output"), 0.0) | self.seconds
+        self.began = self.saved_at = time.perf_counter()
+
+    def run(self) -> str:
+        """Go on to the end, and return the status."""
+        job, record = self.job, self.job.record
+        due = self.step % record.every == 0 or self.step == job.steps
+        verdict = self._timed("statistics", self.simulation.statistics.record, self.step) if due else 0
+        self._write(self.step, verdict)
+        polled, polled_at, next_poll, interrupted = self.step, time.perf_counter(), self.step + 1, False
+        review = REVIEW_EVERY if self.regional and job.nodes >= FEWEST_PARTICLES * self.channel.size else 0
+        rhythms = [every for every in (record.states_every, job.checkpoint.every_steps, review) if every]
+        while not verdict and not interrupted and self.step < job.steps:
+            start = self.step
+            if review and start % review == 0 and start:
+                self.simulation = self._timed("compute", redrawn, self.simulation, start)
+            stop = min(job.steps, next_poll, start + STRETCH, *(start + n - start % n for n in rhythms))
+            verdict = self._advance(stop)
+            self._write(start, verdict)
+            save = bool(job.checkpoint.every_steps) and self.step % (job.checkpoint.every_steps or 1) == 0
+            if self.step == next_poll and not verdict:
+                interrupted, overdue, interval = self._poll(
+                    self.step - polled, time.perf_counter() - polled_at
+                )
+                polled, polled_at, next_poll, save = (
+                    self.step,
+                    time.perf_counter(),
+                    self.step + interval,
+                    save or overdue,
+                )
+            if save and not (verdict or interrupted or self.step == job.steps):
+                self.checkpoint(durable=True)
+        if verdict == STOPPED:
+            return "converged" if job.stop.tests_optimality else "consensus"
+        return "diverged" if verdict == DIVERGED else "finished" if self.step == job.steps else "interrupted"
+
+    def finish(self, status: str) -> Totals:
+        self._timed("output", self.output.add_state, self._stream(self._positions(), Purpose.STATISTICS))
+        if status != "diverged":
+            lasted = time.perf_counter() - self.began + self.seconds["setup"] > WORTH_A_SYNC
+            self.checkpoint(durable=lasted or status == "interrupted")
+        return self.books.total(self.channel, self.seconds, Purpose.STATISTICS)
+
+    def _timed(self, account: str, action: Callable[..., Any], *arguments: object) -> Any:
+        began = time.perf_counter()
+        answer = action(*arguments)
+        self.seconds[account] += time.perf_counter() - began
+        return answer
+
+    def _advance(self, stop: int) -> int:
+        inner = {"wait": self.channel.ledger.waited, "statistics": self.simulation.statistics.sheet.seconds}
+        for timer in inner.values():
+            timer[0] = 0.0
+        self.step, verdict = self._timed("compute", self.simulation.advance, self.step, stop)
+        for account, timer in inner.items():
+            self.seconds[account] += float(timer[0])
+            self.seconds["compute"] -= float(timer[0])
+        return int(verdict)
+
+    def _poll(self, steps: int, elapsed: float) -> tuple[bool, bool, int]:
+        """Agree on whether to stop, whether to save, and how many steps to take before asking again."""
+        interval = max(1, min(int(steps * POLL_SECONDS / elapsed), steps * POLL_GROWTH))
+        overdue = time.perf_counter() - self.saved_at >= self.job.checkpoint.every_seconds
+        votes = self.channel.reduce(
+            np.array([self.signals.raised, overdue, -interval]), "max", Purpose.STATISTICS
+        )
+        if self.progress is not None:
+            self.progress(self.step, self.job.steps, self.latest)
+        return bool(votes[0]), bool(votes[1]), -int(votes[2])
+
+    def _write(self, start: int, verdict: int) -> None:
+        """Put out the rows recorded since `start`, and a frame if one is due."""
+        began, rule, every = time.perf_counter(), self.job.rule, self.job.record.states_every
+        columns = self.simulation.statistics.take()
+        columns["time"] = columns["step"] * float(rule.step)
+        if rule.step_schedule:
+            clocks = np.cumsum(np.append(self.clock, rule.step_sizes(np.arange(start, self.step))))
+            columns["time"], self.clock = clocks[columns["step"] - start], float(clocks[-1])
+        if self.channel.is_root and len(columns["step"]):
+            columns["clusters"] = columns["clusters"].astype(int)
+            for name, carried in zip(COUNTERS, self.books.counters(), strict=True):
+                columns[name] = columns[name] + carried
+            self.output.add_rows({name: columns[name] for name in self.names})
+            self.latest = {name: columns[name][-1] for name in self.names}
+        if every and (self.step % every == 0 or verdict or self.step == self.job.steps):
+            self.output.add_frame(self.step, self._stream(self._positions(), Purpose.STATISTICS))
+        self.seconds["output"] += time.perf_counter() - began
+
+    def _positions(self) -> Floats:
+        return self.simulation.fields(self.step)["x"]
+
+    def _stream(self, rows: Floats, purpose: Purpose) -> Stream:
+        return partial(self.simulation.transfer.collect, rows, purpose=purpose)
+
+    def checkpoint(self, durable: bool) -> None:
+        if not self.saves:
+            return
+        began, whole = time.perf_counter(), self.simulation.whole
+        totals = self.books.total(self.channel, self.seconds, Purpose.CHECKPOINT)
+        meta = {"step": self.step, "clock": self.clock, "ranks": self.channel.size, "totals": totals}
+        fields = self.simulation.fields(self.step)
+        streams = {name: self._stream(rows, Purpose.CHECKPOINT) for name, rows in fields.items()}
+        self.output.add_checkpoint(meta, streams, whole[2] if whole and self.regional else None, durable)
+        self.saved_at = time.perf_counter()
+        self.seconds["output"] += self.saved_at - began

@@ -1,0 +1,19 @@
+"""Turning signals into a flag that the time loop reads when it can stop cleanly."""
+
+import signal
+import threading
+from contextlib import ExitStack
+
+
+class Signals:
+    def __init__(self, cleanup: ExitStack) -> None:
+        self.raised, self.cleanup = False, cleanup
+
+    def catch(self, *numbers: signal.Signals) -> None:
+        if threading.current_thread() is threading.main_thread():  # no other may set a handler
+            for number in numbers:
+                earlier = signal.signal(number, self._note)
+                self.cleanup.callback(signal.signal, number, signal.SIG_DFL if earlier is None else earlier)
+
+    def _note(self, *_: object) -> None:
+        self.raised = True

@@ -1,0 +1,63 @@
+"""summary.json."""
+
+from dataclasses import asdict
+from typing import Any
+
+from distlangevin.arrays import Floats, Integers
+from distlangevin.experiment.admission import versions
+from distlangevin.experiment.books import Totals
+from distlangevin.graphs.partition import cut_edges
+from distlangevin.problem.problem import Problem
+from distlangevin.results.folder import FORMAT_VERSION
+from distlangevin.results.series import Columns
+
+
+def graph_summary(problem: Problem, owners: Integers) -> dict[str, Any]:
+    figures = {name: value for name, value in asdict(problem.spectrum).items() if name != "lambda_max_bound"}
+    weights = getattr(problem.config.graph, "weights", None) or problem.config.graph.kind
+    return figures | {
+        "cut_edges": cut_edges(problem.graph, owners) if owners.any() else 0,
+        "weights": weights,
+    }
+
+
+def opening_summary(problem: Problem, owners: Integers, ranks: int, step: int) -> dict[str, Any]:
+    """What is known before the first step, and what stays in the folder if the job is killed."""
+    notes = list(problem.notes)
+    if problem.config.communication.aggregate:
+        notes.append(
+            "Aggregated: each pair of ranks trades one sum, not the states that the edges stand for."
+        )
+    return {
+        "format_version": FORMAT_VERSION,
+        "status": "running",
+        "message": "The run is in progress, or was killed. If it was killed, add --resume to continue it.",
+        "steps": step,
+        "ranks": ranks,
+        "dim": problem.objective.dim,
+        "graph": graph_summary(problem, owners),
+        "notes": notes,
+        "versions": versions(),
+    }
+
+
+def closing_summary(
+    problem: Problem, status: str, step: int, history: Columns, mean: Floats, totals: Totals, resumable: bool
+) -> dict[str, Any]:
+    final = {name: column[-1] for name, column in history.items() if len(column)}
+    recorded = history["step"]
+    last_good = f"; all was still in range at step {recorded[-2]}" if len(recorded) > 1 else ""
+    message = {
+        "finished": f"Ran all {step:,} steps{', without meeting the limits in [stop]' * bool(problem.config.stop.limits)}.",
+        "converged": f"Met the limits in [stop] at step {step:,}.",
+        "consensus": f"The particles agree at step {step:,}. Optimality was not tested: stop.gradient_norm does that.",
+        "diverged": f"Diverged at step {step}{last_good}. Lower dynamics.step, or rescale the problem.",
+        "interrupted": f"Interrupted at step {step:,}.{' A checkpoint is written: add --resume to go on.' * resumable}",
+    }[status]
+    return {
+        "status": status,
+        "message": message,
+        "steps": step,
+        "final": final | {"mean": mean} | (problem.objective.score(mean) if status != "diverged" else {}),
+        **{name: part for name, part in totals.items() if name != "work"},
+    }

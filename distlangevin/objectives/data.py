@@ -1,0 +1,184 @@
+"""From a table, as the user names it, to a sharded regression."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal
+
+import numpy as np
+from pydantic import AfterValidator, ValidationInfo
+from scipy import sparse
+
+from distlangevin.arrays import Floats
+from distlangevin.errors import InputError
+from distlangevin.files.tables import Table, read_table, table_from_object
+from distlangevin.objectives.objective import Objective, ObjectiveSection
+from distlangevin.objectives.regression import Regression
+from distlangevin.objectives.shards import Shards, logistic_loss, squared_loss
+from distlangevin.objectives.splits import Split, deal
+from distlangevin.section import beside_config, key
+
+NAMES_SHOWN = 6
+
+
+def _locate(source: Any, info: ValidationInfo) -> Any:
+    is_file = isinstance(source, Path | str) and not str(source).startswith("sklearn:")
+    return beside_config(Path(source), info) if is_file else source
+
+
+Source = Annotated[Any, AfterValidator(_locate)]
+
+
+class DataSection(ObjectiveSection):
+    loss: ClassVar[Callable[[float, float], tuple[float, float]]]
+
+    data: Source = key(
+        "A LIBSVM, CSV or .npz file, or `sklearn:NAME`. From Python, also (X, y) or a DataFrame."
+    )
+    test_data: Source = key("Held-out rows, laid out like `data`, on which the final mean is scored.", None)
+    target: str | int | None = key("A column's name or index; the last if not given.", None)
+    features: list[str | int] | None = key("Columns' names or indices; all others if not given.", None)
+    skip_rows: int = key("Lines of preamble to skip.", 0, ge=0)
+    header: bool | None = key("Whether the first row names the columns, where that is ambiguous.", None)
+    separator: str | None = key("Between columns, where that is ambiguous.", None)
+    decimal: str | None = key("The decimal mark, where that is ambiguous.", None)
+    l2: float = key("Adds (l2/2)|x|^2, sparing the intercept.", 0.0, ge=0)
+    intercept: bool = key("Fit a constant, as the last coordinate.", False)
+    standardize: bool = key("Give each feature mean 0 and variance 1. Sparse data stays sparse.", False)
+    split: Split = key("How rows are dealt to particles. `shared` gives every row to all.", "contiguous")
+    concentration: float = key("Of the `dirichlet` split: smaller is more uneven.", 0.5, gt=0)
+    batch: int | None = key(
+        "Rows that a particle draws at each step, with replacement; all if not given.", None, ge=1
+    )
+    reduction: Literal["mean", "sum"] = key(
+        "`mean`: mean_i f_i is the mean loss plus the penalty. `sum`: sum_i f_i is the summed loss plus it.",
+        "mean",
+    )
+
+    @abstractmethod
+    def _targets(self, table: Table, training: Table) -> Floats: ...
+
+    def build(self, particles: int, seed: int) -> Objective:
+        table = self._read(self.data)
+        count, columns = table.features.shape
+        shift, scale = _moments(table.features) if self.standardize else (None, None)
+        features, centre = self._design(table.features, shift, scale)
+        targets = self._targets(table, table)
+        if self.split == "shared":
+            firsts, lasts = np.zeros(particles, int), np.full(particles, count)
+        else:
+            owners = deal(self.split, table.target, particles, self.concentration, seed)
+            # Sparse rows of one length run together, which spares the processor mispredicted branches.
+            lengths = np.diff(features.indptr) if sparse.issparse(features) else np.zeros(count)
+            order = np.lexsort((lengths, owners))
+            features, targets, sizes = features[order], targets[order], np.bincount(owners)
+            firsts, lasts = np.cumsum(sizes) - sizes, np.cumsum(sizes)
+        share = 1 / particles if self.reduction == "sum" else 1.0
+        weight = (1 if self.split == "shared" else particles) * (
+            share if self.reduction == "sum" else 1 / count
+        )
+        penalty = np.pad(np.full(columns, self.l2 * share), (0, int(self.intercept)))
+        shards = Shards(np.arange(particles), firsts, lasts, targets, centre, penalty, weight)
+        notes = (*table.notes, _describe(table))
+        regression = Regression(type(self).loss, features, shards, self.batch, self.split == "shared", notes)
+        if self.test_data is None:
+            return regression
+        test = self._read(self.test_data)
+        rows = self._design(_matching(test, table), shift, scale)[0]
+        test_shards = shards._replace(targets=self._targets(test, table))
+        return replace(regression, held_out=replace(regression, features=rows, shards=test_shards))
+
+    def _read(self, source: Any) -> Table:
+        if not isinstance(source, Path | str):
+            return table_from_object(source, target=self.target, features=self.features)
+        keys = {"target", "features", "skip_rows", "header", "separator", "decimal"}
+        return read_table(source, **self.model_dump(include=keys))
+
+    def _design(self, features: Any, shift: Floats | None, scale: Floats | None) -> tuple[Any, Floats]:
+        """The rows as the loss sees them, and what is still to be subtracted from each."""
+        centre, ones = np.zeros(0), np.ones((features.shape[0], 1))
+        if not sparse.issparse(features):
+            features = features if shift is None else (features - shift) / scale
+            return np.ascontiguousarray(np.hstack([features, ones]) if self.intercept else features), centre
+        if shift is not None and scale is not None:
+            features, centre = features @ sparse.diags_array(1 / scale), shift / scale
+        return sparse.csr_array(sparse.hstack([features, ones]) if self.intercept else features), centre
+
+
+class LeastSquares(DataSection):
+    """Half the mean squared residual. With `standardize` and no intercept, the target is centred too."""
+
+    kind: ClassVar = "least_squares"
+    loss: ClassVar = squared_loss
+
+    def _targets(self, table: Table, training: Table) -> Floats:
+        if table.labels is not None:
+            raise InputError(
+                f"least_squares needs numbers, but the target {table.target_name!r} holds text. "
+                "Name another column in objective.target."
+            )
+        return table.target - (training.target.mean() if self.standardize and not self.intercept else 0.0)
+
+
+class Logistic(DataSection):
+    """The mean of log(1 + exp(-y a.x)), with y = +1 for the larger of two labels and -1 for the other."""
+
+    kind: ClassVar = "logistic"
+    loss: ClassVar = logistic_loss
+
+    def _targets(self, table: Table, training: Table) -> Floats:
+        labels, known = _labels(table), np.unique(_labels(training))
+        if len(known) != 2:
+            raise InputError(
+                f"logistic needs exactly two labels, but the target {training.target_name!r} has {len(known)}: "
+                f"{_abridged(known.tolist())}. Name another column in objective.target, or use least_squares."
+            )
+        if strangers := sorted(set(labels.tolist()) - set(known.tolist())):
+            raise InputError(
+                f"objective.test_data has labels that objective.data lacks: {_abridged(strangers)}."
+            )
+        return np.where(labels == known[1], 1.0, -1.0)
+
+
+def _labels(table: Table) -> np.ndarray:
+    return table.target if table.labels is None else np.array(table.labels)[table.target.astype(int)]
+
+
+def _moments(features: Any) -> tuple[Floats, Floats]:
+    """Each column's mean and standard deviation, which is taken as 1 for a constant column."""
+    mean = np.asarray(features.mean(axis=0))
+    if sparse.issparse(features):
+        count, columns = features.shape
+        stored = np.bincount(features.indices, (features.data - mean[features.indices]) ** 2, columns)
+        deviation = np.sqrt(
+            (stored + (count - np.bincount(features.indices, minlength=columns)) * mean**2) / count
+        )
+    else:
+        deviation = features.std(axis=0)
+    return mean, np.where(deviation > 1e-13 * np.abs(mean), deviation, 1.0)
+
+
+def _matching(test: Table, training: Table) -> Any:
+    """The test features in the training table's columns."""
+    rows, columns = test.features.shape[0], training.features.shape[1]
+    if sparse.issparse(training.features):
+        features = sparse.csr_array(test.features, copy=True)
+        features.resize((rows, columns))  # a sparse file ends at the last column that it happens to use
+        return features
+    if test.feature_names != training.feature_names or sparse.issparse(test.features):
+        raise InputError(
+            f"objective.test_data has the features {_abridged(test.feature_names)}, "
+            f"but objective.data has {_abridged(training.feature_names)}. They must be the same."
+        )
+    return test.features
+
+
+def _abridged(names: list[Any]) -> str:
+    shown = names if len(names) <= NAMES_SHOWN else [*names[: NAMES_SHOWN - 2], "...", names[-1]]
+    return ", ".join(map(str, shown))
+
+
+def _describe(table: Table) -> str:
+    count, columns = table.features.shape
+    return f"Data: {count:,} rows; target {table.target_name}; {columns:,} features: {_abridged(table.feature_names)}."

@@ -1,0 +1,104 @@
+"""What the engine and the theory ask of an objective."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from distlangevin.arrays import Floats, Integers
+from distlangevin.jit.bind import Call
+from distlangevin.jit.views import View, rows
+from distlangevin.section import Section
+
+POWER_ITERATIONS = 30
+
+
+@dataclass(frozen=True)
+class Curvature:
+    """What is known of the Hessians without looking at where the particles are."""
+
+    eigenvalues: NDArray[np.inexact]  # of F's Hessian, or its extreme ones; complex for min-max
+    convexity: float | None  # no f_i curves less than this, anywhere; None if not convex
+    constant: bool  # the eigenvalues hold everywhere: F is quadratic
+    shared: bool  # and they are those of every f_i
+
+
+class QuadraticForm(NamedTuple):
+    """f_i(x) = x'H_i x / 2 - b_i'x + c_i. Each array has one entry per particle, or one for all."""
+
+    hessians: Floats
+    offsets: Floats
+    constants: Floats
+    signs: Floats  # of each coordinate of the gradient: -1 where particles ascend
+
+
+class Objective(ABC):
+    """The functions of some particles. A tile's rows are rows of those particles, in their order."""
+
+    dim: int
+    shared = True  # one f for all
+    compiled = True  # False if its calls go through Python
+    start: tuple[list[float], list[float]] | None = None  # corners of the box to start in by default
+    notes: tuple[str, ...] = ()
+
+    def shard(self, ids: Integers) -> Self:
+        """The functions of the particles `ids`, holding only what they need."""
+        return self
+
+    @abstractmethod
+    def value(self, x: View, out: View) -> Call:
+        """Fill out[i] with f_i(x[i])."""
+
+    @abstractmethod
+    def gradient(self, x: View, out: View) -> Call:
+        """Fill out[i] with the gradient of f_i at x[i], negated in the coordinates that ascend."""
+
+    def estimate(self, x: View, out: View, seed: int) -> Call:
+        """The gradient that a step uses: exact, unless the objective samples mini-batches."""
+        return self.gradient(x, out)
+
+    def curvature(self) -> Curvature | None:
+        return None
+
+    def quadratic_form(self) -> QuadraticForm | None:
+        return None
+
+    def smoothness(self, x: Floats) -> float:
+        """The largest curvature of any f_i, as far as can be told from the positions x."""
+        here, reach = self.gradients(x), 1e-6 * (1 + np.linalg.norm(x, axis=1, keepdims=True))
+        return stiffest(lambda direction: (self.gradients(x + reach * direction) - here) / reach, x.shape)
+
+    def score(self, point: Floats) -> dict[str, float]:
+        """How one point does on held-out data, if there is any."""
+        return {}
+
+    def values(self, x: Floats) -> Floats:
+        """f_i(x[i]) for every row of x."""
+        out = np.empty(len(x))
+        self.value(rows(np.ascontiguousarray(x, float)), rows(out))(0, 0, len(x))
+        return out
+
+    def gradients(self, x: Floats) -> Floats:
+        out = np.empty(x.shape)
+        self.gradient(rows(np.ascontiguousarray(x, float)), rows(out))(0, 0, len(x))
+        return out
+
+
+class ObjectiveSection(Section):
+    @abstractmethod
+    def build(self, particles: int, seed: int) -> Objective: ...
+
+    def verify(self, objective: Objective, start: Callable[[Integers], Floats], particles: int) -> None:
+        """Refuse an objective that misbehaves at the starting positions."""
+
+
+def stiffest(hessians_times: Callable[[Floats], Floats], shape: tuple[int, ...]) -> float:
+    """The largest eigenvalue, in modulus, of any particle's Hessian: power iteration on all at once."""
+    direction = np.random.default_rng(0).standard_normal(shape)
+    for _ in range(POWER_ITERATIONS):
+        length = np.linalg.norm(direction, axis=1, keepdims=True)
+        direction = hessians_times(direction / np.where(length > 0, length, 1))
+    return float(np.linalg.norm(direction, axis=1).max())

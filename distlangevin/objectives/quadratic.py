@@ -1,0 +1,211 @@
+"""Quadratic objectives: none at all, a bowl, and a saddle."""
+
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from pydantic import model_validator
+
+from distlangevin.arrays import Floats, Integers
+from distlangevin.errors import InputError
+from distlangevin.jit.affine import affine
+from distlangevin.jit.bind import FIRST, LAST, STEP, Addresses, Call, bind
+from distlangevin.jit.intrinsics import flat
+from distlangevin.jit.kernel import kernel
+from distlangevin.jit.lanes import covering, fma, load, total, width
+from distlangevin.jit.program import invoke
+from distlangevin.jit.views import View, scratch
+from distlangevin.matrix_keys import Matrix, Vector, as_matrix, as_vector
+from distlangevin.objectives.objective import Curvature, Objective, ObjectiveSection, QuadraticForm
+from distlangevin.section import key
+
+LARGEST_DENSE_DIM = 10_000
+HESSIAN_STREAM, SPREAD_STREAM = 101, 102
+
+
+@dataclass
+class Flat(Objective):
+    dim: int
+
+    def value(self, x: View, out: View) -> Call:
+        return bind(_clear, out)
+
+    gradient = value
+
+    def curvature(self) -> Curvature:
+        return Curvature(np.zeros(1), convexity=0.0, constant=True, shared=True)
+
+    def quadratic_form(self) -> QuadraticForm:
+        hessians = np.broadcast_to(0.0, (1, self.dim, self.dim))
+        return QuadraticForm(hessians, np.zeros((1, self.dim)), np.zeros(1), np.ones(self.dim))
+
+    def smoothness(self, x: Floats) -> float:
+        return 0.0
+
+
+@kernel
+def _clear(out: Floats) -> None:
+    numbers = flat(out)
+    for k in range(len(numbers)):
+        numbers[k] = 0.0
+
+
+@dataclass
+class SumOfSquares(Objective):
+    """f_i(x) = sum_k weights[k] (Mx - b_i)_k^2 + floor. Losses near 0 suffer no cancellation in this form."""
+
+    matrix: Floats
+    targets: Floats  # one row for all particles, or one each
+    weights: Floats
+    signs: Floats
+    floor: float = 0.0
+
+    def __post_init__(self) -> None:
+        self.dim, self.shared = self.matrix.shape[1], len(self.targets) == 1
+
+    def shard(self, ids: Integers) -> Self:
+        return self if self.shared else replace(self, targets=self.targets[ids])
+
+    def quadratic_form(self) -> QuadraticForm:
+        weighted = 2 * self.weights[:, None] * self.matrix
+        constants = self.targets**2 @ self.weights + self.floor
+        return QuadraticForm((self.matrix.T @ weighted)[None], self.targets @ weighted, constants, self.signs)
+
+    def gradient(self, x: View, out: View) -> Call:
+        form = self.quadratic_form()
+        return affine(x, form.hessians[0] * self.signs, -form.offsets * self.signs, out)
+
+    def value(self, x: View, out: View) -> Call:
+        residuals = scratch(len(out.even), len(self.matrix))
+        multiply = affine(x, self.matrix.T, -self.targets, residuals)
+        zero, weights = covering(len(self.matrix)), self.weights[None]
+        return bind(_weigh_squares, zero, multiply, STEP, FIRST, LAST, residuals, weights, self.floor, out)
+
+    def curvature(self) -> Curvature:
+        hessian = self.quadratic_form().hessians[0]
+        if (self.signs < 0).any():
+            return Curvature(np.linalg.eigvals(self.signs[:, None] * hessian), None, True, True)
+        eigenvalues = np.linalg.eigvalsh(hessian)
+        eigenvalues[eigenvalues < 1e-14 * eigenvalues[-1]] = 0.0
+        return Curvature(eigenvalues, float(eigenvalues[0]), constant=True, shared=True)
+
+    def smoothness(self, x: Floats) -> float:
+        return float(np.abs(self.curvature().eigenvalues).max())
+
+
+@kernel
+def _weigh_squares(
+    zero: Any,
+    multiply: Addresses,
+    step: int,
+    first: int,
+    last: int,
+    residuals: Floats,
+    weights: Floats,
+    floor: float,
+    out: Floats,
+) -> None:
+    invoke(multiply, step, first, last)
+    for i in range(len(out)):
+        squares = zero
+        for a in range(0, residuals.shape[1], width(zero)):
+            residual = load(zero, residuals, i, a)
+            squares = fma(residual * load(zero, weights, 0, a), residual, squares)
+        out[i] = total(squares) + floor
+
+
+class Zero(ObjectiveSection):
+    """f = 0: pure averaging."""
+
+    kind: ClassVar = "zero"
+    dim: int = key("Coordinates per particle.", 1, ge=1)
+
+    def build(self, particles: int, seed: int) -> Objective:
+        return Flat(self.dim)
+
+
+class Quadratic(ObjectiveSection):
+    """f(x) = |Mx - b|^2, with Hessian 2 M'M. Give `dim`, or `eigenvalues`, or `matrix`.
+
+    With `dim` or `eigenvalues`, the Hessian is dense in a seeded random basis, the minimiser x* is standard
+    normal and b = M x*, so that the least loss is 0.
+    """
+
+    kind: ClassVar = "quadratic"
+    dim: int | None = key("Coordinates per particle.", None, ge=1, le=LARGEST_DENSE_DIM)
+    condition: float | None = key(
+        "Of M, whose singular values run evenly from 5/condition to 5; 10 if not given.", None, ge=1
+    )
+    eigenvalues: list[float] | None = key("Of the Hessian.", None, min_length=1, max_length=LARGEST_DENSE_DIM)
+    matrix: Matrix | None = key("M, as rows or a file.", None)
+    vector: Vector | None = key("b, as a list or a file; zeros if not given.", None)
+    heterogeneity: float = key(
+        "Standard deviation by which each particle's minimiser is shifted. The shifts sum to 0.", 0.0, ge=0
+    )
+
+    @model_validator(mode="after")
+    def _one_description(self) -> Self:
+        given = [name for name in ("condition", "eigenvalues", "matrix") if getattr(self, name) is not None]
+        if len(given) > 1:
+            raise ValueError(f"give only one of {' and '.join(given)}")
+        if self.dim is None and given in ([], ["condition"]):
+            raise ValueError("give dim, eigenvalues or matrix")
+        if self.vector is not None and self.matrix is None:
+            raise ValueError("vector needs matrix")
+        if min(self.eigenvalues or [0]) < 0:
+            raise ValueError("eigenvalues must not be negative")
+        return self
+
+    def build(self, particles: int, seed: int) -> Objective:
+        matrix, target, floor = self._random(seed) if self.matrix is None else self._given(self.matrix)
+        dim = matrix.shape[1]
+        if self.dim not in (None, dim):
+            raise InputError(f"objective.dim is {self.dim}, but the Hessian has {dim} rows. Remove dim.")
+        targets = target[None]
+        if self.heterogeneity:
+            shifts = np.random.default_rng([seed, SPREAD_STREAM]).standard_normal((particles, dim))
+            targets = target + self.heterogeneity * (shifts - shifts.mean(axis=0)) @ matrix.T
+        return SumOfSquares(matrix, targets, np.ones(len(matrix)), np.ones(dim), floor)
+
+    def _random(self, seed: int) -> tuple[Floats, Floats, float]:
+        if self.eigenvalues is None:
+            singular_values = np.linspace(5 / (self.condition or 10), 5, self.dim or 1)
+        else:
+            singular_values = np.sqrt(np.array(self.eigenvalues) / 2)
+        random, dim = np.random.default_rng([seed, HESSIAN_STREAM]), len(singular_values)
+        basis = np.linalg.qr(random.standard_normal((dim, dim))).Q
+        matrix = singular_values[:, None] * basis.T
+        return matrix, matrix @ random.standard_normal(dim), 0.0
+
+    def _given(self, source: Matrix) -> tuple[Floats, Floats, float]:
+        matrix = as_matrix(source, "objective.matrix")
+        target = np.zeros(len(matrix)) if self.vector is None else as_vector(self.vector, "objective.vector")
+        if len(target) != len(matrix):
+            raise InputError(
+                f"objective.vector has {len(target)} entries, but objective.matrix has {len(matrix)} rows."
+            )
+        if len(matrix) <= matrix.shape[1]:
+            return matrix, target, 0.0
+        basis, triangle = np.linalg.qr(matrix)  # a tall M costs no more than a square one
+        inside = basis.T @ target
+        return triangle, inside, float(np.sum((target - basis @ inside) ** 2))
+
+
+class Saddle(ObjectiveSection):
+    """f(x, y) = x'Qx/2 + x'Py - y'Ry/2. A particle is (x, y); it descends in x and ascends in y."""
+
+    kind: ClassVar = "saddle"
+    Q: Matrix | None = key("Symmetric, as rows or a file; zero if not given.", None)
+    P: Matrix = key("A row per coordinate of x and a column per coordinate of y.")
+    R: Matrix | None = key("Symmetric; zero if not given.", None)
+
+    def build(self, particles: int, seed: int) -> Objective:
+        cross = as_matrix(self.P, "objective.P")
+        descending, ascending = cross.shape
+        q, r = (
+            np.zeros((size, size)) if block is None else as_matrix(block, f"objective.{name}", size, mirror=1)
+            for name, block, size in (("Q", self.Q, descending), ("R", self.R, ascending))
+        )
+        curvatures, basis = np.linalg.eigh(np.block([[q, cross], [cross.T, -r]]))
+        signs = np.repeat([1.0, -1.0], [descending, ascending])
+        return SumOfSquares(basis.T, np.zeros((1, len(basis))), curvatures / 2, signs)

@@ -1,0 +1,116 @@
+"""Least squares and logistic regression on a table whose rows are dealt to the particles."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from distlangevin.arrays import Floats, Integers
+from distlangevin.jit.bind import FIRST, STEP, Call, bind
+from distlangevin.jit.views import View, aligned
+from distlangevin.objectives.objective import Curvature, Objective, QuadraticForm, stiffest
+from distlangevin.objectives.shards import CHUNK, Shards, layout, shard_gradients, shard_values, squared_loss
+
+LARGEST_DENSE_HESSIAN = 500
+ALL_ROWS = 1 << 62
+
+
+@dataclass
+class Regression(Objective):
+    loss: Callable[[float, float], tuple[float, float]]
+    features: Floats | csr_array
+    shards: Shards
+    batch: int | None
+    shared: bool = False
+    notes: tuple[str, ...] = ()
+    held_out: "Regression | None" = None  # the test rows, as one shard
+
+    def __post_init__(self) -> None:
+        self.dim = self.features.shape[1]
+
+    def shard(self, ids: Integers) -> Self:
+        firsts, lasts = self.shards.firsts[ids], self.shards.lasts[ids]
+        shards = self.shards._replace(ids=self.shards.ids[ids], firsts=firsts, lasts=lasts)
+        if self.shared or len(ids) == len(self.shards.ids):
+            return replace(self, shards=shards, held_out=None)
+        sizes = lasts - firsts
+        ends = np.cumsum(sizes)
+        kept = np.repeat(lasts - ends, sizes) + np.arange(sizes.sum())
+        shards = shards._replace(firsts=ends - sizes, lasts=ends, targets=shards.targets[kept])
+        return replace(self, features=self.features[kept], shards=shards, held_out=None)
+
+    def value(self, x: View, out: View) -> Call:
+        dot, _, table = layout(self.features)
+        return bind(shard_values, self.loss, dot, table, self.shards, aligned(2, CHUNK), FIRST, x, out)
+
+    def gradient(self, x: View, out: View) -> Call:
+        return replace(self, batch=None).estimate(x, out, seed=0)
+
+    def estimate(self, x: View, out: View, seed: int) -> Call:
+        work = np.zeros(CHUNK, np.uint32), aligned(2, CHUNK)
+        problem = self.loss, *layout(self.features), self.shards
+        return bind(shard_gradients, *problem, self.batch or ALL_ROWS, seed, *work, STEP, FIRST, x, out)
+
+    def margins(self, point: Floats) -> Floats:
+        """a.x for every row."""
+        centre = self.shards.centre
+        return np.asarray(self.features @ point - centre @ point[: len(centre)])
+
+    def _bounding_quadratic(self) -> Self:
+        """The least squares problem, with no targets, whose Hessians bound these: the logistic's is 1/4."""
+        weight = self.shards.weight * (1 if self.loss is squared_loss else 0.25)
+        shards = self.shards._replace(targets=np.zeros_like(self.shards.targets), weight=weight)
+        return replace(self, loss=squared_loss, shards=shards)
+
+    def smoothness(self, x: Floats) -> float:
+        particles = 1 if self.shared else len(self.shards.ids)
+        return stiffest(self._bounding_quadratic().gradients, (particles, self.dim))
+
+    def curvature(self) -> Curvature:
+        bound, rows = self._bounding_quadratic(), len(self.shards.targets)
+        pooled = bound.shards._replace(
+            weight=bound.shards.weight / (1 if self.shared else len(self.shards.ids))
+        )
+        whole = replace(bound, shards=pooled._replace(firsts=np.array([0]), lasts=np.array([rows])))
+        penalty, constant = float(self.shards.penalty.min()), self.loss is squared_loss
+        if constant and self.dim <= LARGEST_DENSE_HESSIAN:
+            eigenvalues = np.maximum(np.linalg.eigvalsh(whole._expand(0, rows)[0]), penalty)
+        else:
+            eigenvalues = np.array([penalty, stiffest(whole._hessian_times, (1, self.dim))])
+        return Curvature(eigenvalues, penalty, constant, shared=self.shared)
+
+    def _hessian_times(self, direction: Floats) -> Floats:
+        slopes = self.shards.weight * self.margins(direction[0])
+        product = slopes @ self.features + self.shards.penalty * direction
+        product[0, : len(self.shards.centre)] -= slopes.sum() * self.shards.centre
+        return np.asarray(product)
+
+    def _expand(self, first: int, last: int) -> tuple[Floats, Floats, float]:
+        """The Hessian, offset and constant of least squares on some rows."""
+        rows, targets = self.features[first:last], self.shards.targets[first:last]
+        centre = np.pad(self.shards.centre, (0, self.dim - len(self.shards.centre)))
+        gram: Any = rows.T @ rows
+        shift = np.outer(centre, rows.sum(axis=0) - len(targets) / 2 * centre)
+        gram = (gram if isinstance(gram, np.ndarray) else gram.toarray()) - shift - shift.T
+        weight, offset = self.shards.weight, targets @ rows - targets.sum() * centre
+        return weight * gram + np.diag(self.shards.penalty), weight * offset, weight * targets @ targets / 2
+
+    def quadratic_form(self) -> QuadraticForm | None:
+        if self.loss is not squared_loss:
+            return None
+        ranges = list(zip(self.shards.firsts, self.shards.lasts, strict=True))[: 1 if self.shared else None]
+        hessians, offsets, constants = map(
+            np.array, zip(*(self._expand(*rows) for rows in ranges), strict=True)
+        )
+        return QuadraticForm(hessians, offsets, constants, np.ones(self.dim))
+
+    def score(self, point: Floats) -> dict[str, float]:
+        if self.held_out is None:
+            return {}
+        margins, targets = self.held_out.margins(point), self.held_out.shards.targets
+        if self.loss is squared_loss:
+            return {"test_loss": float(np.mean((margins - targets) ** 2) / 2)}
+        loss, accuracy = np.logaddexp(0, -targets * margins).mean(), np.mean((margins > 0) == (targets > 0))
+        return {"test_loss": float(loss), "test_accuracy": float(accuracy)}

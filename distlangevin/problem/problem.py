@@ -1,0 +1,93 @@
+"""A config's graph, objective and start."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from distlangevin.arrays import Floats, Integers
+from distlangevin.config.schema import Config
+from distlangevin.design.rules import DESIGNED_WEIGHT_RULES
+from distlangevin.engine.settings import Job
+from distlangevin.engine.start import Normal, Start, Uniform
+from distlangevin.graphs.adjacency import as_static
+from distlangevin.graphs.graph import Complete, Graph, Radius, Static
+from distlangevin.graphs.spectrum import Spectrum, spectrum
+from distlangevin.graphs.weights import WEIGHT_RULES
+from distlangevin.objectives.objective import Curvature, Objective
+
+SAMPLED_NUMBERS = 100_000
+
+
+@dataclass(frozen=True)
+class Problem:
+    config: Config
+    graph: Graph
+    spectrum: Spectrum
+    objective: Objective
+    curvature: Curvature | None
+    notes: tuple[str, ...]  # what the user should know before the run
+
+    @property
+    def start(self) -> Start:
+        assert self.config.init is not None
+        return self.config.init
+
+    @property
+    def fixed(self) -> bool:
+        """Every exchange applies one symmetric L, so that its eigenvalues describe the run exactly."""
+        undirected = isinstance(self.graph, Complete) or (
+            isinstance(self.graph, Static) and not self.graph.directed
+        )
+        return undirected and not self.config.communication.drop
+
+    @property
+    def job(self) -> Job:
+        config = self.config
+        tables = config.record, config.stop, config.communication, config.checkpoint
+        return Job(config.seed, config.steps, self.graph.nodes, self.objective.dim, config.dynamics, *tables)
+
+    def positions(self, ids: Integers | None = None) -> Floats:
+        """Where some particles start; by default, all."""
+        ids = np.arange(self.graph.nodes) if ids is None else ids
+        return self.start.positions(self.config.seed, ids, self.objective.dim)
+
+    def owners(self, ranks: int) -> Integers:
+        """The rank that owns each particle at the start."""
+        positions = self.positions() if isinstance(self.graph, Radius) and ranks > 1 else None
+        return self.config.partition.owners(self.graph, ranks, positions)
+
+    @cached_property
+    def smoothness(self) -> float:
+        """The largest curvature of any f_i: a bound where one is known, or else as measured at the start."""
+        if self.curvature is not None:
+            return self.objective.smoothness(np.zeros((1, self.objective.dim)))
+        count = min(self.graph.nodes, 1 + SAMPLED_NUMBERS // self.objective.dim)
+        ids = np.linspace(0, self.graph.nodes - 1, count).astype(int)
+        return self.objective.shard(ids).smoothness(self.positions(ids))
+
+
+def assemble(config: Config, *, patient: bool = False) -> Problem:
+    """Build the objects, and fill in the defaults that depend on them. The rule stays as it was given."""
+    graph, graph_section = config.graph.build(config.seed, WEIGHT_RULES | DESIGNED_WEIGHT_RULES)
+    figures = spectrum(graph, patient=patient)
+    if isinstance(graph, Complete) and config.communication.drop:
+        graph = as_static(graph)  # links that fail one by one must be stored one by one
+    objective = config.objective.build(graph.nodes, config.seed)
+    start = config.init or (
+        Uniform(low=objective.start[0], high=objective.start[1]) if objective.start else Normal()
+    )
+    start.check(graph.nodes, objective.dim)
+    record = config.record
+    if isinstance(graph, Radius) and record.cluster_distance is None:
+        record = record.model_copy(update={"cluster_distance": float(graph.radii[-1])})
+    notes = [*getattr(graph, "notes", ()), *objective.notes]
+    if (figures.components or 0) > 1 and figures.edges:
+        notes.append(
+            f"The graph has {figures.components} components, so consensus across them is impossible and "
+            'lambda2 = 0. graph.component = "largest" keeps just the largest.'
+        )
+    config = replace(config, graph=graph_section, init=start, record=record)
+    problem = Problem(config, graph, figures, objective, objective.curvature(), tuple(notes))
+    config.objective.verify(objective, problem.positions, graph.nodes)
+    return problem

@@ -1,0 +1,1 @@
+"""The result folder: its files, and reading them back."""

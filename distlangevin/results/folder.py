@@ -1,0 +1,140 @@
+"""Claiming a result folder, and writing files in it so that none is ever seen half done."""
+
+import errno
+import fcntl
+import itertools
+import json
+import math
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from distlangevin.errors import InputError, explain
+
+FORMAT_VERSION = 1
+CONFIG, SERIES, STATE, SUMMARY = "config.toml", "series.csv", "state.npy", "summary.json"
+TRAJECTORY, CHECKPOINT, REPORT = "trajectory.nc", "checkpoint.npz", "report.html"
+RESULT_FILES = CHECKPOINT, SUMMARY, SERIES, STATE, TRAJECTORY, REPORT, CONFIG
+LOCK, UNFINISHED = ".lock", ".part"
+RUNS = Path("runs")
+LOCK_PATIENCE = 2.0  # seconds: the ranks of a job that was just killed may linger
+
+
+def new_folder(name: str) -> Path:
+    """A folder under runs/ that no other job has."""
+    stem = f"{name}-{time.strftime('%Y%m%d-%H%M%S')}"
+    for attempt in itertools.count(1):
+        path = RUNS / (stem if attempt == 1 else f"{stem}-{attempt}")
+        try:
+            path.mkdir(parents=True)
+        except FileExistsError:
+            if RUNS.is_dir():
+                continue
+            raise InputError(f"{RUNS} is not a folder. Choose another place with -o.") from None
+        except OSError as error:
+            raise InputError(
+                f"Cannot write results: {explain(error)} Choose another place with -o."
+            ) from None
+        break
+    return path
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[Path]:
+    """A failed write does not say which file it was."""
+    try:
+        yield path
+    except OSError as error:
+        error.filename = str(path)
+        raise
+
+
+class Folder:
+    """A result folder that this process alone may write to, until it is closed."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path.absolute()
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            self._lock = (self.path / LOCK).open("ab")
+        except OSError as error:
+            raise InputError(
+                f"Cannot write results: {explain(error)} Choose another place with -o."
+            ) from None
+        deadline = time.monotonic() + LOCK_PATIENCE
+        while not self._claim():
+            if time.monotonic() > deadline:
+                self.close()
+                raise InputError(f"Another job is writing to {path}. Wait for it, or choose another folder.")
+            time.sleep(0.05)
+
+    def _claim(self) -> bool:
+        try:
+            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError as error:  # some cluster file systems are mounted without locks
+            return error.errno not in (errno.EWOULDBLOCK, errno.EACCES)
+        return True
+
+    def close(self) -> None:
+        self._lock.close()
+
+    def holds_result(self) -> bool:
+        return any((self.path / name).exists() for name in RESULT_FILES)
+
+    def require_empty(self, overwrite: bool, choices: str = "--overwrite") -> None:
+        if self.holds_result() and not overwrite:
+            raise InputError(f"{self.path} already holds a result. Add {choices}, or choose another folder.")
+
+    def remove(self, *names: str) -> None:
+        for name in names:
+            (self.path / name).unlink(missing_ok=True)
+
+    @contextmanager
+    def replacing(self, name: str, durable: bool = False) -> Iterator[IO[bytes]]:
+        """A file that takes the name only once it is whole. If `durable`, it then survives a power cut."""
+        unfinished = self.path / f".{name}{UNFINISHED}"
+        try:
+            with naming(self.path / name), unfinished.open("wb") as file:
+                yield file
+                if durable:
+                    file.flush()
+                    os.fsync(file.fileno())
+            unfinished.replace(self.path / name)
+        except BaseException:
+            with suppress(OSError):
+                unfinished.unlink()
+            raise
+        if durable:
+            self.sync(".")
+
+    def write(self, name: str, content: bytes) -> None:
+        with self.replacing(name) as file:
+            file.write(content)
+
+    def write_summary(self, summary: dict[str, Any]) -> None:
+        self.write(SUMMARY, json.dumps(strict(summary), indent=1).encode() + b"\n")
+
+    def sync(self, *names: str) -> None:
+        for path in (self.path / name for name in names):
+            if path.exists():
+                descriptor = os.open(path, os.O_RDONLY)
+                try:
+                    os.fsync(descriptor)
+                finally:
+                    os.close(descriptor)
+
+
+def strict(value: Any) -> Any:
+    """The value in JSON's own types, with null for what is not finite."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {name: strict(inner) for name, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return [strict(inner) for inner in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

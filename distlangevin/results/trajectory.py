@@ -1,0 +1,63 @@
+"""trajectory.nc, in netCDF's 64-bit-offset classic format.
+
+Frames are appended and then counted in the header, so a kill at any moment leaves a file that opens.
+HDF5 promises no such thing, and SciPy's writer holds every frame in memory.
+"""
+
+import os
+import struct
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+
+from distlangevin.results.checkpoint import Stream
+
+LARGEST_FRAME = 2**31 - 4  # bytes
+DIMENSIONS, VARIABLES, INT, DOUBLE = 10, 11, 4, 6
+FRAME_COUNT_AT = 4
+
+
+def _integers(*values: int) -> bytes:
+    return struct.pack(f">{len(values)}i", *values)
+
+
+def _name(text: str) -> bytes:
+    return _integers(len(text)) + text.encode() + bytes(-len(text) % 4)
+
+
+def _header(nodes: int, dim: int, length: int = 0) -> bytes:
+    no_attributes = _integers(0, 0)
+    header = b"CDF\x02" + _integers(0, DIMENSIONS, 3)
+    for name, extent in ("step", 0), ("particle", nodes), ("dim", dim):
+        header += _name(name) + _integers(extent)
+    header += no_attributes + _integers(VARIABLES, 2)
+    header += _name("step") + _integers(1, 0) + no_attributes + _integers(INT, 4) + struct.pack(">q", length)
+    header += _name("x") + _integers(3, 0, 1, 2) + no_attributes + _integers(DOUBLE, 8 * nodes * dim)
+    header += struct.pack(">q", length + 4)
+    return header if length else _header(nodes, dim, len(header))
+
+
+class TrajectoryFile:
+    def __init__(self, path: Path, nodes: int, dim: int, kept_frames: int) -> None:
+        header, self.frames = _header(nodes, dim), kept_frames
+        self.file = path.open("r+b" if kept_frames else "w+b")
+        if not kept_frames:
+            self.file.write(header)
+        self._count()
+        self.file.truncate(len(header) + kept_frames * (4 + 8 * nodes * dim))
+        self.file.seek(0, os.SEEK_END)
+
+    def append(self, step: int, stream: Stream) -> None:
+        self.file.write(_integers(step))
+        stream(lambda rows: self.file.write(np.ascontiguousarray(rows, ">f8").data))
+        self.frames += 1
+        self._count()
+
+    def close(self) -> None:
+        with suppress(OSError):  # every whole frame is flushed; the rest of one that failed is not wanted
+            self.file.close()
+
+    def _count(self) -> None:
+        self.file.flush()
+        os.pwrite(self.file.fileno(), _integers(self.frames), FRAME_COUNT_AT)
