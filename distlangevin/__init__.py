@@ -8,6 +8,13 @@ __version__ = "0.1.0"
 # Names load on first use, so that importing the package starts no MPI and loads no large library.
 _HOMES = {
     "run": "api",
+    "predict": "prediction.api",
+    "spectrum": "prediction.api",
+    "sweep": "studies.api",
+    "design_graph": "studies.api",
+    "write_report": "report.api",
+    "plot": "report.api",
+    "to_arviz": "report.api",
     "load": "results.result",
     "Result": "results.result",
     "Diverged": "results.result",

@@ -61,13 +61,16 @@ def _fill(
     step: int,
     ids: Integers,
     counters: Integers,
-    work: Floats,
+    first: Floats,
+    second: Floats,
+    spare: Floats,
     out: Floats,
 ) -> None:
     # Short flat loops, each of which vectorises and leaves the processor several blocks to overlap.
     count, dim = out.shape
     pairs = (dim + 1) // 2
     blocks = count * pairs
+    padded = (blocks + 7) // 8 * 8
     if pairs == 1:
         for i in range(count):
             counters[i] = uint64(ids[i]) << HALF
@@ -76,12 +79,11 @@ def _fill(
             for eight in range(0, pairs, 8):  # the next particle overwrites the excess
                 for draw in range(8):
                     counters[uint64(i * pairs + eight + draw)] = uint64(ids[i]) << HALF | uint64(eight + draw)
-    first, second = work[0], work[1]
-    for k in range(blocks):
+    for k in range(padded):
         first[k], second[k] = uniform_pair(seed, stream, step, counters[k] >> HALF, counters[k])
-    numbers = flat(out) if dim % 2 == 0 else flat(work[2:])
+    numbers = flat(out) if dim % 2 == 0 else spare
     if normal:
-        for k in range(blocks):
+        for k in range(padded):
             first[k] = math.sqrt(-2.0 * log(1.0 - first[k]))
         for k in range(blocks):
             sine, cosine = sin_cos(second[k])
@@ -103,7 +105,8 @@ def noise(seed: int, stream: Stream, ids: Integers, tile: int, out: View, normal
     blocks = (tile * ((out.dim + 1) // 2) + 15) // 8 * 8
     counters = aligned(blocks).view(uint64)
     particles = rows(np.asarray(ids, np.uint32))
-    return bind(_fill, int(normal), seed, int(stream), STEP, particles, counters, aligned(4, blocks), out)
+    work = aligned(blocks), aligned(blocks), aligned(2 * blocks)
+    return bind(_fill, int(normal), seed, int(stream), STEP, particles, counters, *work, out)
 
 
 def draw(seed: int, stream: Stream, ids: Integers, dim: int, step: int = 0, normal: bool = True) -> Floats:

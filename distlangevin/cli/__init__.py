@@ -7,16 +7,25 @@ import argparse
 import os
 import sys
 from importlib import import_module
+from importlib.util import find_spec
 from typing import NoReturn
 
 import distlangevin
 from distlangevin.cli.options import BAD_INPUT, FAILED, speaks
 from distlangevin.errors import InputError, explain
 
-COMMANDS = [
+COMMANDS = (
     "run",
     "example",
-]
+    "spectrum",
+    "predict",
+    "design",
+    "sweep",
+    "report",
+    "reproduce",
+    "launch",
+    "doctor",
+)
 THREAD_VARIABLES = "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"
 
 
@@ -29,7 +38,7 @@ def build_parser() -> Parser:
     parser = Parser(prog="distlangevin", description=distlangevin.__doc__)
     parser.add_argument("--version", action="version", version=distlangevin.__version__)
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
-    for name in COMMANDS:
+    for name in (name for name in COMMANDS if find_spec(f"{__name__}.{name}")):
         module = import_module(f"{__name__}.{name}")
         command = commands.add_parser(
             name, help=str(module.__doc__).partition("\n")[0], description=module.__doc__

@@ -50,6 +50,7 @@ def library() -> str:
 def open_channel(communicator: Any = None) -> Iterator["Channel"]:
     """Collective. An exception that only some ranks meet ends the whole job, as the others would hang."""
     channel = Channel((world() if communicator is None else communicator).Dup())
+    channel.communicator.Set_errhandler(MPI.ERRORS_ARE_FATAL)  # compiled code does not check return codes
     try:
         yield channel
     except BaseException as error:

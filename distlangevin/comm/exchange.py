@@ -9,7 +9,7 @@ from distlangevin.arrays import Bytes, Flags, Floats, Integers
 from distlangevin.comm.channel import LARGEST_MESSAGE, Channel
 from distlangevin.comm.halo import Halo
 from distlangevin.comm.ledger import HALO_STATES, Purpose, book
-from distlangevin.comm.native import REQUEST_BYTES, STATUS_BYTES, Native, native, now, require
+from distlangevin.comm.native import REQUEST_BYTES, STATUS_BYTES, Native, native, now
 from distlangevin.errors import InputError
 from distlangevin.jit.bind import Call, bind
 from distlangevin.jit.intrinsics import address_of, array_at, call_for_int, copy_bytes
@@ -125,7 +125,7 @@ def _count(wire: Wire, target: int, states: int) -> None:
 def _start_all(mpi: Native, halo: Halo, wire: Wire, fields: Any) -> None:
     for slot in range(len(halo.slots)):
         _pack(fields, halo.slots[slot], wire.outbox, slot)
-    require(call_for_int(mpi.startall, (len(wire.requests), address_of(wire.requests))))
+    call_for_int(mpi.startall, (len(wire.requests), address_of(wire.requests)))
     for t in range(len(halo.targets)):
         _count(wire, halo.targets[t], halo.slot_starts[t + 1] - halo.slot_starts[t])
 
@@ -134,7 +134,7 @@ def _start_all(mpi: Native, halo: Halo, wire: Wire, fields: Any) -> None:
 def _post(function: int, mpi: Native, wire: Wire, box: Bytes, first: int, states: int, peer: int) -> None:
     request = address_of(wire.requests) + wire.posted[0] * wire.requests.shape[1]
     data, size = address_of(box) + first * box.shape[1], states * box.shape[1]
-    require(call_for_int(function, (data, size, mpi.byte, peer, wire.tag, mpi.communicator, request)))
+    call_for_int(function, (data, size, mpi.byte, peer, wire.tag, mpi.communicator, request))
     wire.posted[0] += 1
 
 
@@ -165,7 +165,7 @@ def _start_chosen(mpi: Native, halo: Halo, wire: Wire, fields: Any, choice: Choi
 @kernel
 def _finish(mpi: Native, halo: Halo, wire: Wire, fields: Any, choice: Choice | None) -> None:
     began = now(mpi)
-    require(call_for_int(mpi.waitall, (wire.posted[0], address_of(wire.requests), address_of(wire.statuses))))
+    call_for_int(mpi.waitall, (wire.posted[0], address_of(wire.requests), address_of(wire.statuses)))
     wire.waited[0] += now(mpi) - began
     for s in range(len(halo.sources)):
         first = place = halo.ghost_starts[s]

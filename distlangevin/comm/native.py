@@ -52,12 +52,6 @@ def native(channel: Channel) -> Native:
 
 
 @kernel
-def require(status: int) -> None:
-    if status != 0:
-        raise RuntimeError
-
-
-@kernel
 def now(mpi: Native) -> float:
     return call_for_float(mpi.wtime, ())
 
@@ -72,5 +66,5 @@ def summation(channel: Channel, numbers: Floats, purpose: Purpose) -> list[Call]
 @kernel
 def _sum(mpi: Native, numbers: Floats, count: Integers) -> None:
     arguments = mpi.in_place, address_of(numbers), len(numbers), mpi.double, mpi.add, mpi.communicator
-    require(call_for_int(mpi.allreduce, arguments))
+    call_for_int(mpi.allreduce, arguments)
     count[0] += 1

@@ -18,15 +18,34 @@ import numba
 import numpy as np
 from numba.extending import overload
 
-from distlangevin.jit.intrinsics import array_at, float_from_bits
+from distlangevin.jit.intrinsics import array_at, float_from_bits  # noqa: F401  # entry points use these
 from distlangevin.jit.kernel import OPTIONS, is_compilable, is_ours, source_digest
-from distlangevin.jit.lanes import Zero, zeros
+from distlangevin.jit.lanes import Zero, zeros  # noqa: F401
 from distlangevin.jit.views import View, whole
 
 FAILED = -1  # a call returns 0 to go on, a positive status to halt its program, or this
 Entry = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_int64] * 4)
 Addresses = tuple[int, int]  # how a kernel receives a call among its arguments
 _raised = threading.local()
+
+ENTRY = """
+def {name}(address, step, first, last):
+    slots = array_at(address, (1 << 20,), np.int64)
+    return _status({expression})
+"""
+# Our own kernels never raise, and a `try` would triple their time to compile. A user's code may.
+GUARDED_ENTRY = (
+    "@numba.njit(**OPTIONS)"
+    + ENTRY
+    + """
+inner = {name}
+def {name}(address, step, first, last):
+    try:
+        return inner(address, step, first, last)
+    except Exception:
+        return FAILED
+"""
+)
 
 
 class Place(Enum):
@@ -59,7 +78,12 @@ class Call:
     def __call__(self, step: int = 0, first: int = 0, last: int = 0) -> int:
         status: int = self.entry(self.slots.ctypes.data, step, first, last)
         if status == FAILED:
-            raise vars(_raised).pop("error", RuntimeError("compiled code raised an exception"))
+            raise vars(_raised).pop(
+                "error",
+                RuntimeError(
+                    "Your Numba function raised an exception, or returned the wrong shape. Run it without Numba to see where."
+                ),
+            )
         return status
 
 
@@ -152,15 +176,7 @@ def _compile(expression: str, names: tuple[tuple[str, Any], ...]) -> Any:
     stamp = [(origin, source_digest(origin[0])) for origin in origins] if cached else None
     # A cache file per name: stale code is never found, and processes that race write the same thing.
     name = f"{names[0][0]}_{hashlib.sha256(repr((expression, stamp)).encode()).hexdigest()[:20]}"
-    source = f"""
-def {name}(address, step, first, last):
-    slots = array_at(address, (1 << 20,), np.int64)
-    try:
-        return _status({expression})
-    except Exception:
-        return FAILED
-"""
-    scope = {"__name__": __name__, "np": np, "FAILED": FAILED, "_status": _status, "zeros": zeros}
-    scope |= {"array_at": array_at, "float_from_bits": float_from_bits, **dict(names)}
+    source = (ENTRY if cached else GUARDED_ENTRY).format(name=name, expression=expression)
+    scope = globals() | dict(names)
     exec(compile(source, __file__, "exec"), scope)
     return numba.cfunc("int32(int64, int64, int64, int64)", cache=cached, **OPTIONS)(scope[name])

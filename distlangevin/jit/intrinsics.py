@@ -66,13 +66,17 @@ def bits_of(typing: Any, number: Any) -> Any:
 
 @intrinsic
 def polynomial(typing: Any, x: Any, coefficients: Any) -> Any:
-    """coefficients[0] + coefficients[1] x + ..., by Horner's rule."""
+    """coefficients[0] + coefficients[1] x + ..., by Estrin's scheme, whose products need not wait for each other."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        *lower, result = cgutils.unpack_tuple(builder, values[1])
-        for coefficient in reversed(lower):
-            result = fused(builder, result, values[0], coefficient)
-        return result
+        constant, *terms = cgutils.unpack_tuple(builder, values[1])
+        power = values[0]
+        while len(terms) > 1:
+            pairs = [
+                fused(builder, high, power, low) for low, high in zip(terms[::2], terms[1::2], strict=False)
+            ]
+            terms, power = pairs + terms[2 * len(pairs) :], builder.fmul(power, power)
+        return fused(builder, terms[0], values[0], constant)  # the largest term comes last, for accuracy
 
     return types.float64(types.float64, coefficients), emit
 

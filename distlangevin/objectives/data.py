@@ -14,6 +14,7 @@ from distlangevin.arrays import Floats
 from distlangevin.errors import InputError
 from distlangevin.files.tables import Table, read_table, table_from_object
 from distlangevin.objectives.objective import Objective, ObjectiveSection
+from distlangevin.objectives.products import has_long_columns
 from distlangevin.objectives.regression import Regression
 from distlangevin.objectives.shards import Shards, logistic_loss, squared_loss
 from distlangevin.objectives.splits import Split, deal
@@ -82,6 +83,7 @@ class DataSection(ObjectiveSection):
         shards = Shards(np.arange(particles), firsts, lasts, targets, centre, penalty, weight)
         notes = (*table.notes, _describe(table))
         regression = Regression(type(self).loss, features, shards, self.batch, self.split == "shared", notes)
+        regression.long_columns = has_long_columns(features, np.mean(lasts - firsts))
         if self.test_data is None:
             return regression
         test = self._read(self.test_data)

@@ -59,9 +59,10 @@ class SumOfSquares(Objective):
     weights: Floats
     signs: Floats
     floor: float = 0.0
+    shared: bool = True
 
     def __post_init__(self) -> None:
-        self.dim, self.shared = self.matrix.shape[1], len(self.targets) == 1
+        self.dim = self.matrix.shape[1]
 
     def shard(self, ids: Integers) -> Self:
         return self if self.shared else replace(self, targets=self.targets[ids])
@@ -165,7 +166,9 @@ class Quadratic(ObjectiveSection):
         if self.heterogeneity:
             shifts = np.random.default_rng([seed, SPREAD_STREAM]).standard_normal((particles, dim))
             targets = target + self.heterogeneity * (shifts - shifts.mean(axis=0)) @ matrix.T
-        return SumOfSquares(matrix, targets, np.ones(len(matrix)), np.ones(dim), floor)
+        return SumOfSquares(
+            matrix, targets, np.ones(len(matrix)), np.ones(dim), floor, not self.heterogeneity
+        )
 
     def _random(self, seed: int) -> tuple[Floats, Floats, float]:
         if self.eigenvalues is None:

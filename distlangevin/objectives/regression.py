@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +12,8 @@ from distlangevin.arrays import Floats, Integers
 from distlangevin.jit.bind import FIRST, STEP, Call, bind
 from distlangevin.jit.views import View, aligned
 from distlangevin.objectives.objective import Curvature, Objective, QuadraticForm, stiffest
-from distlangevin.objectives.shards import CHUNK, Shards, layout, shard_gradients, shard_values, squared_loss
+from distlangevin.objectives.products import CHUNK, Product, by_columns, by_rows
+from distlangevin.objectives.shards import Shards, shard_gradients, shard_values, squared_loss
 
 LARGEST_DENSE_HESSIAN = 500
 ALL_ROWS = 1 << 62
@@ -25,6 +27,7 @@ class Regression(Objective):
     batch: int | None
     shared: bool = False
     notes: tuple[str, ...] = ()
+    long_columns: bool = False  # settled for all shards at once, so that ranks sum in one order
     held_out: "Regression | None" = None  # the test rows, as one shard
 
     def __post_init__(self) -> None:
@@ -41,17 +44,31 @@ class Regression(Objective):
         shards = shards._replace(firsts=ends - sizes, lasts=ends, targets=shards.targets[kept])
         return replace(self, features=self.features[kept], shards=shards, held_out=None)
 
+    @cached_property
+    def _by_rows(self) -> tuple[Product, Product]:
+        return by_rows(self.features)
+
+    @cached_property
+    def _by_columns(self) -> Product:
+        assert not isinstance(self.features, np.ndarray)
+        return by_columns(self.features, self.shards.firsts)
+
     def value(self, x: View, out: View) -> Call:
-        dot, _, table = layout(self.features)
-        return bind(shard_values, self.loss, dot, table, self.shards, aligned(2, CHUNK), FIRST, x, out)
+        work = np.zeros(CHUNK, np.uint32), aligned(CHUNK)
+        return bind(shard_values, self.loss, *self._by_rows[0], self.shards, *work, FIRST, x, out)
 
     def gradient(self, x: View, out: View) -> Call:
-        return replace(self, batch=None).estimate(x, out, seed=0)
+        return self._gradient(x, out, ALL_ROWS, seed=0)
 
     def estimate(self, x: View, out: View, seed: int) -> Call:
-        work = np.zeros(CHUNK, np.uint32), aligned(2, CHUNK)
-        problem = self.loss, *layout(self.features), self.shards
-        return bind(shard_gradients, *problem, self.batch or ALL_ROWS, seed, *work, STEP, FIRST, x, out)
+        return self._gradient(x, out, self.batch or ALL_ROWS, seed)
+
+    def _gradient(self, x: View, out: View, batch: int, seed: int) -> Call:
+        (dot, add), work = self._by_rows, (np.zeros(CHUNK, np.uint32), aligned(CHUNK), aligned(CHUNK))
+        add = self._by_columns if self.long_columns and batch == ALL_ROWS else add
+        return bind(
+            shard_gradients, self.loss, *dot, *add, self.shards, batch, seed, *work, STEP, FIRST, x, out
+        )
 
     def margins(self, point: Floats) -> Floats:
         """a.x for every row."""

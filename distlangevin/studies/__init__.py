@@ -1,0 +1,1 @@
+"""Many runs at once: sweeps, shipped studies and reproductions."""
