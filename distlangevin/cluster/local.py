@@ -1,0 +1,96 @@
+"""This machine's MPI library and launchers, found without starting MPI in this process."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from distlangevin.errors import InputError
+
+# Intel MPI and MVAPICH descend from MPICH, and take its launcher's options.
+Family = Literal["mpich", "openmpi"]
+
+LAUNCHER_NAMES = "mpirun", "mpiexec", "mpiexec.hydra", "mpirun.mpich", "mpirun.openmpi"
+PATIENCE = 60  # seconds, for a program on a slow shared disk to say what it is
+ASK_LIBRARY = """
+import json, mpi4py
+mpi4py.rc.initialize = False
+from mpi4py import MPI
+print(json.dumps(MPI.get_vendor()))
+"""
+
+
+class Library(NamedTuple):
+    name: str
+    family: Family
+
+
+class Launcher(NamedTuple):
+    path: str
+    family: Family | None  # None if it does not say
+
+
+@cache
+def library() -> Library:
+    """The MPI that mpi4py loads. Another process is asked, as one that holds MPI cannot safely start jobs."""
+    asked = subprocess.run(
+        [sys.executable, "-c", ASK_LIBRARY], capture_output=True, text=True, timeout=PATIENCE
+    )
+    if asked.returncode:
+        chosen = os.environ.get("MPI4PY_LIBMPI")
+        raise InputError(
+            f"MPI4PY_LIBMPI is {chosen}, which does not load as an MPI library. Correct it, or unset it."
+            if chosen
+            else "No MPI library was found. Install the embedded one with `pip install 'mpich>=5'`, "
+            "or load your site's MPI module."
+        )
+    vendor, version = json.loads(asked.stdout.splitlines()[-1])
+    return Library(f"{vendor} {'.'.join(map(str, version))}", "openmpi" if vendor == "Open MPI" else "mpich")
+
+
+def launchers() -> Iterator[Launcher]:
+    """Those beside this Python, where a wheel puts its own, and then those on PATH."""
+    seen = set()
+    for folder in [Path(sys.executable).parent, *os.get_exec_path()]:
+        for name in LAUNCHER_NAMES:
+            if (path := shutil.which(name, path=folder)) and (real := Path(path).resolve()) not in seen:
+                seen.add(real)
+                yield identify(str(Path(path).absolute()))
+
+
+@cache
+def identify(path: str) -> Launcher:
+    try:
+        asked = subprocess.run([path, "--version"], capture_output=True, timeout=PATIENCE)
+    except (OSError, subprocess.TimeoutExpired):
+        return Launcher(path, None)
+    if b"Open MPI" in asked.stdout or b"OpenRTE" in asked.stdout:
+        return Launcher(path, "openmpi")
+    return Launcher(path, "mpich" if b"HYDRA" in asked.stdout or b"Intel(R) MPI" in asked.stdout else None)
+
+
+def matching_launcher() -> Launcher:
+    wanted = library()
+    if found := next((launcher for launcher in launchers() if launcher.family == wanted.family), None):
+        return found
+    other = next(launchers(), None)
+    raise InputError(
+        f"No mpirun for {wanted.name} was found beside {sys.executable} or on PATH"
+        f"{f'; {other.path} belongs to another MPI' if other else ''}. "
+        "Put that library's bin folder on PATH, or load its module."
+    )
+
+
+def permissions(family: Family) -> list[str]:
+    """Open MPI must be asked to do what MPICH just does: run more ranks than cores, and run as root."""
+    return ["--oversubscribe", *["--allow-run-as-root"] * (os.geteuid() == 0)] if family == "openmpi" else []
+
+
+def mpirun_command(ranks: int) -> list[str]:
+    """The words that go before a program, to start `ranks` copies of it on this machine."""
+    return [matching_launcher().path, *permissions(library().family), "-n", str(ranks)]
