@@ -123,7 +123,7 @@ def execute(request: Request, communicator: Any = None) -> Result:
     with open_channel(communicator) as channel, ExitStack() as cleanup, _thread_pools().limit(limits=1):
         signals, root = Signals(cleanup), Root()
         signals.catch(signal.SIGUSR1)  # a scheduler's warning may come at any time
-        channel.everywhere = _code_in(request)
+        channel.everywhere = code_in(request)
         standings = channel.gather(standing(request.source, request.changes), Purpose.SETUP)
         orders = channel.on_root(lambda: root.plan(request, standings, cleanup))
         simulation = _place(channel, orders, root)
@@ -163,7 +163,7 @@ def _place(channel: Channel, orders: Orders, root: Root) -> Simulation:
     return simulation
 
 
-def _code_in(request: Request) -> list[object]:
+def code_in(request: Request) -> list[object]:
     """The user's functions and classes. Each rank calls its own, as they may hold what cannot be sent."""
 
     def walk(value: Any) -> list[object]:

@@ -4,10 +4,15 @@ import signal
 import threading
 from contextlib import ExitStack
 
+# A batch must hear a signal that comes during one of its runs, even if that run ends without noticing.
+_listening: list["Signals"] = []
+
 
 class Signals:
     def __init__(self, cleanup: ExitStack) -> None:
         self.raised, self.cleanup = False, cleanup
+        _listening.append(self)
+        cleanup.callback(_listening.remove, self)
 
     def catch(self, *numbers: signal.Signals) -> None:
         if threading.current_thread() is threading.main_thread():  # no other may set a handler
@@ -16,4 +21,5 @@ class Signals:
                 self.cleanup.callback(signal.signal, number, signal.SIG_DFL if earlier is None else earlier)
 
     def _note(self, *_: object) -> None:
-        self.raised = True
+        for listener in _listening:
+            listener.raised = True

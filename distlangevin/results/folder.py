@@ -57,7 +57,7 @@ def naming(path: Path) -> Iterator[Path]:
 class Folder:
     """A result folder that this process alone may write to, until it is closed."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, patience: float = LOCK_PATIENCE) -> None:
         self.path = path.absolute()
         try:
             self.path.mkdir(parents=True, exist_ok=True)
@@ -66,7 +66,7 @@ class Folder:
             raise InputError(
                 f"Cannot write results: {explain(error)} Choose another place with -o."
             ) from None
-        deadline = time.monotonic() + LOCK_PATIENCE
+        deadline = time.monotonic() + patience
         while not self._claim():
             if time.monotonic() > deadline:
                 self.close()
