@@ -1,0 +1,41 @@
+"""`distlangevin.sweep` and `distlangevin.design_graph`."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from distlangevin.config.document import Source
+
+if TYPE_CHECKING:
+    from distlangevin.studies.sweeps import Sweep
+
+
+def sweep(
+    config: Source,
+    output: str | Path | None = None,
+    *,
+    set: Mapping[str, Any] | None = None,
+    ranks_per_run: int | None = None,
+    comm: Any = None,
+    overwrite: bool = False,
+) -> "Sweep":
+    """Run every point of a config's [sweep]. Under mpirun this is collective, and every rank gets the sweep.
+
+    config: a TOML file, the name of a shipped example, or a dict of the same shape.
+    output: the sweep's folder; runs that it already holds are skipped. Without one, no file is written.
+    set: values for dotted keys, which hold at every point.
+    ranks_per_run: run points side by side on groups of this many ranks, not each on all ranks.
+    comm: an mpi4py communicator, in place of all ranks.
+    overwrite: run finished points again.
+
+    The answer has `table` (a DataFrame), `fits` and `results`. A point that diverges or is refused gets a
+    row that says so. Raises InputError for a bad key, and KeyboardInterrupt after a signal.
+    """
+    from distlangevin.studies.sweeps import SweepRequest, execute_sweep  # starts MPI
+
+    folder = None if output is None else Path(output)
+    request = SweepRequest(config, dict(set or {}), folder, overwrite=overwrite, ranks_per_run=ranks_per_run)
+    done = execute_sweep(request, comm)
+    if done.interrupted:
+        raise KeyboardInterrupt(f"The sweep was interrupted.{' Call it again to go on.' * bool(folder)}")
+    return done

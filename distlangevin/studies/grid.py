@@ -1,0 +1,150 @@
+"""From a [sweep] table to its points."""
+
+import hashlib
+import itertools
+import math
+import uuid
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from distlangevin.config.document import Document
+from distlangevin.config.portable import Portable, portable
+from distlangevin.config.schema import KINDS, PLAIN, Config, Top, parse
+from distlangevin.engine.start import Normal
+from distlangevin.errors import InputError, explain, nearest
+from distlangevin.experiment.run import Request, code_in
+from distlangevin.results.folder import strict
+from distlangevin.studies.sweep_section import MOST_RUNS, SweepSection
+
+CASE = "case"
+SWEEPABLE = *Top.model_fields, *KINDS, *(name for name in PLAIN if name != "design")
+
+
+@dataclass(frozen=True)
+class Choice:
+    """One value on one axis of the grid."""
+
+    changes: dict[str, Any]
+    labels: dict[str, Any]  # what it puts in the table, by column
+
+
+@dataclass(frozen=True)
+class Run:
+    point: int
+    trial: int
+    labels: dict[str, Any]
+    changes: dict[str, Any]
+    name: str  # of its folder; two runs share it only if they give the same result
+
+
+@dataclass(frozen=True)
+class Grid:
+    document: Document  # without [sweep]
+    section: SweepSection
+    keys: list[str]
+    runs: list[Run]
+
+
+def expand(document: Document, settings: Mapping[str, Any], ranks: int) -> Grid:
+    """Every point is validated here, so that a typo stops the sweep before its first run."""
+    own = {name: value for name, value in settings.items() if name.partition(".")[0] == "sweep"}
+    pinned = {name: value for name, value in settings.items() if name not in own}
+    tables = dict(document.changed(own).tables)
+    section, axes = _axes(tables.pop("sweep", None), document, pinned)
+    if (count := section.trials * math.prod(map(len, axes))) > MOST_RUNS:
+        raise InputError(f"[sweep] asks for {count:,} runs, and the limit is {MOST_RUNS:,}. Split the sweep.")
+    base, runs = replace(document, tables=tables), []
+    keys = [*dict.fromkeys(name for axis in axes for choice in axis for name in choice.labels)]
+    for point, choices in enumerate(itertools.product(*axes)):
+        changes = {name: value for choice in choices for name, value in choice.changes.items()} | pinned
+        labels = {
+            name: _label(pinned.get(name, v)) for choice in choices for name, v in choice.labels.items()
+        }
+        try:
+            changed = base.changed(changes)
+            config = changed.validated()
+            _check_figure(section, config)
+            digest = uuid.uuid4().hex if code_in(Request(changed)) else _digest(config, ranks)
+        except (InputError, OSError) as error:
+            raise InputError(explain(error) + f" (At {describe(labels)}.)" * bool(labels)) from None
+        for trial in range(section.trials):
+            seed = config.seed + trial
+            runs.append(Run(point, trial, labels, changes | {"seed": seed}, f"{digest[:16]}-seed{seed}"))
+    return Grid(base, section, keys, runs)
+
+
+def describe(labels: Mapping[str, Any]) -> str:
+    return ", ".join(
+        str(v) if name == CASE else f"{name} = {v}" for name, v in labels.items() if v is not None
+    )
+
+
+def _axes(
+    table: Any, document: Document, pinned: Mapping[str, Any]
+) -> tuple[SweepSection, list[list[Choice]]]:
+    if not isinstance(table, Mapping):
+        raise InputError('The config has no [sweep] table. Add one, such as "graph.nodes" = [16, 32, 64].')
+    own = {name: value for name, value in table.items() if name in SweepSection.model_fields}
+    section = parse(SweepSection, own, "sweep", document.folder)
+    lists = dict(_dotted({name: value for name, value in table.items() if name not in own}))
+    axes = [_case_axis(section.cases, lists)] if section.cases else []
+    for name, values in lists.items():
+        if name.partition(".")[0] not in SWEEPABLE:
+            hint = nearest(name.partition(".")[0], [*SweepSection.model_fields, *SWEEPABLE])
+            raise InputError(f"Unknown key {name!r} in [sweep]. {hint}")
+        if not isinstance(values, list | tuple | range | np.ndarray) or not len(values):
+            raise InputError(f"sweep.{name} must be a list of one or more values, in square brackets.")
+        chosen = [pinned[name]] if name in pinned else values
+        axes.append([Choice({name: value}, dict(_dotted({name: value}))) for value in chosen])
+    return section, axes
+
+
+def _case_axis(cases: list[dict[str, Any]], lists: Mapping[str, Any]) -> list[Choice]:
+    axis: dict[str, Choice] = {}
+    for number, case in enumerate(cases, 1):
+        changes = dict(_dotted(case))
+        name = changes.pop("name", None)
+        if not isinstance(name, str) or name in axis:
+            raise InputError(
+                f'sweep.cases: case {number} needs a name of its own, such as name = "case {number}".'
+            )
+        if twice := changes.keys() & lists.keys():
+            raise InputError(
+                f"sweep.cases: {name!r} sets {min(twice)}, which [sweep] also lists. Remove one."
+            )
+        axis[name] = Choice(changes, {CASE: name})
+    return [*axis.values()]
+
+
+def _dotted(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name, value in table.items():
+        if isinstance(value, Mapping):
+            yield from _dotted(value, f"{prefix}{name}.")
+        else:
+            yield f"{prefix}{name}", value
+
+
+def _label(value: Any) -> Any:
+    """What stands for a value in one cell."""
+    plain = strict(value)
+    return plain if isinstance(plain, str | int | float | None) else str(plain)
+
+
+def _check_figure(section: SweepSection, config: Config) -> None:
+    if section.figure == "gap" and not config.stop.limits:
+        raise InputError('sweep.figure = "gap" needs a tolerance, such as consensus_error = 1e-12 in [stop].')
+    recorded = config.record.gradient_norm or config.stop.gradient_norm is not None
+    if section.error == "gradient_norm" and not recorded:
+        raise InputError('sweep.error = "gradient_norm" needs record.gradient_norm = true.')
+
+
+def _digest(config: Config, ranks: int) -> str:
+    """Of all that shapes a result but the seed: every key, the content of files, and the rank count."""
+    whole = portable(replace(config, seed=0, init=config.init or Normal()))
+    tables = {name: table for name, table in whole.tables.items() if name != "checkpoint"}
+    identity = Portable({"run": tables}, whole.attachments).identity()
+    facts = sorted(identity.items()), config.stop.limits, config.init is None, ranks
+    return hashlib.sha256(repr(facts).encode()).hexdigest()

@@ -1,0 +1,30 @@
+"""The [sweep] table of a config."""
+
+from typing import Any, Literal
+
+from distlangevin.section import Section, key
+
+MOST_RUNS = 200_000
+Cost = Literal["step", "edge_messages", "mpi_messages", "mpi_bytes"]
+
+
+class SweepSection(Section):
+    """What `distlangevin sweep` runs. Every other key here is a config key with a list of values, such as
+    `"graph.nodes" = [16, 32]`, or a table's name with a list of whole tables. All combinations are run."""
+
+    trials: int = key("Runs of each point. Trial t uses seed + t.", 1, ge=1, le=MOST_RUNS)
+    cases: list[dict[str, Any]] | None = key(
+        'Changes that go together, each with a name: `{name = "fast", "dynamics.kind" = "nids"}`.',
+        None,
+        min_length=1,
+    )
+    figure: Literal["gap", "pareto"] | None = key(
+        "`gap`: the cost of meeting [stop] against lambda2, with the prediction. "
+        "`pareto`: error against cost, with the Pareto front.",
+        None,
+    )
+    cost: Cost = key("The column that the figure and the printed table count.", "step")
+    error: Literal["consensus_error", "gradient_norm", "loss", "loss_at_mean"] = key(
+        "The column that the `pareto` figure shows.", "consensus_error"
+    )
+    optimum: float = key("The `pareto` figure subtracts this from the error, to show a loss gap.", 0.0)
