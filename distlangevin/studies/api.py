@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from distlangevin.config.document import Source
 
 if TYPE_CHECKING:
+    from distlangevin.studies.designs import Designed
     from distlangevin.studies.sweeps import Sweep
 
 
@@ -39,3 +40,26 @@ def sweep(
     if done.interrupted:
         raise KeyboardInterrupt(f"The sweep was interrupted.{' Call it again to go on.' * bool(folder)}")
     return done
+
+
+def design_graph(
+    config_or_graph: Any,
+    output: str | Path | None = None,
+    *,
+    set: Mapping[str, Any] | None = None,
+    overwrite: bool = False,
+) -> "Designed":
+    """Choose weights or edges for the goal in [design]. This needs no MPI.
+
+    config_or_graph: a config as `run` takes it, a graph file, a networkx graph or an adjacency matrix.
+    output: the file to write. A placement, if the design has one, goes beside it.
+    set: values for dotted keys: {"design.goal": "add_edges", "design.budget": 3}.
+    overwrite: replace an existing file, unless it is an input.
+
+    The answer has `summary` (the figures and the proven `bound`), `design.graph`, and `tables`, with which
+    `run(config, set=answer.tables)` runs the written design.
+    """
+    from distlangevin.studies.designs import make_design
+
+    path = None if output is None else Path(output)
+    return make_design(config_or_graph, set or {}, path, overwrite=overwrite)

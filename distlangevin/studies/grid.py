@@ -50,19 +50,15 @@ class Grid:
 
 def expand(document: Document, settings: Mapping[str, Any], ranks: int) -> Grid:
     """Every point is validated here, so that a typo stops the sweep before its first run."""
-    own = {name: value for name, value in settings.items() if name.partition(".")[0] == "sweep"}
-    pinned = {name: value for name, value in settings.items() if name not in own}
-    tables = dict(document.changed(own).tables)
-    section, axes = _axes(tables.pop("sweep", None), document, pinned)
+    tables = dict(document.changed(settings).tables)
+    section, axes = _axes(tables.pop("sweep", None), document, settings)
     if (count := section.trials * math.prod(map(len, axes))) > MOST_RUNS:
         raise InputError(f"[sweep] asks for {count:,} runs, and the limit is {MOST_RUNS:,}. Split the sweep.")
     base, runs = replace(document, tables=tables), []
     keys = [*dict.fromkeys(name for axis in axes for choice in axis for name in choice.labels)]
     for point, choices in enumerate(itertools.product(*axes)):
-        changes = {name: value for choice in choices for name, value in choice.changes.items()} | pinned
-        labels = {
-            name: _label(pinned.get(name, v)) for choice in choices for name, v in choice.labels.items()
-        }
+        changes = {name: value for choice in choices for name, value in choice.changes.items()}
+        labels = {name: _label(value) for choice in choices for name, value in choice.labels.items()}
         try:
             changed = base.changed(changes)
             config = changed.validated()
@@ -83,7 +79,7 @@ def describe(labels: Mapping[str, Any]) -> str:
 
 
 def _axes(
-    table: Any, document: Document, pinned: Mapping[str, Any]
+    table: Any, document: Document, settings: Mapping[str, Any]
 ) -> tuple[SweepSection, list[list[Choice]]]:
     if not isinstance(table, Mapping):
         raise InputError('The config has no [sweep] table. Add one, such as "graph.nodes" = [16, 32, 64].')
@@ -97,8 +93,10 @@ def _axes(
             raise InputError(f"Unknown key {name!r} in [sweep]. {hint}")
         if not isinstance(values, list | tuple | range | np.ndarray) or not len(values):
             raise InputError(f"sweep.{name} must be a list of one or more values, in square brackets.")
-        chosen = [pinned[name]] if name in pinned else values
-        axes.append([Choice({name: value}, dict(_dotted({name: value}))) for value in chosen])
+        # What the user sets outranks the list, also inside a whole table that the list puts in.
+        inside = {dotted: value for dotted, value in settings.items() if dotted.startswith(f"{name}.")}
+        options = [{name: value} | inside for value in ([settings[name]] if name in settings else values)]
+        axes.append([Choice(changes, dict(_dotted(changes))) for changes in options])
     return section, axes
 
 

@@ -1,0 +1,57 @@
+"""Choose a graph's weights or edges for the goal in [design], and write a file that `run` reads."""
+
+import json
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from distlangevin.cli.options import DONE, add_config, speaks
+
+
+def declare(parser: ArgumentParser) -> None:
+    add_config(parser, graph_files=True)
+    parser.add_argument(
+        "-o",
+        "--output",
+        type=Path,
+        metavar="FILE",
+        help="a .graphml, .mtx or .csv file, or .json for matchings (default: in a new folder under runs/)",
+    )
+    parser.add_argument("--overwrite", action="store_true", help="replace FILE, unless it is an input")
+    parser.add_argument("--json", action="store_true", help="print the figures as one JSON object")
+
+
+def main(arguments: Namespace) -> int:
+    if not speaks():  # the solver is serial, so other ranks would only repeat it
+        return DONE
+    import tomli_w
+
+    from distlangevin.cli.display import show_table
+    from distlangevin.config.document import parse_settings
+    from distlangevin.studies.designs import make_design
+
+    changes = parse_settings(arguments.set)
+    made = make_design(
+        arguments.config, changes, arguments.output, overwrite=arguments.overwrite, fresh_folder=True
+    )
+    summary = made.summary
+    if arguments.json:
+        print(json.dumps(summary, indent=1))
+        return DONE
+    names = [
+        "goal",
+        "nodes",
+        "edges",
+        *["cut_edges"] * ("partition" in made.tables),
+        "lambda2",
+        "lambda_max",
+        "slem",
+    ]
+    side = "below" if summary["measure"] == "slem" else "above"
+    proof = f"{summary['bound']:.6g}: no design has its {summary['measure']} {side} this"
+    margin = f"{max(summary['shortfall'], 0):.2%} of the best gap, at most"
+    show_table([*((name, summary[name]) for name in names), ("bound", proof), ("short by", margin)])
+    for note in summary["notes"]:
+        print(note)
+    print(f"\nTo run the design, put this in place of {' and '.join(f'[{name}]' for name in made.tables)}:\n")
+    print(tomli_w.dumps(made.tables), end="")
+    return DONE

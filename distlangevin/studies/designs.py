@@ -1,0 +1,132 @@
+"""From a config or a graph to a design, its files, and the keys that run it."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from distlangevin.arrays import Integers
+from distlangevin.config.document import read
+from distlangevin.config.schema import Config
+from distlangevin.design.goals import Design, check_keys, design, write_design
+from distlangevin.design.rules import DESIGNED_WEIGHT_RULES
+from distlangevin.errors import InputError, explain
+from distlangevin.graphs.adjacency import as_static
+from distlangevin.graphs.graph import Complete, Static
+from distlangevin.graphs.partition import cut_edges
+from distlangevin.graphs.sections import Topology
+from distlangevin.graphs.spectrum import spectrum
+from distlangevin.graphs.weights import WEIGHT_RULES
+from distlangevin.results.folder import new_folder, strict
+
+SUFFIXES = ".graphml", ".mtx", ".csv", ".tsv", ".txt"
+
+
+@dataclass(frozen=True)
+class Designed:
+    design: Design = field(repr=False)  # the graph itself, and the rank of each node if traffic was counted
+    summary: dict[str, Any]  # what `design --json` prints
+    tables: dict[str, Any] = field(repr=False)  # the config tables that run the written design
+
+
+def make_design(
+    source: Any, changes: Mapping[str, Any], path: Path | None, *, overwrite: bool, fresh_folder: bool = False
+) -> Designed:
+    """With no path, `fresh_folder` writes under runs/, and otherwise nothing is written."""
+    is_config = isinstance(source, str | Path | Mapping)
+    document = read(source if is_config else {"graph": source}, graph_files=True).changed(changes)
+    config = document.validated()
+    section = config.design
+    check_keys(section)
+    if section.placed and section.ranks is None:
+        raise InputError(
+            f'design.cost = "{section.cost}" counts what crosses between ranks. Set design.ranks.'
+        )
+    if path is not None:
+        _check_destination(path, config, [Path(source)] if isinstance(source, str | Path) else [], overwrite)
+    graph = _starting_graph(config)
+    found = design(as_static(graph), section, *_placement(config, graph))
+    if path is None and fresh_folder:
+        name = "design.json" if section.goal == "matchings" else "design.graphml"
+        path = new_folder(document.name) / name
+    tables = {} if path is None else _write(found, path.absolute())
+    figures = asdict(spectrum(found.graph, patient=True))
+    summary = {name: figure for name, figure in figures.items() if name != "lambda_max_bound"} | {
+        "cut_edges": 0 if found.owners is None else cut_edges(found.graph, found.owners),
+        "goal": section.goal,
+        **{name: getattr(found, name) for name in ("measure", "value", "bound", "shortfall")},
+        "notes": [*dict.fromkeys([*getattr(graph, "notes", ()), *found.notes])],
+        "config": tables,
+    }
+    return Designed(found, strict(summary), tables)
+
+
+def _starting_graph(config: Config) -> Static | Complete:
+    """A weight rule applies only if the config names one: the default rule is for running, not designing."""
+    section = config.graph.resolve(config.seed)
+    if not isinstance(section, Topology):
+        raise InputError(
+            f'graph.kind = "{section.kind}" sets its own weights, so there is nothing to design. '
+            'Use a fixed undirected graph, such as "complete" or "file".'
+        )
+    if section.weights is None or section.weights in DESIGNED_WEIGHT_RULES:
+        return section.kept_topology()
+    graph = section.weighted(config.seed, WEIGHT_RULES)[0]
+    assert isinstance(graph, Static | Complete)
+    return graph
+
+
+def _placement(config: Config, graph: Static | Complete) -> tuple[Integers | None, int]:
+    """The rank of each node, and how many numbers a node sends in a step."""
+    if (ranks := config.design.ranks) is None:
+        return None, 1
+    if ranks > graph.nodes:
+        raise InputError(
+            f"design.ranks is {ranks:,}, but the graph has {graph.nodes:,} nodes. Use fewer ranks."
+        )
+    dim = config.objective.build(graph.nodes, config.seed).dim if config.design.cost == "bytes" else 1
+    return config.partition.owners(graph, ranks), dim * len(config.dynamics.sent)
+
+
+def _placement_file(path: Path) -> Path:
+    return path.with_name(f"{path.name}.ranks.npy")
+
+
+def _check_destination(path: Path, config: Config, sources: list[Path], overwrite: bool) -> None:
+    """Before the solver, which may take minutes."""
+    goal = config.design.goal
+    endings = (".json",) if goal == "matchings" else (*SUFFIXES, *(f"{suffix}.gz" for suffix in SUFFIXES))
+    if not path.name.lower().endswith(endings):
+        raise InputError(f"{path}: for {goal}, end the name in {' or '.join(endings[: len(SUFFIXES)])}.")
+    if path.is_dir() or not path.parent.is_dir():
+        raise InputError(f"{path} is not a place for a file. Name a file in a folder that exists.")
+    inputs = [file for file in (*sources, *_files_in(config.as_dict())) if file.exists()]
+    for target in filter(Path.exists, [path, *[_placement_file(path)] * config.design.placed]):
+        if any(map(target.samefile, inputs)):
+            raise InputError(f"{target} is an input of this design. Choose another name with -o.")
+        if not overwrite:
+            raise InputError(f"{target} already exists. Add --overwrite, or choose another name.")
+
+
+def _files_in(table: Mapping[str, Any]) -> Iterator[Path]:
+    for value in table.values():
+        if isinstance(value, Mapping):
+            yield from _files_in(value)
+        elif isinstance(value, Path):
+            yield value
+
+
+def _write(found: Design, path: Path) -> dict[str, Any]:
+    write_design(found, path)
+    tables = {
+        "graph": {"kind": "file" if isinstance(found.graph, Static) else "matchings", "path": str(path)}
+    }
+    if found.owners is not None:
+        try:
+            np.save(_placement_file(path), found.owners)
+        except OSError as error:
+            raise InputError(f"Cannot write the placement: {explain(error)}") from None
+        tables["partition"] = {"kind": "file", "path": str(_placement_file(path))}
+    return tables
