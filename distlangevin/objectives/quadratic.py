@@ -1,6 +1,7 @@
 """Quadratic objectives: none at all, a bowl, and a saddle."""
 
-from dataclasses import dataclass, replace
+from copy import copy
+from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -50,31 +51,33 @@ def _clear(out: Floats) -> None:
         numbers[k] = 0.0
 
 
-@dataclass
 class SumOfSquares(Objective):
     """f_i(x) = sum_k weights[k] (Mx - b_i)_k^2 + floor. Losses near 0 suffer no cancellation in this form."""
 
-    matrix: Floats
-    targets: Floats  # one row for all particles, or one each
-    weights: Floats
-    signs: Floats
-    floor: float = 0.0
-    shared: bool = True
-
-    def __post_init__(self) -> None:
-        self.dim = self.matrix.shape[1]
+    def __init__(
+        self, matrix: Floats, targets: Floats, weights: Floats, signs: Floats, floor: float = 0.0
+    ) -> None:
+        """`targets` has one row for all particles, or one each."""
+        self.matrix, self.targets, self.weights, self.floor = matrix, targets, weights, floor
+        self.dim, self.shared, weighted = matrix.shape[1], len(targets) == 1, 2 * weights[:, None] * matrix
+        # Expanded once, before sharding: BLAS rounds a row differently in products of different sizes.
+        self.form = QuadraticForm(
+            (matrix.T @ weighted)[None], targets @ weighted, targets**2 @ weights + floor, signs
+        )
 
     def shard(self, ids: Integers) -> Self:
-        return self if self.shared else replace(self, targets=self.targets[ids])
+        part = copy(self)
+        if not self.shared:
+            part.targets = self.targets[ids]
+            part.form = self.form._replace(offsets=self.form.offsets[ids], constants=self.form.constants[ids])
+        return part
 
     def quadratic_form(self) -> QuadraticForm:
-        weighted = 2 * self.weights[:, None] * self.matrix
-        constants = self.targets**2 @ self.weights + self.floor
-        return QuadraticForm((self.matrix.T @ weighted)[None], self.targets @ weighted, constants, self.signs)
+        return self.form
 
     def gradient(self, x: View, out: View) -> Call:
-        form = self.quadratic_form()
-        return affine(x, form.hessians[0] * self.signs, -form.offsets * self.signs, out)
+        hessians, offsets, _, signs = self.form
+        return affine(x, hessians[0] * signs, -offsets * signs, out)
 
     def value(self, x: View, out: View) -> Call:
         residuals = scratch(len(out.even), len(self.matrix))
@@ -83,9 +86,9 @@ class SumOfSquares(Objective):
         return bind(_weigh_squares, zero, multiply, STEP, FIRST, LAST, residuals, weights, self.floor, out)
 
     def curvature(self) -> Curvature:
-        hessian = self.quadratic_form().hessians[0]
-        if (self.signs < 0).any():
-            return Curvature(np.linalg.eigvals(self.signs[:, None] * hessian), None, True, True)
+        hessian, signs = self.form.hessians[0], self.form.signs
+        if (signs < 0).any():
+            return Curvature(np.linalg.eigvals(signs[:, None] * hessian), None, True, True)
         eigenvalues = np.linalg.eigvalsh(hessian)
         eigenvalues[eigenvalues < 1e-14 * eigenvalues[-1]] = 0.0
         return Curvature(eigenvalues, float(eigenvalues[0]), constant=True, shared=True)
@@ -166,9 +169,7 @@ class Quadratic(ObjectiveSection):
         if self.heterogeneity:
             shifts = np.random.default_rng([seed, SPREAD_STREAM]).standard_normal((particles, dim))
             targets = target + self.heterogeneity * (shifts - shifts.mean(axis=0)) @ matrix.T
-        return SumOfSquares(
-            matrix, targets, np.ones(len(matrix)), np.ones(dim), floor, not self.heterogeneity
-        )
+        return SumOfSquares(matrix, targets, np.ones(len(matrix)), np.ones(dim), floor)
 
     def _random(self, seed: int) -> tuple[Floats, Floats, float]:
         if self.eigenvalues is None:
