@@ -83,6 +83,17 @@ def parse_settings(settings: list[str]) -> dict[str, Any]:
     return changes
 
 
+def callables_in(value: Any) -> list[object]:
+    """The functions and classes in a config, in an order that all ranks agree on."""
+    if isinstance(value, Document):
+        return callables_in(value.tables)
+    if isinstance(value, Mapping):
+        return [code for name in sorted(value, key=str) for code in callables_in(value[name])]
+    if isinstance(value, Section):
+        return [type(value), *callables_in(dict(value))]
+    return [value] if callable(value) else []
+
+
 def _as_table(name: str, value: Any) -> Any:
     """From Python, a graph or a start may stand in place of its table."""
     if isinstance(value, Mapping | Section | str):

@@ -14,7 +14,7 @@ from threadpoolctl import ThreadpoolController
 
 from distlangevin.comm.channel import Channel, open_channel
 from distlangevin.comm.ledger import Purpose
-from distlangevin.config.document import Document, Source, read
+from distlangevin.config.document import Document, Source, callables_in, read
 from distlangevin.config.portable import portable
 from distlangevin.engine.settings import Job
 from distlangevin.engine.simulation import Simulation
@@ -30,7 +30,6 @@ from distlangevin.graphs.graph import Radius
 from distlangevin.problem.tuning import prepare
 from distlangevin.results.folder import new_folder, strict
 from distlangevin.results.result import Result
-from distlangevin.section import Section
 
 
 @dataclass(frozen=True)
@@ -165,13 +164,4 @@ def _place(channel: Channel, orders: Orders, root: Root) -> Simulation:
 
 def code_in(request: Request) -> list[object]:
     """The user's functions and classes. Each rank calls its own, as they may hold what cannot be sent."""
-
-    def walk(value: Any) -> list[object]:
-        if isinstance(value, Mapping):
-            return [code for name in sorted(value, key=str) for code in walk(value[name])]
-        if isinstance(value, Section):
-            return [type(value), *walk(dict(value))]
-        return [value] if callable(value) else []
-
-    source = request.source
-    return walk(source.tables if isinstance(source, Document) else source) + walk(request.changes)
+    return callables_in(request.source) + callables_in(request.changes)

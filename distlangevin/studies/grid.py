@@ -10,12 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from distlangevin.config.document import Document
+from distlangevin.config.document import Document, callables_in
 from distlangevin.config.portable import Portable, portable
 from distlangevin.config.schema import KINDS, PLAIN, Config, Top, parse
 from distlangevin.engine.start import Normal
 from distlangevin.errors import InputError, explain, nearest
-from distlangevin.experiment.run import Request, code_in
 from distlangevin.results.folder import strict
 from distlangevin.studies.sweep_section import MOST_RUNS, SweepSection
 
@@ -63,7 +62,7 @@ def expand(document: Document, settings: Mapping[str, Any], ranks: int) -> Grid:
             changed = base.changed(changes)
             config = changed.validated()
             _check_figure(section, config)
-            digest = uuid.uuid4().hex if code_in(Request(changed)) else _digest(config, ranks)
+            digest = uuid.uuid4().hex if callables_in(changed) else _digest(config, ranks)
         except (InputError, OSError) as error:
             raise InputError(explain(error) + f" (At {describe(labels)}.)" * bool(labels)) from None
         for trial in range(section.trials):
