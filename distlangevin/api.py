@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from distlangevin.config.document import Source
+from distlangevin.experiment.spawn import check_ranks, run_on_new_ranks
 from distlangevin.results.result import Diverged, Interrupted, Result
 
 
@@ -18,6 +19,7 @@ def run(
     value: Callable[..., Any] | None = None,
     gradient: Callable[..., Any] | None = None,
     init: Any = None,
+    ranks: int | None = None,
     comm: Any = None,
     resume: bool = False,
     overwrite: bool = False,
@@ -31,12 +33,11 @@ def run(
     data: (X, y), a matrix or a DataFrame, for `objective.data`.
     value, gradient: the functions of a `python` objective.
     init: the starting positions, (N, dim).
+    ranks: start this many MPI ranks on this machine, from a notebook or a script that mpirun did not start.
     comm: an mpi4py communicator, in place of all ranks.
 
     Raises InputError for bad input, and Diverged or Interrupted, each with a `result`, for those endings.
     """
-    from distlangevin.experiment.run import Request, execute  # starts MPI
-
     objects = {
         "graph.graph": graph,
         "objective.data": data,
@@ -47,9 +48,16 @@ def run(
     changes |= {"graph.kind": "object"} if graph is not None else {}
     changes |= {"objective.kind": "python"} if gradient is not None else {}
     folder = None if output is None else Path(output)
-    result = execute(
-        Request(config, changes | dict(set or {}), folder, resume=resume, overwrite=overwrite), comm
-    )
+    request: dict[str, Any] = {"source": config, "changes": changes | dict(set or {}), "folder": folder}
+    request |= {"resume": resume, "overwrite": overwrite}
+    if ranks is not None:
+        check_ranks(ranks, comm)
+    if ranks is None or ranks == 1:
+        from distlangevin.experiment.run import Request, execute  # starts MPI
+
+        result = execute(Request(**request), comm)
+    else:
+        result = run_on_new_ranks(request, ranks)
     if result.summary["status"] == "diverged":
         raise Diverged(result)
     if result.summary["status"] == "interrupted":

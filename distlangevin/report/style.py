@@ -3,10 +3,9 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from distlangevin.results.palette import FAINT, INK, MUTED, PALETTE, SEQUENTIAL, colour, literal
+from distlangevin.results.palette import INK, MUTED, PALETTE, SEQUENTIAL, colour, dress, literal
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 __all__ = ["INK", "MUTED", "PALETTE", "SEQUENTIAL", "colour", "literal", "new_figure", "save_figure"]
@@ -26,17 +25,8 @@ def new_figure(
     FigureCanvasAgg(figure)
     axes = figure.subplots(rows, columns, **options)
     for panel in figure.axes:
-        _dress(panel)
+        dress(panel)
     return figure, axes
-
-
-def _dress(axes: "Axes") -> None:
-    axes.set_prop_cycle(color=PALETTE)
-    axes.spines[["top", "right"]].set_visible(False)
-    axes.spines[["left", "bottom"]].set_color(MUTED)
-    axes.tick_params(which="both", color=MUTED, labelcolor=INK, labelsize=9)
-    axes.grid(color=FAINT, linewidth=0.6)
-    axes.set_axisbelow(True)
 
 
 def save_figure(figure: "Figure", stem: str | Path) -> list[Path]:

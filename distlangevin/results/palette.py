@@ -1,4 +1,9 @@
-"""The colours of every figure."""
+"""The colours and the frame of every figure."""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 # Okabe and Ito's colours, which stay apart under every common kind of colour blindness.
 PALETTE = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999"
@@ -11,5 +16,15 @@ def colour(index: int) -> str:
 
 
 def literal(text: object) -> str:
-    """Text that matplotlib shows as it is, and does not take for mathematics."""
-    return str(text).replace("$", r"\$")
+    """Text that matplotlib shows as it is, and does not take for mathematics or for a hidden label."""
+    plain = str(text).replace("$", r"\$")
+    return " " * plain.startswith("_") + plain
+
+
+def dress(axes: "Axes") -> None:
+    axes.set_prop_cycle(color=PALETTE)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.spines[["left", "bottom"]].set_color(MUTED)
+    axes.tick_params(which="both", color=MUTED, labelcolor=INK, labelsize=9)
+    axes.grid(color=FAINT, linewidth=0.6)
+    axes.set_axisbelow(True)

@@ -11,21 +11,27 @@ import numpy as np
 
 from distlangevin.arrays import Floats
 from distlangevin.errors import InputError
+from distlangevin.results.card import card_html, card_line
+from distlangevin.results.chains import inference_data
+from distlangevin.results.curves import draw_curves
 from distlangevin.results.folder import CONFIG, FORMAT_VERSION, SERIES, STATE, SUMMARY, TRAJECTORY
 from distlangevin.results.series import Columns, read_series
 
 if TYPE_CHECKING:
     import pandas
     import xarray
+    from matplotlib.axes import Axes
 
 
-@dataclass
+@dataclass(repr=False)
 class Result:
-    summary: dict[str, Any] = field(repr=False)
-    config: dict[str, Any] = field(repr=False)  # with every default and "auto" resolved
+    """A run or a prediction. `summary`, `series` and `state` hold what the result folder's files hold."""
+
+    summary: dict[str, Any]
+    config: dict[str, Any]  # with every default and "auto" resolved
     folder: Path | None = None
     # What a run with no folder holds in memory; otherwise these are read from the folder when asked for.
-    held: dict[str, Any] = field(default_factory=dict, repr=False)
+    held: dict[str, Any] = field(default_factory=dict)
 
     @cached_property
     def columns(self) -> Columns:
@@ -60,6 +66,51 @@ class Result:
             {"x": (("step", "particle", "dim"), np.stack([*frames.values()]))}, {"step": [*frames]}
         )
 
+    def __repr__(self) -> str:
+        return card_line(self.summary, self.config, self.folder)
+
+    def _repr_html_(self) -> str:
+        return card_html(self.summary, self.config, self.folder)
+
+    def plot(
+        self,
+        y: str = "loss",
+        x: str | None = None,
+        ax: "Axes | None" = None,
+        *,
+        label: str | None = None,
+        log: bool | None = None,
+        **style: Any,
+    ) -> "Axes":
+        """Draw one column of the series against another, and return the axes.
+
+        x: by default `mpi_messages`, or `step` if the run sent none.
+        ax: the axes to draw on; by default, those of a new pyplot figure.
+        log: whether the y axis is logarithmic; by default, if the values span a factor of 100.
+        style: keywords of matplotlib's `plot`.
+        """
+        return draw_curves({label or "": [self.columns]}, x, y, ax, log, **style)
+
+    def to_pandas(self) -> "pandas.DataFrame":
+        """A copy of the series, with a row for each recorded step."""
+        return self.series.copy()
+
+    def to_xarray(self) -> "xarray.Dataset":
+        """The series over `step`, the final `state`, and any trajectory as `x` over the steps in `frame`."""
+        import xarray
+
+        columns = {name: ("step", column.copy()) for name, column in self.columns.items()}
+        dataset = xarray.Dataset(columns, attrs={name: self.summary[name] for name in ("status", "ranks")})
+        if self.state is not None:
+            dataset["state"] = ("particle", "dim"), self.state.copy()
+        if self.trajectory is not None:
+            dataset["x"] = self.trajectory["x"].rename(step="frame")
+        return dataset
+
+    def to_arviz(self, warmup: float = 0.5) -> Any:
+        """The trajectory as one chain. R-hat needs several: pass trials to `distlangevin.to_arviz`."""
+        return inference_data([self.trajectory], warmup)
+
 
 class Diverged(ArithmeticError):
     """The run blew up. `result` holds the series up to there."""
@@ -68,6 +119,9 @@ class Diverged(ArithmeticError):
         super().__init__(result.summary["message"])
         self.result = result
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.result,)
+
 
 class Interrupted(KeyboardInterrupt):
     """A signal stopped the run. If it had a folder, it can be resumed."""
@@ -75,6 +129,9 @@ class Interrupted(KeyboardInterrupt):
     def __init__(self, result: Result) -> None:
         super().__init__(result.summary["message"])
         self.result = result
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.result,)
 
 
 def load(folder: str | Path) -> Result:

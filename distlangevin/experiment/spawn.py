@@ -1,0 +1,116 @@
+"""Running a request on new MPI ranks, from a process that no launcher started.
+
+The two sides meet in a private folder. The parent holds a lock in it for as long as the run should go on, so
+the ranks stop cleanly when it lets go, and also when it is killed.
+"""
+
+import fcntl
+import os
+import pickle
+import subprocess
+import sys
+from collections.abc import Mapping
+from contextlib import suppress
+from numbers import Integral
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import IO, Any
+
+from distlangevin.comm.launcher import launched_size
+from distlangevin.errors import InputError
+from distlangevin.results.result import Result
+
+REQUEST, OUTCOME, LEASH, LOG = "request", "outcome", "leash", "log"
+MOST_RANKS = 1024
+LOG_TAIL = 4000  # characters
+# What an outer launcher or scheduler left behind would make the new ranks join its job, or leave this host.
+INHERITED = "PMI_", "PMIX_", "OMPI_COMM_WORLD_", "HYDRA_HOST_FILE", "SLURM_", "PBS_", "LSB_", "PE_HOSTFILE"
+KEPT = "SLURM_MEM_PER_NODE", "PMIX_MCA_"
+THREAD_VARIABLES = "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"
+
+
+def check_ranks(ranks: object, comm: Any) -> None:
+    if isinstance(ranks, bool) or not isinstance(ranks, Integral) or not 1 <= int(ranks) <= MOST_RANKS:
+        raise InputError(f"ranks must be a whole number from 1 to {MOST_RANKS:,}, but it is {ranks!r}.")
+    if comm is not None:
+        raise InputError("ranks starts new ranks, and comm names existing ones. Give only one of them.")
+    if launched_size() > 1:
+        raise InputError(
+            f"A launcher already started {launched_size()} copies of this program, and each would start "
+            f"{ranks} more. Leave out ranks= to use those, or run the script without mpirun."
+        )
+
+
+def run_on_new_ranks(request: Mapping[str, Any], ranks: int) -> Result:
+    """`request` holds the keywords of a `Request`. Whatever the ranks raise is raised here."""
+    from distlangevin.cluster.local import mpirun_command
+
+    launcher = mpirun_command(int(ranks))
+    with TemporaryDirectory(prefix="distlangevin-") as name, (Path(name) / LEASH).open("wb") as leash:
+        folder = Path(name)
+        (folder / REQUEST).write_bytes(_packed(request))
+        fcntl.flock(leash, fcntl.LOCK_EX)
+        with (folder / LOG).open("wb") as log:
+            # In a session of its own, Ctrl-C does not reach the launcher, which would kill the ranks.
+            job = subprocess.Popen(
+                [*launcher, sys.executable, "-P", "-m", "distlangevin.experiment.spawned", name],
+                env=_environment(),
+                stdin=subprocess.DEVNULL,
+                stderr=log,
+                start_new_session=True,
+            )
+        interrupted = _wait(job, leash)
+        printed = (folder / LOG).read_text(errors="replace")
+        outcome = pickle.loads((folder / OUTCOME).read_bytes()) if (folder / OUTCOME).exists() else None
+    if interrupted and not (isinstance(outcome, Result) and outcome.summary["status"] == "interrupted"):
+        raise KeyboardInterrupt
+    if isinstance(outcome, BaseException):
+        raise outcome
+    if outcome is None:
+        raise RuntimeError(f"The ranks ended with status {job.returncode}.\n{printed[-LOG_TAIL:]}")
+    sys.stderr.write(printed)
+    return outcome
+
+
+def _packed(request: Mapping[str, Any]) -> bytes:
+    import cloudpickle
+
+    try:
+        return cloudpickle.dumps(request)
+    except (pickle.PicklingError, TypeError) as error:
+        raise InputError(
+            f"The config cannot be sent to new ranks: {error}. Create that object inside the function that "
+            "uses it, or leave out ranks= and start the script with mpirun."
+        ) from error
+
+
+def _environment() -> dict[str, str]:
+    """Built from `os.environ`, which lacks what an MPI library has set since this process started."""
+    kept = {k: v for k, v in os.environ.items() if k.startswith(KEPT) or not k.startswith(INHERITED)}
+    path = os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path)
+    return dict.fromkeys(THREAD_VARIABLES, "1") | kept | {"PYTHONPATH": path}
+
+
+def _wait(job: "subprocess.Popen[bytes]", leash: IO[bytes]) -> bool:
+    """Whether Ctrl-C came. The first lets the ranks write a checkpoint, and a second kills them."""
+    try:
+        job.wait()
+    except KeyboardInterrupt:
+        fcntl.flock(leash, fcntl.LOCK_UN)
+        job.wait()
+        return True
+    finally:
+        if job.poll() is None:
+            _kill(job)
+    return False
+
+
+def _kill(job: "subprocess.Popen[bytes]") -> None:
+    import psutil
+
+    family = psutil.Process(job.pid).children(recursive=True)
+    job.kill()
+    for process in family:
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
+    job.wait()

@@ -1,0 +1,75 @@
+"""The program of each rank that `spawn` starts."""
+
+import fcntl
+import os
+import pickle
+import signal
+import sys
+import threading
+import time
+import traceback
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+
+from distlangevin.comm.channel import world
+from distlangevin.errors import InputError
+from distlangevin.experiment.run import Request, execute
+from distlangevin.experiment.spawn import LEASH, OUTCOME, REQUEST
+
+REPEAT_SECONDS = 0.2
+
+
+def main(folder: Path) -> None:
+    everyone = world()
+
+    def abort(communicator: Any, status: int) -> None:
+        """The channel ends the job on an exception that only this rank has met. The parent gets it first."""
+        error = sys.exception()
+        if error is not None:
+            error.add_note(f"On rank {everyone.rank}:\n{traceback.format_exc()}")
+            _hand_back(folder, _sendable(error))
+        everyone.Abort(status)
+
+    communicator = type("Reporting", (type(everyone),), {"Abort": abort})(everyone)
+    if everyone.rank == 0:
+        signal.signal(signal.SIGUSR1, lambda *_: None)  # outside the run, it must not kill
+        threading.Thread(target=_stop_when_let_go, args=(folder / LEASH,), daemon=True).start()
+    outcome: object
+    try:
+        outcome = execute(Request(**pickle.loads((folder / REQUEST).read_bytes())), communicator)
+    except InputError as error:  # every rank has it
+        outcome = error
+    except Exception:
+        communicator.Abort(1)
+    if everyone.rank == 0:
+        signal.signal(signal.SIGUSR1, signal.SIG_IGN)  # Python drops its handlers as it exits
+        _hand_back(folder, outcome)
+
+
+def _stop_when_let_go(leash: Path) -> None:
+    with leash.open("rb") as file:
+        fcntl.flock(file, fcntl.LOCK_SH)
+    while True:  # the run may not be listening yet
+        os.kill(os.getpid(), signal.SIGUSR1)
+        time.sleep(REPEAT_SECONDS)
+
+
+def _sendable(error: BaseException) -> BaseException:
+    try:
+        pickle.loads(cloudpickle.dumps(error))
+    except Exception:
+        return RuntimeError("".join(traceback.format_exception(error)))
+    return error
+
+
+def _hand_back(folder: Path, outcome: object) -> None:
+    """Whole or not at all, as several ranks may fail at once."""
+    unfinished = folder / f"{OUTCOME}-{os.getpid()}"
+    unfinished.write_bytes(cloudpickle.dumps(outcome))
+    unfinished.replace(folder / OUTCOME)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

@@ -1,0 +1,41 @@
+"""Trajectories as ArviZ's chains."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from distlangevin.errors import InputError
+
+if TYPE_CHECKING:
+    import xarray
+
+
+def inference_data(trajectories: Sequence["xarray.Dataset | None"], warmup: float) -> Any:
+    """A chain for each trajectory. Particles are coupled, so they are a dimension of `x`, and never chains."""
+    import xarray
+
+    if not 0 <= warmup < 1:
+        raise InputError(f"warmup is the share of the draws to drop, from 0 to below 1, but it is {warmup}.")
+    chains = [trajectory["x"] for trajectory in trajectories if trajectory is not None]
+    if len(chains) < len(trajectories):
+        raise InputError("ArviZ needs the positions along the way. Run with record.states_every, such as 10.")
+    steps = chains[0]["step"].to_numpy()
+    if any(x.shape != chains[0].shape or not np.array_equal(x["step"], steps) for x in chains):
+        raise InputError("The trials must have the same particles, dim and recorded steps to be chains.")
+    try:
+        import arviz
+    except ModuleNotFoundError:
+        raise InputError("ArviZ is not installed. Add it with `pip install arviz`.") from None
+
+    first = int(warmup * len(steps))
+    draws = np.stack([x[first:].to_numpy() for x in chains], dtype=float)
+    names = "chain", "draw", "particle", "dim"
+    posterior = xarray.Dataset(
+        {"x": (names, draws), "particle_mean": (("chain", "draw", "dim"), draws.mean(axis=2))},
+        {name: np.arange(size) for name, size in zip(names, draws.shape, strict=True)},
+    ).rename(dim="coordinate")  # ArviZ and xarray take `dim` as a keyword
+    # ArviZ 1 holds its groups in a DataTree, and earlier versions in their own class.
+    if arviz.__version__.startswith("0."):
+        return arviz.InferenceData(posterior=posterior)
+    return xarray.DataTree.from_dict({"posterior": posterior})
