@@ -1,24 +1,15 @@
 """summary.json."""
 
-from dataclasses import asdict
 from typing import Any
 
 from distlangevin.arrays import Floats, Integers
 from distlangevin.experiment.admission import versions
 from distlangevin.experiment.books import Totals
-from distlangevin.graphs.partition import cut_edges
+from distlangevin.prediction.accounting import accounting
+from distlangevin.prediction.traffic import graph_summary
 from distlangevin.problem.problem import Problem
 from distlangevin.results.folder import FORMAT_VERSION
 from distlangevin.results.series import Columns
-
-
-def graph_summary(problem: Problem, owners: Integers) -> dict[str, Any]:
-    figures = {name: value for name, value in asdict(problem.spectrum).items() if name != "lambda_max_bound"}
-    weights = getattr(problem.config.graph, "weights", None) or problem.config.graph.kind
-    return figures | {
-        "cut_edges": cut_edges(problem.graph, owners) if owners.any() else 0,
-        "weights": weights,
-    }
 
 
 def opening_summary(problem: Problem, owners: Integers, ranks: int, step: int) -> dict[str, Any]:
@@ -60,4 +51,5 @@ def closing_summary(
         "steps": step,
         "final": final | {"mean": mean} | (problem.objective.score(mean) if status != "diverged" else {}),
         **{name: part for name, part in totals.items() if name != "work"},
+        "accounting": accounting(problem, history, mean, status == "diverged"),
     }

@@ -1,0 +1,63 @@
+"""`distlangevin.predict` and `distlangevin.spectrum`."""
+
+from collections.abc import Mapping
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from distlangevin.config.document import Document, Source, read
+from distlangevin.config.portable import portable
+from distlangevin.errors import InputError
+from distlangevin.prediction.timing import read_machine
+from distlangevin.prediction.verdict import verdict
+from distlangevin.problem.tuning import prepare
+from distlangevin.results.folder import CONFIG, RESULT_FILES, SERIES, Folder
+from distlangevin.results.result import Result
+from distlangevin.results.series import series_text
+
+TOLERANCE = 1e-12
+
+
+def predict(
+    config: Source | Document,
+    output: str | Path | None = None,
+    *,
+    set: Mapping[str, Any] | None = None,
+    ranks: int = 1,
+    tolerance: float | None = None,
+    machine: str | Path | Mapping[str, Any] | None = None,
+    overwrite: bool = False,
+) -> Result:
+    """What `run` would record, in expectation over the noise and a random start. It starts no MPI.
+
+    config, output, set, overwrite: as for `run`.
+    ranks: the rank count whose messages and bytes are wanted.
+    tolerance: the consensus_error, and the excess of loss_at_mean, whose cost is wanted. By default the
+        config's stop.consensus_error, or else 1e-12.
+    machine: what `distlangevin doctor --json` prints, as a file or a dict, for an estimate of wall time.
+
+    Raises InputError, with the reason, for a run that has no exact prediction.
+    """
+    if tolerance is not None and not 0 < tolerance < np.inf:
+        raise InputError(f"tolerance must be a positive number, not {tolerance}.")
+    speeds = None if machine is None else read_machine(machine, ranks)
+    problem = prepare(read(config).changed(set or {}).validated(), patient=True)
+    if output is not None and Path(output).is_dir():  # refuse before the work
+        with closing(Folder(Path(output))) as folder:
+            folder.require_empty(overwrite)
+    with np.errstate(all="ignore"):
+        limit = tolerance or problem.config.stop.consensus_error or TOLERANCE
+        summary, columns = verdict(problem, ranks, limit, speeds)
+    resolved = portable(problem.config)
+    if output is None:
+        return Result(summary, resolved.plain(), held={"columns": columns})
+    files = {CONFIG: resolved.toml().encode(), SERIES: series_text(columns, header=True).encode()}
+    with closing(Folder(Path(output))) as folder:
+        folder.require_empty(overwrite)
+        folder.remove(*RESULT_FILES)
+        for name, content in (resolved.attachments | files).items():
+            folder.write(name, content)
+        folder.write_summary(summary)
+    return Result(summary, resolved.plain(), folder.path)

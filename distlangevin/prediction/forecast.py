@@ -1,0 +1,176 @@
+"""The expected series of a run, its floor, and the step at which it meets a tolerance."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from distlangevin.arrays import Floats
+from distlangevin.engine.start import Normal, Uniform, Zeros
+from distlangevin.errors import InputError
+from distlangevin.graphs.graph import Complete, Radius, Static
+from distlangevin.prediction.rates import has_random_links, hessian_entries, obstacle
+from distlangevin.problem.problem import Problem
+from distlangevin.results.series import Columns
+from distlangevin.theory.blocks import by_coordinate, by_mode, coordinates_separate, whole
+from distlangevin.theory.evolution import Evolution, Law
+from distlangevin.theory.expansion import Expansion, exact_expansion, linearised, nearest_minimum, value_at
+from distlangevin.theory.expectations import Expectations
+
+MAX_HESSIAN_ENTRIES = 100_000_000
+DENSE_LIMIT = 2_000  # numbers of state that do not separate
+MAX_COVARIANCE_ENTRIES = 30_000_000
+MAX_WORK = 1e13  # operations: some minutes
+SEARCH_WORK = 1e11  # beyond the config's steps
+QUICK_NODES, QUICK_SIZE = 1_500, 600  # past these, a mean alone is cheaper to move step by step
+LAST_STEP = 2**40
+MOST_KEPT = 16  # laws, at evenly spaced records
+RUNAWAY = 1e30
+
+
+def expand(problem: Problem) -> Expansion:
+    """The objective around its optimum."""
+    objective, nodes = problem.objective, problem.graph.nodes
+    if hessian_entries(problem) > MAX_HESSIAN_ENTRIES:
+        raise InputError(
+            f"objective: the theory holds every Hessian, up to {MAX_HESSIAN_ENTRIES:,} numbers in all, and these "
+            f"have {hessian_entries(problem):,}. Use fewer particles or features."
+        )
+    return exact_expansion(objective) or linearised(
+        objective, nodes, nearest_minimum(objective, nodes, problem.positions().mean(axis=0))
+    )
+
+
+def refuse_unpredictable(problem: Problem) -> None:
+    if reason := obstacle(problem) or (
+        has_random_links(problem) and "links that come and go at random do not separate"
+    ):
+        raise InputError(f"This run has no exact prediction: {reason}. Measure it with `distlangevin run`.")
+
+
+def start_moments(problem: Problem) -> tuple[Floats, Floats]:
+    """The mean, as one row or a row per particle, and the standard deviation of each coordinate."""
+    start, zeros = problem.start, np.zeros((1, problem.objective.dim))
+    if isinstance(start, Normal):
+        return zeros + start.mean, zeros[0] + start.scale
+    if isinstance(start, Uniform):
+        return zeros + np.add(start.low, start.high) / 2, zeros[0] + np.subtract(
+            start.high, start.low
+        ) / 12**0.5
+    return zeros if isinstance(start, Zeros) else problem.positions(), zeros[0]
+
+
+def evolution_of(problem: Problem, expansion: Expansion) -> Evolution:
+    graph, rule, every = problem.graph, problem.config.dynamics, problem.config.communication.every
+    assert not isinstance(graph, Radius)
+    blocks = undivided = whole(graph, expansion, *start_moments(problem))
+    certain = not (rule.sigma or blocks.scatter.any())
+    if certain and graph.nodes > QUICK_NODES:
+        return Evolution(undivided, rule, every, leaps=False)
+    if coordinates_separate(blocks, rule):
+        blocks = by_coordinate(blocks)
+    if problem.fixed and len(expansion.hessians) == 1:
+        assert isinstance(graph, Static | Complete)
+        blocks = by_mode(blocks, graph)
+    evolution = Evolution(blocks, rule, every)
+    entries = len(blocks.counts) * evolution.size**2
+    if certain and (evolution.size > QUICK_SIZE or entries > MAX_COVARIANCE_ENTRIES):
+        return Evolution(undivided, rule, every, leaps=False)
+    if evolution.size > DENSE_LIMIT or entries > MAX_COVARIANCE_ENTRIES:
+        raise InputError(
+            f"This prediction needs {len(blocks.counts):,} covariance matrices of side {evolution.size:,}; the limits "
+            f"are a side of {DENSE_LIMIT:,} and {MAX_COVARIANCE_ENTRIES:,} entries in all. Use fewer particles or "
+            "coordinates, one Hessian on a fixed undirected graph, or sigma = 0 with a given start."
+        )
+    return evolution
+
+
+class Forecast:
+    """Follows the law through the recorded steps, until the last one or until [stop] holds in expectation."""
+
+    def __init__(self, problem: Problem, expansion: Expansion) -> None:
+        self.config = config = problem.config
+        self.evolution = evolution = evolution_of(problem, expansion)
+        self.least = value_at(problem.objective, problem.graph.nodes, expansion.point)
+        self.expect = Expectations(evolution.blocks, config.dynamics, self.least)
+        self.step, self.law, every, limits = 0, evolution.start(), config.record.every, config.stop.limits
+        rows, steps, stride = [self.expect(self.law)], [0], 1
+        self.kept: dict[int, Law] = {0: self.law}
+        if not limits:
+            varying = config.dynamics.step_schedule or config.dynamics.sigma_schedule or not evolution.leaps
+            self._afford(evolution.pass_work * (config.steps if varying else 4 * config.steps / every))
+        while self.step < config.steps:
+            following = min(self.step + every, config.steps)
+            self.step, self.law = following, evolution.advance(self.law, self.step, following)
+            rows.append(row := self.expect(self.law))
+            steps.append(following)
+            self._afford(evolution.work + 3 * len(rows) * evolution.pass_work)
+            if not row["consensus_error"] < RUNAWAY or not abs(row["loss"]) < RUNAWAY**2:
+                raise InputError(
+                    f"The run would diverge by step {following:,}. Lower dynamics.step, or rescale the problem."
+                )
+            if following % (stride * every) == 0 and config.dynamics.sigma:
+                self.kept[following] = self.law
+                if len(self.kept) > MOST_KEPT:
+                    self.kept, stride = dict(list(self.kept.items())[::2]), 2 * stride
+            if limits and all(row.get(name, np.inf) <= limit for name, limit in limits.items()):
+                break
+        self.kept[self.step] = self.law
+        self.columns: Columns = {name: np.array([row[name] for row in rows]) for name in rows[0]}
+        self.columns["step"] = np.array(steps)
+
+    def _afford(self, work: float) -> None:
+        if work > MAX_WORK:
+            raise InputError(
+                f"This prediction needs over {MAX_WORK:.0e} operations, which is the limit. Lower steps, raise "
+                "record.every, or use fewer particles."
+            )
+
+    def clock(self) -> Floats:
+        """The time at each recorded step."""
+        rule, steps = self.config.dynamics, self.columns["step"]
+        if not rule.step_schedule:
+            return steps * float(rule.step)
+        return np.cumulative_sum(rule.step_sizes(np.arange(self.step)), include_initial=True)[steps]
+
+    def floor(self) -> dict[str, Any]:
+        """Where each statistic ends up, just before an exchange."""
+        rule, names = self.config.dynamics, [name for name in self.columns if name != "step"]
+        if rule.step_schedule or rule.sigma_schedule:
+            return dict.fromkeys(names) | {"reason": "a schedule keeps changing the dynamics"}
+        if not self.evolution.leaps:
+            return dict.fromkeys(names) | {"reason": "at this size only the recorded steps are followed"}
+        if (laws := self.evolution.limits(self.law, self.step)) is None:
+            return dict.fromkeys(names) | {"reason": "some mode never settles"}
+        late, later = map(self.expect, laws)
+        floor: dict[str, Any] = {}
+        for name in names:
+            slack = 1e-6 * abs(late[name]) + 1e-9 * np.abs(self.columns[name]).max()
+            floor[name] = late[name] if abs(later[name] - late[name]) <= slack else None
+        return floor | (
+            {"reason": "noise spreads the particles without bound"} if None in floor.values() else {}
+        )
+
+    def first_step(self, name: str, limit: float, floor: float | None) -> int | str:
+        """The first recorded step at which a column is within a limit, or why there is none."""
+        if len(met := np.flatnonzero(self.columns[name] <= limit)):
+            return int(self.columns["step"][met[0]])
+        if floor is not None and floor > limit:
+            return f"the expected {name} levels off at {floor:.6g}"
+        return self._search(lambda law: self.expect(law)[name] <= limit)
+
+    def _search(self, holds: Callable[[Law], bool]) -> int | str:
+        """Gallop past the last step, then bisect, on multiples of record.every."""
+        evolution, every = self.evolution, self.config.record.every
+        step, law, stride, found, budget = self.step, self.law, every, None, evolution.work + SEARCH_WORK
+        while stride >= every:
+            if found is None and (evolution.work > budget or step > LAST_STEP):
+                return f"it is not reached by step {step:,}, as far as the search went"
+            following = step - step % every + stride
+            if holds(later := evolution.advance(law, step, following)):
+                found = following
+            else:
+                step, law = following, later
+            stride = stride * 2 if found is None else stride // 2
+        assert found is not None
+        return found

@@ -1,0 +1,123 @@
+"""The rate per step at which sqrt(consensus_error) falls in the long run."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from distlangevin.arrays import Floats
+from distlangevin.graphs.graph import Radius, Scheduled
+from distlangevin.problem.problem import Problem
+from distlangevin.theory.blocks import by_coordinate, coordinates_separate, whole
+from distlangevin.theory.evolution import Evolution
+from distlangevin.theory.expansion import Expansion
+from distlangevin.theory.stability import Modes
+
+CONSERVED = 1e-10  # an eigenvalue this near to 1 belongs to a sum that the rule keeps
+LONGEST_PERIOD = 64
+LINEARISED = "linearised at the optimum"
+
+
+class Rate(NamedTuple):
+    value: float | None
+    remark: str | None = None  # why there is no value, or in what way it is not exact
+
+
+def obstacle(problem: Problem) -> str | None:
+    """Why no linear theory describes this run, if none does."""
+    if isinstance(problem.graph, Radius):
+        return "a radius graph changes with the particles' positions"
+    if not problem.config.dynamics.linear:
+        return "the rule is not linear"
+    if problem.config.communication.lossy:
+        return "compression and thresholds are not linear"
+    return None
+
+
+def has_random_links(problem: Problem) -> bool:
+    drawn = isinstance(problem.graph, Scheduled) and problem.graph.schedule != "cycle"
+    return drawn or bool(problem.config.communication.drop)
+
+
+def hessian_entries(problem: Problem) -> int:
+    """The numbers that an expansion of the objective holds."""
+    if problem.config.objective.kind == "zero":
+        return 0
+    shared = problem.curvature.shared if problem.curvature else problem.objective.shared
+    return problem.objective.dim**2 * (1 if shared else problem.graph.nodes)
+
+
+def no_rate(problem: Problem) -> str | None:
+    """Why there is no rate, whatever the objective."""
+    if problem.graph.nodes == 1:
+        return "a single particle has no one to agree with"
+    if problem.config.dynamics.step_schedule:
+        return "the step follows a schedule, so there is no one rate"
+    return obstacle(problem)
+
+
+def consensus_rate(problem: Problem, expansion: Expansion, dense_limit: int) -> Rate:
+    """Where the problem does not separate, it is solved whole up to `dense_limit` numbers of state."""
+    if reason := no_rate(problem):
+        return Rate(None, reason)
+    separates, labels = problem.fixed and len(expansion.hessians) == 1, [LINEARISED] * (not expansion.exact)
+    factor = (
+        None if separates or has_random_links(problem) else _whole_factor(problem, expansion, dense_limit)
+    )
+    if factor is None:
+        if problem.spectrum.lambda2 is None or problem.spectrum.lambda_max is None:
+            return Rate(None, problem.spectrum.reason)
+        factor = _mode_factor(problem, expansion)
+        labels += ["an estimate from the mean Hessian"] * (len(expansion.hessians) > 1)
+        labels += ["an estimate from the mean graph"] * (not problem.fixed)
+    if factor < 1e-7:
+        return Rate(None, "the particles agree exactly after finitely many steps")
+    if factor > 1 - 1e-15:
+        return Rate(
+            None, "some disagreement never decays: the graph is disconnected, or the step is at its limit"
+        )
+    return Rate(float(-np.log(factor)), "; ".join(labels) or None)
+
+
+def _mode_factor(problem: Problem, expansion: Expansion) -> float:
+    """From the two ends of the Laplacian's spectrum, where the slowest modes lie."""
+    rule, saver, figures = problem.config.dynamics, problem.config.communication, problem.spectrum
+    mu = (1 - saver.drop) * np.array([figures.lambda2, figures.lambda_max])
+    if rule.mixes and figures.slem is not None and not problem.fixed and not saver.drop:
+        mu = np.array([1 - figures.slem])
+    if len(expansion.hessians) > 1:  # unequal Hessians turn the mean's error into disagreement
+        mu = np.append(0.0, mu)
+    hessian = expansion.signs[:, None] * expansion.hessians.mean(axis=0)
+    hessians: Floats
+    if rule.matrices() is not None:
+        hessians = (hessian if len(hessian) > 1 else hessian * np.eye(problem.objective.dim))[None]
+    else:
+        solve = np.linalg.eigvalsh if expansion.signs.min() > 0 else np.linalg.eigvals
+        hessians = solve(hessian).reshape(-1, 1, 1)
+        hessians[np.abs(hessians) < 1e-13 * np.abs(hessians).max()] = 0
+    modes = Modes.product(mu, hessians, saver.every)
+    moduli = modes.moduli(rule, np.array([float(rule.step)]))[0]
+    curved = modes.hessians.any(axis=(1, 2)) | (len(expansion.hessians) > 1 and bool(figures.lambda2))
+    conserved = ((modes.mu == 0) & curved)[:, None] & (np.abs(moduli - 1) < CONSERVED)
+    return float(moduli[~conserved].max(initial=0))
+
+
+def _whole_factor(problem: Problem, expansion: Expansion, dense_limit: int) -> float | None:
+    graph, rule, dim = problem.graph, problem.config.dynamics, problem.objective.dim
+    assert not isinstance(graph, Radius)
+    if graph.nodes > dense_limit:
+        return None
+    blocks = whole(graph, expansion, np.zeros((1, dim)), np.zeros(1))
+    if coordinates_separate(blocks, rule):
+        blocks = by_coordinate(blocks)
+    evolution = Evolution(blocks, rule, problem.config.communication.every)
+    if len(blocks.counts) * evolution.size**3 > dense_limit**3 or evolution.period > LONGEST_PERIOD:
+        return None
+    matrix = evolution.late_cycle().matrix
+    if len(expansion.hessians) == 1:  # the mean moves by itself, and is no part of the disagreement
+        deviation = blocks.matrix(lambda x: x - blocks.average(x))[0]
+        matrix = matrix @ np.kron(np.eye(len(rule.fields)), deviation)
+    values = np.linalg.eigvals(matrix)
+    if len(expansion.hessians) > 1:
+        values = values[np.abs(values - 1) > CONSERVED]
+    radius = float(np.abs(values).max(initial=0))
+    return 0.0 if radius < 1e-7 else 1.0 if abs(radius - 1) < 1e-13 else radius ** (1 / evolution.period)

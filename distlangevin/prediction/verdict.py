@@ -1,0 +1,99 @@
+"""A forecast as a result: the series and the summary."""
+
+import platform
+from typing import Any
+
+import numpy as np
+
+import distlangevin
+from distlangevin.prediction.accounting import COSTS, rate_entries
+from distlangevin.prediction.forecast import Forecast, expand, refuse_unpredictable
+from distlangevin.prediction.laws import distances, risk_bound
+from distlangevin.prediction.rates import consensus_rate
+from distlangevin.prediction.timing import Machine
+from distlangevin.prediction.traffic import COUNTERS, Traffic, graph_summary, placement
+from distlangevin.problem.problem import Problem
+from distlangevin.results.folder import FORMAT_VERSION, strict
+from distlangevin.results.series import Columns, column_names
+
+DENSE_RATE_LIMIT = 1_000
+UNPREDICTED = "diameter", "clusters"
+
+
+def verdict(
+    problem: Problem, ranks: int, tolerance: float, machine: Machine | None
+) -> tuple[dict[str, Any], Columns]:
+    refuse_unpredictable(problem)
+    owners, expansion, dim = placement(problem, ranks), expand(problem), problem.objective.dim
+    forecast, traffic = Forecast(problem, expansion), Traffic(problem, owners, ranks)
+    steps, floor = forecast.columns["step"], forecast.floor()
+    known = forecast.columns | traffic.counters(steps) | {"time": forecast.clock()}
+    columns = {name: known[name] for name in column_names(problem.job.extra_statistics) if name in known}
+    final = {name: column[-1] for name, column in columns.items()}
+
+    def cost(name: str, limit: float) -> dict[str, Any]:
+        step = forecast.first_step(name, limit, floor[name])
+        if isinstance(step, str):
+            return dict.fromkeys(("steps", *COUNTERS)) | {"reason": step}
+        seconds = {"seconds": machine.seconds(traffic, owners, dim, step)["total"]} if machine else {}
+        return {"steps": step, **traffic.counters(step), **seconds}
+
+    rate, per_step = consensus_rate(problem, expansion, DENSE_RATE_LIMIT), traffic.per_step()
+    decade = {
+        name: rate.value and per_step[column] * np.log(10) / rate.value for name, column in COSTS.items()
+    }
+    caveats = _caveats(problem, expansion.exact)
+    minimises = expansion.hessians.any() and expansion.signs.min() > 0
+    summary = {
+        "format_version": FORMAT_VERSION,
+        "status": "predicted",
+        "message": f"{'Approximate' if caveats else 'Exact'} expectations for {forecast.step:,} steps. Nothing was run.",
+        "exact": not caveats,
+        "steps": forecast.step,
+        "ranks": ranks,
+        "dim": dim,
+        "graph": graph_summary(problem, owners),
+        "notes": [*problem.notes, *caveats, *_remarks(problem, forecast)],
+        "final": final,
+        "optimum": {"loss": forecast.least, "point": expansion.point},
+        "floor": {name: value for name, value in floor.items() if name in columns or name == "reason"},
+        "to_tolerance": {"tolerance": tolerance, **cost("consensus_error", tolerance)},
+        **({"to_optimum": cost("loss_at_mean", forecast.least + tolerance)} if minimises else {}),
+        "risk_bound": risk_bound(problem, forecast),
+        "distances": distances(problem, forecast),
+        "per_step": per_step,
+        "ledger": {
+            "halo": {"messages": final["mpi_messages"], "bytes": final["mpi_bytes"], "collectives": 0}
+        },
+        "traffic": traffic.pairs(forecast.step),
+        "accounting": rate_entries("predicted_rate", rate) | decade,
+        **({"estimated_seconds": machine.seconds(traffic, owners, dim, forecast.step)} if machine else {}),
+        "versions": {
+            "distlangevin": distlangevin.__version__,
+            "numpy": np.__version__,
+            "python": platform.python_version(),
+        },
+    }
+    return strict(summary), columns
+
+
+def _caveats(problem: Problem, quadratic: bool) -> list[str]:
+    """The ways in which the prediction is not exact."""
+    caveats = {
+        "The objective is not quadratic: this is its linearisation at the minimum that a descent from the "
+        "mean start finds, and holds only near there.": not quadratic,
+        "Mini-batch noise is left out: this is the run with full gradients, whose floor is lower.": getattr(
+            problem.config.objective, "batch", None
+        ),
+    }
+    return [text for text, applies in caveats.items() if applies]
+
+
+def _remarks(problem: Problem, forecast: Forecast) -> list[str]:
+    extras, random = problem.job.extra_statistics, forecast.evolution.random
+    remarks = [
+        f"{name} is not predicted, and a limit on it never holds." for name in UNPREDICTED if name in extras
+    ]
+    remarks += ["gradient_norm is a root mean square over runs."] * ("gradient_norm" in extras and random)
+    stopped = random and forecast.step < problem.config.steps
+    return remarks + ["The expectations meet [stop] here; a single run stops sooner or later."] * stopped

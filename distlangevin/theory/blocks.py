@@ -1,0 +1,183 @@
+"""A quadratic problem on a graph, split into as many independent blocks as it allows.
+
+Particles split into the Laplacian's modes if there is one Hessian and one symmetric graph. Coordinates split
+into the Hessian's modes if, besides one Hessian, nothing else ties them together. Arrays have the axes
+(..., block, particle, coordinate), and an axis that is split has length 1.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from distlangevin.arrays import Floats
+from distlangevin.dynamics.rule import Numbers, Rule
+from distlangevin.errors import InputError
+from distlangevin.graphs.adjacency import as_static, laplacian
+from distlangevin.graphs.eigensolver import dense_laplacian
+from distlangevin.graphs.graph import Complete, Scheduled, Static
+from distlangevin.graphs.spectrum import eigenvalues
+from distlangevin.theory.expansion import Expansion
+from distlangevin.theory.modes import step_once
+
+MAX_EIGENVECTORS = 4_000
+SMALL = 4  # up to this size, arithmetic across all blocks at once beats a matrix product for each
+Operator = Callable[[Floats], Floats]
+
+
+@dataclass(frozen=True)
+class Blocks:
+    nodes: int
+    counts: Floats  # how many modes each block stands for
+    hessians: Floats
+    signs: Floats
+    point: Floats  # that the objective is expanded around
+    slopes: Floats
+    start: Floats  # the mean
+    scatter: Floats  # and the standard deviation of each coordinate
+    couplings: tuple[Operator, ...]  # L, for each graph of a cycle
+    average: Operator  # puts every particle at the mean
+
+    @property
+    def size(self) -> int:
+        """The numbers in one field of one block."""
+        return int(self.start[0].size)
+
+    def curve(self, x: Floats) -> Floats:
+        """Each particle's Hessian times its row."""
+        if self.hessians.shape[-1] == 1:
+            return x * self.hessians[..., 0]
+        if self.hessians.shape[:2] == (1, 1):
+            return x @ self.hessians[0, 0]
+        return np.einsum("...a,...ab->...b", x, self.hessians)
+
+    def step(
+        self, rule: Rule, state: Numbers, layer: int | None, z: Any, c: Floats, one: Any = 1.0
+    ) -> Numbers:
+        """One step, on a graph of the cycle or with no exchange. `one` multiplies the gradient's constant."""
+
+        def gradient(x: Floats) -> Floats:
+            return self.signs * (self.curve(x - one * self.point) + one * self.slopes)
+
+        couple = np.zeros_like if layer is None else self.couplings[layer]
+        fields = step_once(rule, state, gradient, couple, z, tuple(c))
+        shape = state[0].shape
+        return tuple(f if np.shape(f) == shape else np.broadcast_to(f, shape) for f in fields)
+
+    def units(self, fields: int, spare: int = 0) -> Numbers:
+        """Unit vectors along a new first axis, followed by `spare` zero vectors, as the arrays of some fields."""
+        size = fields * self.size
+        columns = np.eye(size + spare, size).reshape(size + spare, fields, 1, *self.start.shape[1:])
+        return tuple(columns[:, field].repeat(len(self.counts), axis=1) for field in range(fields))
+
+    def matrix(self, operator: Operator) -> Floats:
+        """An operator on positions, as a matrix for each block."""
+        return as_columns([operator(*self.units(1))])
+
+
+def as_columns(fields: Any) -> Floats:
+    """Vectors along the first axis as (block, entry, vector), with the longest axis fastest in memory."""
+    joined = np.concatenate([field.reshape(*field.shape[:2], -1) for field in fields], -1).transpose(1, 2, 0)
+    return np.asarray(joined, order="F" if joined.shape[1] <= SMALL else "C")
+
+
+def whole(
+    graph: Static | Complete | Scheduled, expansion: Expansion, start: Floats, scatter: Floats
+) -> Blocks:
+    """One block. `start` has a row per particle, or one for all."""
+    if isinstance(graph, Complete):
+        couplings: tuple[Operator, ...] = (lambda x: graph.nodes * graph.weight * (x - _average(x)),)
+    else:
+        layers = graph.layers if isinstance(graph, Scheduled) else (graph.adjacency,)
+        couplings = tuple(partial(_couple, laplacian(layer)) for layer in layers)
+    shape = 1, graph.nodes, start.shape[1]
+    point, slopes, start = (np.broadcast_to(a, shape) for a in (expansion.point, expansion.slopes, start))
+    parts = expansion.hessians[None], expansion.signs, point, slopes, start, scatter
+    return Blocks(graph.nodes, np.ones(1), *parts, couplings, _average)
+
+
+def _average(x: Floats) -> Floats:
+    return np.broadcast_to(x.mean(axis=-2, keepdims=True), x.shape)
+
+
+def _couple(matrix: Any, x: Floats) -> Floats:
+    moved = x.swapaxes(0, -2)
+    return np.asarray(matrix @ moved.reshape(len(moved), -1)).reshape(moved.shape).swapaxes(0, -2)
+
+
+def coordinates_separate(blocks: Blocks, rule: Rule) -> bool:
+    isotropic = blocks.hessians.shape[-1] == 1 or not np.ptp(blocks.scatter)
+    return blocks.hessians.shape[1] == 1 and rule.matrices() is None and isotropic and blocks.signs.min() > 0
+
+
+def by_coordinate(blocks: Blocks) -> Blocks:
+    """Split one block along the eigenvectors of its Hessian."""
+    dim = blocks.start.shape[-1]
+    curvatures, basis = np.linalg.eigh(blocks.hessians[0, 0])
+    curvatures[np.abs(curvatures) < 1e-14 * curvatures[-1]] = 0.0
+
+    def turned(x: Floats) -> Floats:
+        rows = x[0, :1] if x.strides[1] == 0 else x[0]  # a broadcast row stays one
+        return np.broadcast_to(
+            (rows @ basis if len(basis) > 1 else rows).T[..., None], (dim, blocks.nodes, 1)
+        )
+
+    return replace(
+        blocks,
+        counts=np.ones(dim),
+        hessians=np.broadcast_to(curvatures, dim).reshape(dim, 1, 1, 1),
+        signs=np.ones(1),
+        scatter=np.broadcast_to(blocks.scatter, dim).reshape(dim, 1, 1),
+        **{name: turned(getattr(blocks, name)) for name in ("point", "slopes", "start")},
+    )
+
+
+def needs_eigenvectors(blocks: Blocks) -> bool:
+    """Whether the particles differ in their mean start or their slope."""
+    return any(x.strides[1] and np.ptp(x, axis=1).any() for x in (blocks.start, blocks.slopes))
+
+
+def by_mode(blocks: Blocks, graph: Static | Complete) -> Blocks:
+    """Split every block along the eigenvectors of L. The first is the particles' mean."""
+    if needs_eigenvectors(blocks):
+        mu, basis = _eigenpairs(graph)
+        counts = np.ones(len(mu))
+    else:
+        mu, repeats = np.unique(eigenvalues(graph)[1:], return_counts=True)
+        mu, counts, basis = np.append(0.0, mu), np.append(1.0, repeats), None
+
+    def turned(x: Floats) -> Floats:
+        modes = np.zeros((len(x), len(mu), x.shape[-1])) if basis is None else basis.T @ (x - x[:, :1])
+        modes[:, 0] = np.sqrt(graph.nodes) * x.mean(axis=1)
+        return modes.reshape(-1, 1, x.shape[-1])
+
+    def repeated(x: Floats) -> Floats:
+        return x.repeat(len(mu), axis=0) if x.ndim > 1 and len(x) > 1 else x
+
+    pulls, firsts = (np.tile(x, len(blocks.counts))[:, None, None] for x in (mu, np.arange(len(mu)) == 0))
+    return replace(
+        blocks,
+        counts=np.outer(blocks.counts, counts).ravel(),
+        hessians=repeated(blocks.hessians),
+        scatter=repeated(blocks.scatter),
+        couplings=(partial(np.multiply, pulls),),
+        average=partial(np.multiply, firsts.astype(float)),
+        **{name: turned(getattr(blocks, name)) for name in ("point", "slopes", "start")},
+    )
+
+
+def _eigenpairs(graph: Static | Complete) -> tuple[Floats, Floats]:
+    if graph.nodes > MAX_EIGENVECTORS:
+        raise InputError(
+            f"graph: particles that differ in start or objective need every eigenvector, which is limited to "
+            f"{MAX_EIGENVECTORS:,} nodes, not {graph.nodes:,}. With sigma = 0 and a given start there is no limit."
+        )
+    matrix = dense_laplacian(as_static(graph).adjacency)
+    scale = np.abs(matrix).max() or 1.0
+    mu, basis = np.linalg.eigh(
+        matrix - scale / graph.nodes
+    )  # the shift keeps the mean apart from other zeros
+    mu[0], mu[np.abs(mu) < 1e-14 * scale] = 0.0, 0.0
+    return mu, basis

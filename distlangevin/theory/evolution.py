@@ -1,0 +1,146 @@
+"""How the mean and covariance of all particles move under a linear rule."""
+
+from functools import cached_property, lru_cache
+from math import lcm
+from typing import NamedTuple
+
+import numpy as np
+
+from distlangevin.arrays import Floats
+from distlangevin.dynamics.rule import Numbers, Rule
+from distlangevin.theory.blocks import SMALL, Blocks, as_columns
+from distlangevin.theory.modes import LATE
+
+CACHE_NUMBERS = 40_000_000
+CHUNK = 1 << 15  # steps whose coefficients are looked at together
+DOUBLINGS = 44
+
+
+def times(a: Floats, b: Floats) -> Floats:
+    """A matrix product for each block."""
+    if a.shape[-1] > SMALL or len(a) < 100:
+        return a @ b
+    return np.einsum("bij,bjk->bik", a, b, order="F")
+
+
+class Law(NamedTuple):
+    """The mean of each field, and each block's covariance of all fields if anything is random."""
+
+    mean: Numbers
+    covariance: Floats | None
+
+
+class Transition(NamedTuple):
+    """state+ = matrix state + shift + noise of this covariance."""
+
+    matrix: Floats
+    shift: Floats
+    noise: Floats
+
+    def spread(self, covariance: Floats) -> Floats:
+        return times(times(self.matrix, covariance), self.matrix.mT) + self.noise
+
+    def then(self, later: "Transition") -> "Transition":
+        shift = times(later.matrix, self.shift) + later.shift
+        return Transition(times(later.matrix, self.matrix), shift, later.spread(self.noise))
+
+    def __call__(self, law: Law) -> Law:
+        mean = times(self.matrix, as_columns([field[None] for field in law.mean])) + self.shift
+        fields = mean.reshape(len(mean), len(law.mean), *law.mean[0].shape[1:]).swapaxes(0, 1)
+        return Law(tuple(fields), None if law.covariance is None else self.spread(law.covariance))
+
+
+class Evolution:
+    """With `leaps`, steps are multiplied out as matrices. Without, only a mean can be moved, step by step."""
+
+    def __init__(self, blocks: Blocks, rule: Rule, every: int, leaps: bool = True) -> None:
+        self.blocks, self.rule, self.every, self.leaps = blocks, rule, every, leaps
+        self.period, self.size = lcm(every, len(blocks.couplings)), len(rule.fields) * blocks.size
+        self.random = bool(rule.sigma or blocks.scatter.any())
+        self.work = 0.0  # arithmetic operations so far, with Python's overhead counted in
+        numbers = len(blocks.counts) * self.size ** (1 + leaps)
+        self.pass_work = 1e6 + numbers * (100 + 4 * self.size * leaps)
+        self._span = lru_cache(int(np.clip(CACHE_NUMBERS // (2 * numbers), 6, 512)))(self._multiplied_out)
+
+    def start(self) -> Law:
+        blocks, remembers = self.blocks, bool(self.rule.sigma) and len(self.rule.fields) > 1
+
+        def fields(x: Floats, z: Floats) -> Numbers:
+            x, z, shape = x.reshape(-1, x.shape[-1]), z.reshape(-1, x.shape[-1]), x.shape
+            given = self.rule.start(x, z if remembers else None)
+            return tuple(
+                (given.get(name, 0.0) + np.zeros(x.shape)).reshape(shape) for name in self.rule.fields
+            )
+
+        mean = fields(blocks.start, np.zeros(blocks.start.shape))
+        if not self.random:
+            return Law(mean, None)
+        x, z = blocks.units(2)
+        factor = as_columns(fields(x * blocks.scatter, z))
+        return Law(mean, times(factor, factor.mT))
+
+    def advance(self, law: Law, start: int, stop: int) -> Law:
+        if stop == start:
+            return law
+        long = stop - start > CHUNK  # then a sample of the later steps must do
+        steps = np.arange(start, min(stop, start + CHUNK))
+        table = self.rule.coefficient_table(
+            np.append(steps, np.linspace(start, stop - 1, 999 * long, dtype=int))
+        )
+        if self.leaps and (table == table[0]).all():
+            self.work += self.pass_work
+            return self._span(tuple(table[0]), start % self.period, stop - start)(law)
+        for step, c in zip(steps.tolist(), table, strict=False):
+            self.work += self.pass_work
+            if law.covariance is None:
+                law = Law(self.blocks.step(self.rule, law.mean, self._layer(step), self._quiet, c), None)
+            else:
+                law = self._single(tuple(c), step)(law)
+        return self.advance(law, start + CHUNK, stop) if long else law
+
+    def late_cycle(self) -> Transition:
+        """One period of graphs and exchanges, once the rule's coefficients have settled."""
+        return self._span(tuple(self.rule.coefficient_table(np.array([LATE]))[0]), 0, self.period)
+
+    def limits(self, law: Law, step: int) -> tuple[Law, Law] | None:
+        """The law after all that decays has decayed, and after as long again. None if it never settles."""
+        law, leap = self.advance(law, step, step + -step % self.period), self.late_cycle()
+        for doubling in range(DOUBLINGS):
+            leap, before = leap.then(leap), leap
+            change = np.abs(leap.matrix - before.matrix).max()
+            if not change < 1e100:
+                break
+            if change <= (1e-13 + 4e-15 * 2**doubling) * max(1.0, np.abs(leap.matrix).max()):
+                return leap(law), leap(leap(law))
+        return None
+
+    @cached_property
+    def _quiet(self) -> Floats:
+        return np.zeros(self.blocks.start.shape[-1])
+
+    @cached_property
+    def _units(self) -> tuple[Numbers, Floats, Floats]:
+        *state, z = self.blocks.units(len(self.rule.fields) + 1, spare=1)
+        return tuple(state), z, (np.arange(len(z)) == len(z) - 1.0).reshape(-1, 1, 1, 1)
+
+    def _layer(self, step: int) -> int | None:
+        return None if step % self.every else step % len(self.blocks.couplings)
+
+    def _single(self, c: tuple[float, ...], step: int) -> Transition:
+        state, z, one = self._units
+        images = as_columns(self.blocks.step(self.rule, state, self._layer(step), z, np.array(c), one))
+        matrix, kicks, shift = np.split(images, [self.size, -1], axis=2)
+        return Transition(matrix, shift, times(kicks, kicks.mT) * bool(self.rule.sigma))
+
+    def _multiplied_out(self, c: tuple[float, ...], phase: int, length: int) -> Transition:
+        self.work += self.pass_work
+        if length == 1:
+            return self._single(c, phase)
+        unit = self.period if length > self.period else 1
+        first = unit << (((length - 1) // unit).bit_length() - 1)
+        rest = (phase + first) % self.period
+        if self.period == self.every and 0 < rest <= self.every - (
+            length - first
+        ):  # silent steps are all alike
+            rest = 1
+        return self._span(c, phase, first).then(self._span(c, rest, length - first))

@@ -1,0 +1,70 @@
+"""The expected values of a run's statistics under a law."""
+
+from functools import cached_property
+
+import numpy as np
+
+from distlangevin.arrays import Floats
+from distlangevin.dynamics.rule import Rule
+from distlangevin.theory.blocks import Blocks
+from distlangevin.theory.evolution import Law
+
+
+class Expectations:
+    """`least` is F at the point that the blocks are expanded around."""
+
+    def __init__(self, blocks: Blocks, rule: Rule, least: float) -> None:
+        self.blocks, self.least, self.field = blocks, least, rule.fields.index("x")
+
+    def positions(self, law: Law) -> tuple[Floats, Floats | None]:
+        """The mean of x - point, and the covariance of x."""
+        part = slice(self.field * self.blocks.size, (self.field + 1) * self.blocks.size)
+        covariance = None if law.covariance is None else law.covariance[:, part, part]
+        return law.mean[self.field] - self.blocks.point, covariance
+
+    def __call__(self, law: Law) -> dict[str, float]:
+        """`gradient_norm` is a root mean square; the rest are means."""
+        blocks, (error, covariance) = self.blocks, self.positions(law)
+        centre = blocks.average(error)
+        deviation, pull = error - centre, blocks.curve(centre)
+        gradient = blocks.average(pull + blocks.slopes)
+        # Only blocks that stand for one mode have a mean, so these sums need no counts.
+        sums = np.array(
+            [
+                np.vdot(error, blocks.curve(error) + 2 * blocks.slopes),
+                np.vdot(centre, pull + 2 * blocks.slopes),
+                np.vdot(deviation, deviation),
+                np.vdot(deviation, blocks.couplings[0](deviation)),
+                np.vdot(gradient, gradient),
+            ]
+        )
+        if covariance is not None:
+            sums += self._forms @ covariance.ravel("F")
+        curved, curved_at_mean, squares, tension, gradients = sums / blocks.nodes
+        loss = self.least + curved / 2
+        return {
+            "loss": loss,
+            "loss_at_mean": self.least + curved_at_mean / 2,
+            "energy": blocks.nodes * (loss + tension / 2),
+            "consensus_error": max(squares, 0.0),
+            "gradient_norm": np.sqrt(max(gradients, 0.0)),
+        }
+
+    @cached_property
+    def _forms(self) -> Floats:
+        """The matrix M of each sum above, since E e'Me = m'Mm + trace(M covariance)."""
+        blocks = self.blocks
+
+        def pooled(x: Floats) -> Floats:
+            return blocks.average(blocks.curve(blocks.average(x)))
+
+        operators = (
+            blocks.curve,
+            pooled,
+            lambda x: x - blocks.average(x),
+            blocks.couplings[0],
+            lambda x: pooled(pooled(x)),
+        )
+        return np.stack(
+            [(blocks.counts[:, None, None] * blocks.matrix(each)).ravel("F") for each in operators]
+        )
