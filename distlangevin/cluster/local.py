@@ -94,3 +94,8 @@ def permissions(family: Family) -> list[str]:
 def mpirun_command(ranks: int) -> list[str]:
     """The words that go before a program, to start `ranks` copies of it on this machine."""
     return [matching_launcher().path, *permissions(library().family), "-n", str(ranks)]
+
+
+def usable_cores() -> set[int]:
+    """The cores that this process may run on. macOS does not restrict them."""
+    return os.sched_getaffinity(0) if sys.platform == "linux" else set(range(os.cpu_count() or 1))

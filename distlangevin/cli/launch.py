@@ -1,0 +1,79 @@
+"""Start a config from a cluster profile: on this machine, over ssh, or through Slurm or PBS.
+
+A config with [sweep] is run as a sweep, which on a scheduler becomes a job array.
+`--set cluster.KEY=VALUE` changes a key of the profile.
+"""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from distlangevin.cli.options import DONE, add_config
+from distlangevin.comm.launcher import launched_size
+from distlangevin.errors import InputError
+
+PROFILE_KEY = "cluster."
+
+
+def declare(parser: ArgumentParser) -> None:
+    add_config(parser)
+    parser.add_argument(
+        "--cluster",
+        required=True,
+        metavar="FILE",
+        help="a profile: a TOML file, or laptop, ssh, slurm or pbs",
+    )
+    parser.add_argument(
+        "-o", "--output", type=Path, metavar="DIR", help="the result folder (default: a new one under runs/)"
+    )
+    parser.add_argument("--resume", action="store_true", help="continue the run that the folder holds")
+    parser.add_argument("--dry-run", action="store_true", help="print the job script, and change nothing")
+
+
+def main(arguments: Namespace) -> int:
+    from distlangevin.cluster.kinds import read_profile
+    from distlangevin.cluster.submission import become, require_submitter, submit, write_script
+    from distlangevin.cluster.task import Task
+    from distlangevin.config.document import parse_settings
+    from distlangevin.results.folder import RUNS, new_folder
+
+    if launched_size() > 1:
+        raise InputError("launch starts the ranks itself. Run it without mpirun or srun.")
+    if arguments.resume and arguments.output is None:
+        raise InputError("--resume needs the run's folder. Add -o DIR.")
+    own = [setting for setting in arguments.set if setting.startswith(PROFILE_KEY)]
+    settings = [setting for setting in arguments.set if setting not in own]
+    changes = {name.removeprefix(PROFILE_KEY): value for name, value in parse_settings(own).items()}
+    name, runs = _checked(arguments.config, settings)
+    profile = read_profile(arguments.cluster, changes)
+    file = Path(arguments.config).expanduser()
+    config = str(file.absolute()) if file.exists() and not file.is_dir() else arguments.config
+
+    def task(folder: Path) -> Task:
+        return Task(config, tuple(settings), folder.absolute(), runs)
+
+    preview = profile.script(
+        task(arguments.output or RUNS / name)
+    )  # any refusal comes before a folder is made
+    if arguments.dry_run:
+        print(preview, end="")
+        return DONE
+    require_submitter(profile)
+    script = write_script(profile, task(arguments.output or new_folder(name)), arguments.resume)
+    if profile.submitter is None:
+        become(script)
+    print(f"{submit(profile.submitter, script)}\nThe script, its log and the result are in {script.parent}")
+    return DONE
+
+
+def _checked(config: str, settings: list[str]) -> tuple[str, int | None]:
+    """Find now what would fail after hours in a queue. Returns a name, and a sweep's number of runs."""
+    from distlangevin.cluster.task import require_inputs
+    from distlangevin.config.document import parse_settings, read
+
+    document, changes = read(config), parse_settings(settings)
+    if "sweep" not in (changed := document.changed(changes)).tables:
+        require_inputs(changed.validated().as_dict())
+        return document.name, None
+    from distlangevin.studies.grid import expand
+
+    return document.name, len({run.name for run in expand(document, changes, ranks=1).runs})

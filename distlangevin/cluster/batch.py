@@ -1,0 +1,144 @@
+"""Profiles for schedulers. No path goes into a directive: jobs are submitted from their result folder."""
+
+import re
+from typing import Annotated, Self
+
+from pydantic import model_validator
+
+from distlangevin.cluster.profile import MOST_RANKS, Name, Profile, shaped
+from distlangevin.cluster.task import Task
+from distlangevin.errors import InputError
+from distlangevin.section import key
+
+SHORTEST_WORK = 120  # seconds: Slurm may signal a minute early, and the ranks need time to start
+
+Time = Annotated[str, shaped(r"\d{1,5}:[0-5]\d:[0-5]\d", 'hours:minutes:seconds, such as "48:00:00"')]
+Names = Annotated[str, shaped(r"\w[\w.-]*(,\w[\w.-]*)*", "a name, or names joined by commas")]
+SlurmOption = Annotated[
+    str,
+    shaped(r"--[a-z][a-z-]*(=[\w@+=:,./&|*()\[\]-]+)?", 'a long option of plain words, such as "--qos=long"'),
+]
+PbsOption = Annotated[
+    str, shaped(r"-[A-Za-z]( [\w@+=:,./-]+)?", 'an option of plain words, such as "-l place=scatter"')
+]
+
+
+class Batch(Profile):
+    nodes: int = key("How many nodes the job has, or each task of an array.", 1, ge=1, le=MOST_RANKS)
+    ranks_per_node: int = key("How many ranks each node runs.", 1, ge=1, le=MOST_RANKS)
+    time: Time = key("The time limit, as hours:minutes:seconds in quotes.", "01:00:00")
+    warning_seconds: int = key("How long before the limit the run stops and saves.", 120, ge=1, le=65535)
+    memory_gb: int | None = key("Memory for each node. By default, the site's choice.", None, ge=1)
+    account: Name | None = key("The account to charge.", None)
+    array_tasks: int = key("A sweep is shared out over at most this many jobs.", 16, ge=1, le=MOST_RANKS)
+
+    @model_validator(mode="after")
+    def _leaves_time_to_work(self) -> Self:
+        if self.working_seconds() < SHORTEST_WORK:
+            raise ValueError(
+                f"time = {self.time} must exceed warning_seconds = {self.warning_seconds} by at least "
+                f"{SHORTEST_WORK} seconds, or the job would stop before it did any work"
+            )
+        return self
+
+    def working_seconds(self) -> int:
+        hours, minutes, seconds = map(int, self.time.split(":"))
+        return 3600 * hours + 60 * minutes + seconds - self.warning_seconds
+
+    def parts(self, task: Task) -> int:
+        """How many jobs. One is no array, which PBS would refuse."""
+        return min(self.array_tasks, task.runs or 1)
+
+    def part(self, task: Task, variable: str) -> str | None:
+        return f'"${variable}/{self.parts(task)}"' if self.parts(task) > 1 else None
+
+
+class Slurm(Batch):
+    """Slurm. Near its time limit, the job writes a checkpoint and goes back into the queue."""
+
+    kind = "slurm"
+    submitter = "sbatch"
+
+    partition: Names | None = key("The partition. By default, the site's choice.", None)
+    requeues: int = key("How many times an interrupted job may put itself back in the queue.", 20, ge=0)
+    options: list[SlurmOption] = key('More options for sbatch, such as "--qos=long".', [])
+
+    def directives(self, task: Task) -> list[str]:
+        if odd := re.search(r"[%\\]", str(task.folder)):
+            raise InputError(
+                f"Slurm would read the {odd[0]} in {task.folder} as part of a pattern, and fail to open the "
+                "job's log. Give -o a path without one."
+            )
+        array = self.parts(task) > 1
+        values = {
+            "job-name": task.name,
+            "nodes": self.nodes,
+            "ntasks-per-node": self.ranks_per_node,
+            "time": self.time,
+            "mem": self.memory_gb and f"{self.memory_gb}G",
+            "partition": self.partition,
+            "account": self.account,
+            "array": array and f"0-{self.parts(task) - 1}",
+            "output": "job-%A_%a.log" if array else "job-%j.log",
+            "open-mode": "append",
+            "signal": f"USR1@{self.warning_seconds}",  # with no "B:", to the ranks, not the shell
+        }
+        options = [f"--{name}={value}" for name, value in values.items() if value]
+        return [f"#SBATCH {option}" for option in (*options, "--requeue", *self.options)]
+
+    def body(self, task: Task) -> list[str]:
+        plugin = {"mpich": "pmi2", "openmpi": "pmix"}[self.family()]
+        # Killing on a bad exit would turn the ranks' status 75 into 137; --wait still ends a broken job.
+        srun = [
+            self.launcher or "srun",
+            f"--mpi={plugin}",
+            "--export=ALL",
+            "--kill-on-bad-exit=0",
+            "--wait=5",
+        ]
+        # One task of an array has the array's own id, which would requeue them all.
+        job = "${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID" if self.parts(task) > 1 else "$SLURM_JOB_ID"
+        return [
+            "status=0",
+            self.start(srun, task, self.part(task, "SLURM_ARRAY_TASK_ID")) + " || status=$?",
+            "# 75: stopped with a checkpoint. 138: the warning came while the ranks were still starting.",
+            f"if (((status == 75 || status == 138) && SLURM_RESTART_COUNT < {self.requeues})); then",
+            f'    scontrol requeue Incomplete "{job}"  # a cancelled job stays cancelled',
+            "fi",
+            'exit "$status"',
+        ]
+
+
+class Pbs(Batch):
+    """OpenPBS or PBS Professional. Near its time limit, the job writes a checkpoint and ends."""
+
+    kind = "pbs"
+    submitter = "qsub"
+
+    queue: Name | None = key("The queue. By default, the site's choice.", None)
+    options: list[PbsOption] = key('More options for qsub, such as "-l place=scatter".', [])
+
+    def directives(self, task: Task) -> list[str]:
+        if odd := re.search(r"[^\w./+-]", str(task.folder), re.ASCII):
+            raise InputError(
+                f"PBS copies a job's log with scp, which can misread the {odd[0]!r} in {str(task.folder)!r}. "
+                "Give -o a path of letters, digits and . _ + -"
+            )
+        memory = f":mem={self.memory_gb}gb" if self.memory_gb else ""
+        each = self.ranks_per_node
+        options = [
+            f"-N {task.name}",
+            f"-l select={self.nodes}:ncpus={each}:mpiprocs={each}{memory}",
+            f"-l walltime={self.time}",
+            self.queue and f"-q {self.queue}",
+            self.account and f"-A {self.account}",
+            self.parts(task) > 1 and f"-J 0-{self.parts(task) - 1}",
+            *("-S /bin/bash", "-j oe", "-r y", "-V", *self.options),
+        ]
+        return [f"#PBS {option}" for option in options if option]
+
+    def body(self, task: Task) -> list[str]:
+        # PBS gives no warning before its limit, so the job keeps its own clock.
+        alarm = ["timeout", "--foreground", "--preserve-status", "--signal=USR1", str(self.working_seconds())]
+        mpirun = [*self.mpirun(), *self.exports(), "-n", str(self.nodes * self.ranks_per_node)]
+        return [self.start([*alarm, *mpirun], task, self.part(task, "PBS_ARRAY_INDEX"))]
