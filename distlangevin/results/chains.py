@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 def inference_data(trajectories: Sequence["xarray.Dataset | None"], warmup: float) -> Any:
-    """A chain for each trajectory. Particles are coupled, so they are a dimension of `x`, and never chains."""
+    """A chain for each trajectory. Particles are coupled, so they are a dimension, and never chains."""
     import xarray
 
     if not 0 <= warmup < 1:

@@ -1,0 +1,140 @@
+"""The graph, objective and prediction of a finished run, made again from its config.
+
+A result folder may come from anyone, so no code that it names is ever run.
+"""
+
+import hashlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from distlangevin.arrays import Floats, Integers
+from distlangevin.config.document import FILE_KEYS, Document
+from distlangevin.design.rules import DESIGNED_WEIGHT_RULES
+from distlangevin.dynamics.kinds import RULES
+from distlangevin.errors import InputError, explain
+from distlangevin.objectives.objective import Objective
+from distlangevin.problem.problem import Problem, assemble
+from distlangevin.report.panel import LeftOut
+from distlangevin.results.folder import STATE
+from distlangevin.results.result import Result
+
+SMALL_NODES, SMALL_DESIGNED_NODES = 5_000, 100
+QUICK_KINDS = "empty", "ring", "path", "star", "complete", "mean_field", "grid", "torus", "radius"
+QUICK_SETUP = 4.0  # seconds: a run that took longer to set up would hold up its report
+MOST_PREDICTED_NUMBERS = 20_000
+
+
+@contextmanager
+def _or_left_out() -> Iterator[None]:
+    try:
+        yield
+    except (InputError, OSError) as error:
+        raise LeftOut(explain(error).rstrip(".")) from None
+
+
+class Rebuilt:
+    """Each part raises LeftOut if it cannot be had."""
+
+    def __init__(self, result: Result) -> None:
+        self.result, self.config, self.summary = result, result.config, result.summary
+        self.nodes: int = self.summary["graph"]["nodes"]
+        self.dim: int = self.summary["dim"]
+
+    @cached_property
+    def network(self) -> Problem:
+        """The run's graph, start and partition, with no objective."""
+        graph = self.config["graph"]
+        small = SMALL_DESIGNED_NODES if graph.get("weights") in DESIGNED_WEIGHT_RULES else SMALL_NODES
+        quick = graph["kind"] in QUICK_KINDS and small == SMALL_NODES
+        if self.nodes > small and not quick:
+            self._require_quick_setup("graph")
+        placing = ("init",) if graph["kind"] == "radius" else ()
+        problem = self._assembled(
+            ("graph", "partition", *placing), objective={"kind": "zero", "dim": self.dim}
+        )
+        if problem.graph.nodes != self.nodes:
+            raise LeftOut("the config no longer gives the graph that was run")
+        return problem
+
+    @cached_property
+    def owners(self) -> Integers:
+        with _or_left_out():
+            return self.network.owners(self.summary["ranks"])
+
+    @cached_property
+    def objective(self) -> Objective:
+        self._refuse_code()
+        if self.nodes > SMALL_NODES and "data" in self.config["objective"]:
+            self._require_quick_setup("data")
+        return self._assembled(("objective",), graph={"kind": "empty", "nodes": self.nodes}).objective
+
+    @cached_property
+    def prediction(self) -> Result:
+        from distlangevin.prediction.api import predict
+
+        self._refuse_code()
+        if self.config["dynamics"]["kind"] not in RULES:
+            raise LeftOut("the rule is your own code")
+        if self.nodes * self.dim > MOST_PREDICTED_NUMBERS:
+            raise LeftOut("the problem is too large to predict here; `distlangevin predict` takes the time")
+        if self.config["graph"].get("weights") in DESIGNED_WEIGHT_RULES and self.nodes > SMALL_DESIGNED_NODES:
+            self._require_quick_setup("graph")
+        steps = self.result.columns["step"]
+        reached = {"steps": int(steps[-1]) if len(steps) else 0, "stop": {}}
+        with _or_left_out():
+            return predict(self._document(tuple(self.config), **reached), ranks=self.summary["ranks"])
+
+    def final_positions(self, ids: Integers) -> Floats:
+        """Without reading the rest of a large state."""
+        folder = self.result.folder
+        on_disk = folder is not None and (folder / STATE).exists()
+        state = np.load(folder / STATE, mmap_mode="r") if folder and on_disk else self.result.state
+        if state is None:
+            raise LeftOut("there are no final positions, as a run writes them only when it ends")
+        return np.array(state[ids])
+
+    def _refuse_code(self) -> None:
+        if self.config["objective"]["kind"] == "python":
+            raise LeftOut("the objective is your own code, which a report never runs")
+
+    def _require_quick_setup(self, what: str) -> None:
+        if self.summary.get("seconds", {}).get("setup", np.inf) > QUICK_SETUP:
+            raise LeftOut(f"the {what} of these {self.nodes:,} particles would take too long to build again")
+
+    def _assembled(self, kept: tuple[str, ...], **replaced: Any) -> Problem:
+        with _or_left_out():
+            return assemble(self._document(kept, **replaced).validated())
+
+    def _document(self, kept: tuple[str, ...], **replaced: Any) -> Document:
+        tables = {name: self.config[name] for name in ("seed", *kept) if name in self.config}
+        for dotted, name in _files(tables, ""):
+            self._require_unchanged(dotted, Path(name))
+        return Document(tables | replaced, self.result.folder or Path.cwd())
+
+    def _require_unchanged(self, dotted: str, path: Path) -> None:
+        if self.result.folder is None and not path.is_absolute():
+            raise LeftOut(f"{dotted} came from a Python object, which only a run with a folder saves")
+        path = (self.result.folder or Path()) / path
+        if not path.is_file():
+            raise LeftOut(f"{path} is gone")
+        if known := self.summary.get("identity", {}).get(dotted):
+            with path.open("rb") as file:
+                if known != f"sha256:{hashlib.file_digest(file, 'sha256').hexdigest()}":
+                    raise LeftOut(f"{path} has changed since the run")
+
+
+def _files(table: Any, dotted: str) -> Iterator[tuple[str, str]]:
+    """The dotted keys that name files, with those files."""
+    parts = table.items() if isinstance(table, Mapping) else enumerate(table)
+    for name, value in parts:
+        if isinstance(value, Mapping) or (
+            isinstance(value, list) and value and isinstance(value[0], Mapping)
+        ):
+            yield from _files(value, f"{dotted}{name}.")
+        elif name in FILE_KEYS and isinstance(value, str) and not value.startswith("sklearn:"):
+            yield f"{dotted}{name}", value
