@@ -17,6 +17,7 @@ from distlangevin.errors import InputError, explain
 COMMANDS = (
     "run",
     "example",
+    "keys",
     "spectrum",
     "predict",
     "design",

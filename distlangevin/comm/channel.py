@@ -194,4 +194,4 @@ class Channel:
 
     def _unpickled(self, data: Bytes, buffers: Sequence[Bytes] = ()) -> Any:
         finder = {"persistent_load": lambda _, place: self.everywhere[place]}
-        return type("Unpickler", (pickle.Unpickler,), finder)(io.BytesIO(data), buffers=buffers).load()
+        return type("Unpickler", (pickle.Unpickler,), finder)(io.BytesIO(data.data), buffers=buffers).load()

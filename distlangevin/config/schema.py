@@ -102,7 +102,7 @@ def _parse_kind(name: str, table: Any, folder: Path) -> Section:
     if isinstance(table, Section):
         return table
     kinds, default = KINDS[name]
-    if not isinstance(table, Mapping) or "kind" not in table and default is None:
+    if not isinstance(table, Mapping) or ("kind" not in table and default is None):
         example = table if isinstance(table, str) else next(iter(kinds))
         raise InputError(
             f'[{name}] must be a table with a kind, such as kind = "{example}". {nearest("", kinds)}'

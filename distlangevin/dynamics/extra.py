@@ -16,6 +16,7 @@ class Extra(Rule):
     kept: ClassVar = ("correction",)
     noisy: ClassVar = False
     mixes: ClassVar = True
+    integrates: ClassVar = True
     fixed_graph: ClassVar = True
 
     @staticmethod

@@ -18,6 +18,7 @@ class Nids(Rule):
     kept: ClassVar = ("x", "correction")
     noisy: ClassVar = False
     mixes: ClassVar = True
+    integrates: ClassVar = True
     fixed_graph: ClassVar = True
 
     def coefficients(self, k: Integers, h: Floats, sigma: Floats) -> Numbers:

@@ -41,6 +41,7 @@ class Rule(Section):
     noisy: ClassVar[bool] = True  # takes sigma
     mixes: ClassVar[bool] = False  # applies W = I - L whole, not scaled by the step
     tracks: ClassVar[bool] = False  # relies on the coupling to keep sums over particles
+    integrates: ClassVar[bool] = False  # sums the coupling over steps
     fixed_graph: ClassVar[bool] = False  # needs the same symmetric L at every step
     exact_states: ClassVar[bool] = False  # momentum amplifies the lag of a compressed state
     averaging_only: ClassVar[bool] = False

@@ -103,7 +103,7 @@ def _wrap(place: int, extent: int) -> int:
 
 
 @kernel
-def nearby(cells: Cells, cell: int) -> int:
+def nearby(cells: Cells, cell: int | np.int64) -> int:
     """List the cells around a cell in `cells.runs`, as ranges (first, last + 1). Returns how many ranges."""
     shape, runs, count = cells.shape, cells.runs, 0
     plane, z = divmod(cell, shape[2])

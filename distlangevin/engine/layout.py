@@ -1,6 +1,6 @@
 """Root cuts the graph into the pieces that ranks hold."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -99,7 +99,7 @@ def _arcs(graph: Static | Scheduled) -> tuple[Rows, Integers | None]:
     return Rows(starts, columns, weights, 1.0), layers
 
 
-def _cut(graph: Static | Scheduled, owners: Integers, members: list[Integers]) -> Iterator[Layout]:
+def _cut(graph: Static | Scheduled, owners: Integers, members: Sequence[Integers]) -> Iterator[Layout]:
     arcs, layers = _arcs(graph)
     schedule = None
     if isinstance(graph, Scheduled):

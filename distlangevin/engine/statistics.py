@@ -18,7 +18,7 @@ from distlangevin.jit.intrinsics import flat
 from distlangevin.jit.kernel import kernel
 from distlangevin.jit.lanes import covering, fma, load, store, total, width
 from distlangevin.jit.program import Stage, program
-from distlangevin.jit.views import View, scratch
+from distlangevin.jit.views import scratch
 
 STOPPED, DIVERGED = 1, 2
 RUNAWAY = 1e15  # a root mean square position past this counts as divergence
@@ -55,15 +55,16 @@ class Statistics:
         self.block, self.transfer, job, channel = block, transfer, block.job, block.channel
         dim, extras, self.mean = job.dim, job.extra_statistics, block.scratch()
         first, second = np.zeros(1 + dim), np.zeros(3 + 2 * dim)
-        parts = (
-            first[:1],
-            first[None, 1:],
-            second[:1],
-            second[1:2],
-            second[2:3],
-            *second[3:].reshape(2, 1, dim),
+        self.sums = sums = Sums(
+            values=first[:1],
+            positions=first[None, 1:],
+            values_at_mean=second[:1],
+            squares=second[1:2],
+            tension=second[2:3],
+            deviations=second[None, 3 : 3 + dim],
+            gradients_at_mean=second[None, 3 + dim :],
+            mean=self.mean.even,
         )
-        self.sums = sums = Sums(*parts, self.mean.even)
         room = min(STRETCH, job.steps) // job.record.every + 3
         tables = (
             np.zeros(room, np.int64),
@@ -140,7 +141,7 @@ class Statistics:
         distance = job.record.cluster_distance if "clusters" in extras else None
         cloud = Cloud(job.nodes, job.dim, distance) if block.channel.is_root else None
 
-        def measure(x: View) -> None:
+        def measure(x: Floats) -> None:
             points, self.shape[:] = self.transfer.whole(x, Purpose.STATISTICS), 0
             if cloud is not None and np.abs(points).max() < RUNAWAY * job.nodes:
                 cloud.points[:] = points

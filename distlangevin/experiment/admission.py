@@ -16,7 +16,7 @@ import psutil
 import distlangevin
 from distlangevin.arrays import Integers
 from distlangevin.comm.channel import library
-from distlangevin.config.document import Document, Source
+from distlangevin.config.document import FILE_KEYS, Document, Source
 from distlangevin.errors import InputError
 from distlangevin.graphs.graph import Complete, Radius, Static
 from distlangevin.problem.problem import Problem
@@ -58,9 +58,10 @@ def standing(source: Source | Document, changes: Mapping[str, Any]) -> Standing:
 
 
 def _written(value: Any) -> Any:
-    """The part of a config that could be written in a file. Of objects, root's are used."""
+    """The part of a config that ranks must agree on. Of objects and input files, root's are used."""
     if isinstance(value, Mapping):
-        return sorted((str(name), _written(inner)) for name, inner in value.items())
+        names = [name for name in value if str(name).rpartition(".")[2] not in FILE_KEYS]
+        return sorted((str(name), _written(value[name])) for name in names)
     return value if isinstance(value, bytes | str | int | float) else None
 
 

@@ -55,12 +55,12 @@ def _unless_ones(values: Floats) -> Floats | None:
 
 
 @kernel
-def _term(indices: Integers, values: Floats | None, entry: int, vector: Floats) -> float:
+def _term(indices: Integers, values: Floats | None, entry: Any, vector: Floats) -> float:
     return vector[indices[entry]] if values is None else values[entry] * vector[indices[entry]]
 
 
 @kernel
-def _sparse_line(indices: Integers, values: Floats | None, entry: int, end: int, vector: Floats) -> float:
+def _sparse_line(indices: Integers, values: Floats | None, entry: Any, end: Any, vector: Floats) -> float:
     """A sparse row or column times a vector, in four sums that need not wait for each other."""
     a = b = c = d = 0.0
     while entry + THREE < end:

@@ -112,7 +112,7 @@ class Regression(Objective):
         shift = np.outer(centre, rows.sum(axis=0) - len(targets) / 2 * centre)
         gram = (gram if isinstance(gram, np.ndarray) else gram.toarray()) - shift - shift.T
         weight, offset = self.shards.weight, targets @ rows - targets.sum() * centre
-        return weight * gram + np.diag(self.shards.penalty), weight * offset, weight * targets @ targets / 2
+        return weight * gram + np.diag(self.shards.penalty), weight * offset, weight * float(targets @ targets) / 2
 
     def quadratic_form(self) -> QuadraticForm | None:
         if self.loss is not squared_loss:

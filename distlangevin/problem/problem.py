@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from distlangevin.arrays import Floats, Integers
 from distlangevin.config.schema import Config
@@ -73,6 +74,8 @@ def assemble(config: Config, *, patient: bool = False) -> Problem:
     figures = spectrum(graph, patient=patient)
     if isinstance(graph, Complete) and config.communication.drop:
         graph = as_static(graph)  # links that fail one by one must be stored one by one
+    elif isinstance(graph, Complete) and not graph.weight:
+        graph = Static(csr_array((graph.nodes, graph.nodes)))  # with no weight there is nothing to send
     objective = config.objective.build(graph.nodes, config.seed)
     start = config.init or (
         Uniform(low=objective.start[0], high=objective.start[1]) if objective.start else Normal()

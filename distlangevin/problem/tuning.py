@@ -18,6 +18,7 @@ from distlangevin.theory.stability import Modes
 
 SAMPLING_SHARE = 0.25  # of the limit: there, Euler overstates the stiffest mode's variance by a third
 CHANGING_SHARE = 0.5  # of the limit, where the graph or the curvature changes in ways that modes miss
+SLIGHT_LAG = 0.9  # a copy that catches up by this share at each step is as good as exact
 FLAT_SHARE = 1e-3  # of the largest curvature: the least that we assume where it is unknown
 
 
@@ -136,7 +137,9 @@ def _automatic_step(problem: Problem, rule: Rule) -> float:
         )
     if rule.sigma:
         return SAMPLING_SHARE * limit
-    exact = problem.fixed and not problem.config.communication.lossy and problem.curvature is not None
+    saver = problem.config.communication
+    prompt = _catch_up(saver, problem.objective.dim) > SLIGHT_LAG and saver.threshold is None
+    exact = problem.fixed and prompt and problem.curvature is not None
     return modes.fastest_step(rule, limit if exact else CHANGING_SHARE * limit)
 
 
@@ -182,15 +185,38 @@ def _check_step(problem: Problem) -> tuple[str, ...]:
     return ()
 
 
+def _settled_compressor(saver: Communication, dim: int) -> Communication:
+    kept = (saver.k or -(-dim // 10)) if saver.compression in ("top_k", "random_k") else None
+    bits = (saver.bits or 4) if saver.compression == "quantize" else None
+    return saver.model_copy(update={"k": kept, "bits": bits})
+
+
+def _catch_up(saver: Communication, dim: int) -> float:
+    """About the share of its lag that a public copy makes up at each exchange."""
+    saver = _settled_compressor(saver, dim)
+    return saver.k / dim if saver.k else 1 - 1 / (2**saver.bits - 2) if saver.bits else 1.0
+
+
 def _settled_savers(problem: Problem, rule: Rule) -> Communication:
     saver, dim = problem.config.communication, problem.objective.dim
     if not saver.lossy:
         return saver
-    sparse = saver.compression in ("top_k", "random_k")
-    kept = (saver.k or -(-dim // 10)) if sparse else None
-    bits = (saver.bits or 4) if saver.compression == "quantize" else None
-    # A copy catches up with its state at about this rate; the coupling must not pull faster.
-    catch_up = kept / dim if kept else 1 - 1 / (2**bits - 2) if bits else 1.0
+    gain = saver.gain or float(f"{_stable_gain(problem, rule, _catch_up(saver, dim)):.3g}")
+    return _settled_compressor(saver, dim).model_copy(update={"gain": gain})
+
+
+def _stable_gain(problem: Problem, rule: Rule, catch_up: float) -> float:
+    """The coupling must not pull faster than the copies catch up."""
     pull = _top_of_graph(problem) * (1.0 if rule.mixes else float(rule.step))
-    gain = saver.gain or (1.0 if catch_up == 1 or not pull else float(f"{min(1.0, catch_up / pull):.3g}"))
-    return saver.model_copy(update={"k": kept, "bits": bits, "gain": gain})
+    if catch_up == 1 or not pull:
+        return 1.0
+    if not rule.integrates or catch_up > SLIGHT_LAG:
+        return min(1.0, catch_up / pull)
+    # Summing a lagging coupling makes an oscillator, which only the objective's curvature damps.
+    damping = float(rule.step) * ((problem.curvature and problem.curvature.convexity) or 0.0)
+    if not damping:
+        raise InputError(
+            f"{rule.kind} is stable under compression this coarse only if every f_i is strongly convex. "
+            'Set objective.l2, or use gradient_tracking or compression = "quantize" with 4 bits or more.'
+        )
+    return min(1.0, catch_up / pull * min(1.0, 2 * damping / (1 - catch_up)))

@@ -90,7 +90,7 @@ class _Pool:
 @kernel
 def _neighbours(
     dim: int, weights: Kernel, cells: Cells, runs: int, points: Floats, i: int, near: Integers, found: Floats
-) -> int:
+) -> Any:
     """List the points within reach of point i, itself among them, with their squared distances."""
     count, reach = np.uint64(0), weights.limits[-1]
     for run in range(runs):

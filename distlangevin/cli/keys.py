@@ -1,0 +1,44 @@
+"""Print the config keys, with their defaults and meanings."""
+
+from argparse import ArgumentParser, Namespace
+
+from distlangevin.cli.options import DONE, speaks
+from distlangevin.errors import InputError, nearest
+
+INTRODUCTION = """# Config reference
+
+`distlangevin keys [TABLE]` prints this page, or one table of it, from the keys' own declarations.
+
+A config is a TOML file, or from Python a dict of the same shape. Only `[graph]` is required; with no
+`[objective]`, particles just average. Paths are relative to the config's file. `--set table.key=VALUE` takes
+TOML values and bare words, and looks for a file in the current folder first. When it changes a table's `kind`,
+the keys that only the old kind had are dropped."""
+
+
+def declare(parser: ArgumentParser) -> None:
+    parser.add_argument("table", nargs="?", metavar="TABLE", help="such as graph or dynamics (default: all)")
+
+
+def reference() -> dict[str, str]:
+    from distlangevin.config.reference import kinds_reference, table_reference
+    from distlangevin.config.schema import KINDS, PLAIN, Top
+    from distlangevin.dynamics.schedule import Schedule
+    from distlangevin.studies.sweep_section import SweepSection
+
+    pages = {"top": f"{INTRODUCTION}\n\n{table_reference('Top level', Top)}"}
+    pages |= {name: kinds_reference(name, *KINDS[name]) for name in KINDS}
+    pages["dynamics"] += "\n\n" + table_reference(
+        "[dynamics.step_schedule], [dynamics.sigma_schedule]", Schedule
+    )
+    return pages | {
+        name: table_reference(f"[{name}]", table) for name, table in (PLAIN | {"sweep": SweepSection}).items()
+    }
+
+
+def main(arguments: Namespace) -> int:
+    pages = reference()
+    if arguments.table not in (None, *pages):
+        raise InputError(f"There is no table {arguments.table!r}. {nearest(arguments.table, pages)}")
+    if speaks():
+        print(pages[arguments.table] if arguments.table else "\n\n".join(pages.values()))
+    return DONE

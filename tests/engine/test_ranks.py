@@ -1,0 +1,42 @@
+"""Jobs that need a launcher of their own."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+from support import cases
+from support.jobs import assert_ledger_equals_shim, cli, counting, python, run_on
+
+import distlangevin
+
+
+def test_inside_three_ranks():
+    inside = Path(__file__).parents[1] / "in_ranks"
+    done = python(
+        3, "-m", "mpi4py", "-m", "pytest", "-x", "-q", "--with-mpi", "-p", "no:cacheprovider", inside
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert done.stdout.count(" passed") == 3
+    assert "skipped" not in done.stdout
+
+
+def test_thirty_two_ranks_give_the_one_rank_result(tmp_path):
+    config = cases.graph_case("torus", graph={"kind": "torus", "shape": [10, 10]})
+    alone = distlangevin.run(config)
+    assert np.array_equal(run_on(32, [config], tmp_path)[0].state, alone.state)
+
+
+def test_a9a_over_geant_on_four_ranks(shared, shim, tmp_path):
+    (tmp_path / "a9a.toml").write_text(
+        f"""steps = 5000
+        graph = {{kind = "file", path = "{shared}/data/graphs/Geant2012.graphml"}}
+        objective = {{kind = "logistic", data = "{shared}/data/tables/a9a", l2 = 0.01}}
+        dynamics = {{step = 0.2, sigma = 0.001}}
+        record = {{every = 100}}"""
+    )
+    done = cli(4, "run", "a9a.toml", "-o", "out", cwd=tmp_path, preload=counting(shim, tmp_path))
+    assert done.returncode == 0, done.stderr
+    summary = distlangevin.load(tmp_path / "out").summary
+    optimum = json.loads((shared / "data/truth.json").read_text())["tables"]["a9a"]["logistic"]["objective"]
+    assert 0 < summary["final"]["loss_at_mean"] - optimum < 1e-3
+    assert_ledger_equals_shim([summary], tmp_path)
