@@ -71,9 +71,7 @@ def _rows(summary: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
         terms = f"{risk['transient_term']:.4g} (transient) + {risk['stationary_term']:.4g} (stationary)"
         yield "risk bound", f"E V - V* <= {terms}, in continuous time"
     distances, names = summary["distances"], {"w2": "W2", "kl": "KL", "chi_squared": "chi-squared"}
-    known = ", ".join(
-        f"{word} {distances[name]:.4g}" for name, word in names.items() if distances[name] is not None
-    )
+    known = ", ".join(f"{word} {distances[name]:.4g}" for name, word in names.items() if distances[name] is not None)
     yield "to the invariant law", "; ".join(filter(None, [known, distances.get("reason")]))
     if seconds := summary.get("estimated_seconds"):
         parts = f"{seconds['compute']:.3g} computing, {seconds['wait']:.3g} waiting"

@@ -16,9 +16,7 @@ def opening_summary(problem: Problem, owners: Integers, ranks: int, step: int) -
     """What is known before the first step, and what stays in the folder if the job is killed."""
     notes = list(problem.notes)
     if problem.config.communication.aggregate:
-        notes.append(
-            "Aggregated: each pair of ranks trades one sum, not the states that the edges stand for."
-        )
+        notes.append("Aggregated: each pair of ranks trades one sum, not the states that the edges stand for.")
     return {
         "format_version": FORMAT_VERSION,
         "status": "running",

@@ -6,7 +6,8 @@ import numpy as np
 
 from distlangevin.arrays import Floats
 from distlangevin.errors import InputError
-from distlangevin.prediction.rates import Rate, consensus_rate, hessian_entries, no_rate
+from distlangevin.prediction.figures import Figure, entries
+from distlangevin.prediction.rates import consensus_rate, hessian_entries, no_rate
 from distlangevin.problem.problem import Problem
 from distlangevin.results.series import Columns
 from distlangevin.theory.expansion import exact_expansion, linearised
@@ -25,30 +26,25 @@ def accounting(problem: Problem, history: Columns, mean: Floats, diverged: bool)
     """`mean` is the mean particle at the last step."""
     with np.errstate(all="ignore"):
         measured = _measured(problem, history, mean, diverged)
-        return rate_entries("predicted_rate", _predicted(problem, mean, diverged)) | measured
+        return entries({"predicted_rate": _predicted(problem, mean, diverged)}) | measured
 
 
-def rate_entries(name: str, rate: Rate) -> dict[str, Any]:
-    remark = {f"{name}_{'reason' if rate.value is None else 'label'}": rate.remark} if rate.remark else {}
-    return {name: rate.value, **remark}
-
-
-def _predicted(problem: Problem, mean: Floats, diverged: bool) -> Rate:
+def _predicted(problem: Problem, mean: Floats, diverged: bool) -> Figure:
     if reason := no_rate(problem):
-        return Rate(None, reason)
+        return Figure(None, reason)
     objective, nodes = problem.objective, problem.graph.nodes
     quadratic = problem.curvature is not None and problem.curvature.constant
     if diverged and not quadratic:
-        return Rate(None, "the run diverged, so there is no point to linearise at")
+        return Figure(None, "the run diverged, so there is no point to linearise at")
     if hessian_entries(problem) > (HESSIAN_ENTRIES if objective.dim <= LARGEST_DIM else 0):
-        return Rate(None, "the Hessians are too large to analyse during a run; `distlangevin predict` waits")
+        return Figure(None, "the Hessians are too large to analyse during a run; `distlangevin predict` waits")
     try:
         expansion = exact_expansion(objective) or linearised(objective, nodes, mean, LINEARISING_SECONDS)
         rate = consensus_rate(problem, expansion, DENSE_LIMIT)
     except InputError as error:
-        return Rate(None, str(error).rstrip("."))
+        return Figure(None, str(error).rstrip("."))
     except Exception as error:  # a user's gradient may raise anything, and the run's result must survive it
-        return Rate(None, f"the objective could not be linearised: {error!r}")
+        return Figure(None, f"the objective could not be linearised: {error!r}")
     return rate._replace(remark=rate.remark and rate.remark.replace("the optimum", "the final mean"))
 
 
@@ -61,7 +57,7 @@ def _measured(problem: Problem, history: Columns, mean: Floats, diverged: bool) 
     fit = fit_decay(steps, history["consensus_error"], float(mean @ mean), bool(noisy) or not settles)
     if diverged or isinstance(fit, str):
         reason = "the run diverged" if diverged else str(fit)
-        return rate_entries("measured_rate", Rate(None, reason)) | dict.fromkeys(COSTS)
+        return entries({"measured_rate": Figure(None, reason)}) | dict.fromkeys(COSTS)
     window = [fit.first, fit.last]
     decades = fit.rate * np.ptp(steps[window]) / np.log(10)
     costs = {name: float(np.ptp(history[column][window]) / decades) for name, column in COSTS.items()}

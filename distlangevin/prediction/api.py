@@ -10,14 +10,27 @@ import numpy as np
 from distlangevin.config.document import Document, Source, read
 from distlangevin.config.portable import portable
 from distlangevin.errors import InputError
+from distlangevin.prediction.gaps import gaps
 from distlangevin.prediction.timing import read_machine
 from distlangevin.prediction.verdict import verdict
+from distlangevin.problem.problem import assemble
 from distlangevin.problem.tuning import prepare
-from distlangevin.results.folder import CONFIG, RESULT_FILES, SERIES, Folder
+from distlangevin.results.folder import CONFIG, RESULT_FILES, SERIES, Folder, strict
 from distlangevin.results.result import Result
 from distlangevin.results.series import series_text
 
 TOLERANCE = 1e-12
+
+
+def spectrum(source: Any, set: Mapping[str, Any] | None = None, ranks: int | None = None) -> dict[str, Any]:
+    """The spectral gaps, the largest stable step, and the cut and messages per step on `ranks` ranks.
+
+    source: a config as `run` takes it, a graph file, a networkx graph or an adjacency matrix.
+    A figure that cannot be had is None, with `NAME_reason` beside it; `NAME_label` says how to read others.
+    """
+    given = source if isinstance(source, str | Path | Mapping | Document) else {"graph": source}
+    problem = assemble(read(given, graph_files=True).changed(set or {}).validated(), patient=True)
+    return dict(strict(gaps(problem, 1 if ranks is None else ranks)))
 
 
 def predict(

@@ -54,9 +54,7 @@ def start_moments(problem: Problem) -> tuple[Floats, Floats]:
     if isinstance(start, Normal):
         return zeros + start.mean, zeros[0] + start.scale
     if isinstance(start, Uniform):
-        return zeros + np.add(start.low, start.high) / 2, zeros[0] + np.subtract(
-            start.high, start.low
-        ) / 12**0.5
+        return zeros + np.add(start.low, start.high) / 2, zeros[0] + np.subtract(start.high, start.low) / 12**0.5
     return zeros if isinstance(start, Zeros) else problem.positions(), zeros[0]
 
 
@@ -147,9 +145,7 @@ class Forecast:
         for name in names:
             slack = 1e-6 * abs(late[name]) + 1e-9 * np.abs(self.columns[name]).max()
             floor[name] = late[name] if abs(later[name] - late[name]) <= slack else None
-        return floor | (
-            {"reason": "noise spreads the particles without bound"} if None in floor.values() else {}
-        )
+        return floor | ({"reason": "noise spreads the particles without bound"} if None in floor.values() else {})
 
     def first_step(self, name: str, limit: float, floor: float | None) -> int | str:
         """The first recorded step at which a column is within a limit, or why there is none."""

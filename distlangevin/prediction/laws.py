@@ -26,9 +26,7 @@ class Well(NamedTuple):
 
 def well_of(blocks: Blocks, pull: float) -> Well:
     """`pull` multiplies L."""
-    curvatures, basis = np.linalg.eigh(
-        blocks.matrix(lambda x: blocks.curve(x) + pull * blocks.couplings[0](x))
-    )
+    curvatures, basis = np.linalg.eigh(blocks.matrix(lambda x: blocks.curve(x) + pull * blocks.couplings[0](x)))
     curvatures[np.abs(curvatures) < 1e-14 * curvatures.max()] = 0.0
     slopes = _turned(basis, blocks.slopes)
     return Well(curvatures, basis, -np.divide(slopes, curvatures, out=0 * slopes, where=curvatures != 0))
@@ -40,11 +38,7 @@ def _turned(basis: Floats, x: Floats) -> Floats:
 
 def _no_energy(problem: Problem, forecast: Forecast) -> str | None:
     rule = problem.config.dynamics
-    if (
-        not problem.fixed
-        or problem.config.communication.every > 1
-        or forecast.evolution.blocks.signs.min() < 0
-    ):
+    if not problem.fixed or problem.config.communication.every > 1 or forecast.evolution.blocks.signs.min() < 0:
         return "only a descent on a fixed undirected graph, exchanging at every step, follows an energy"
     if rule.sigma_schedule or (rule.step_schedule and rule.mixes):
         return "a schedule keeps changing the invariant law"
@@ -65,9 +59,7 @@ def risk_bound(problem: Problem, forecast: Forecast) -> dict[str, Any]:
     at_start, rate = forecast.columns["energy"][0] - least, 2 * curvatures[curvatures > 0].min()
     transient = at_start * np.exp(-rate * forecast.clock()[-1])
     label = "for continuous time: Euler's step raises the stationary term, to the energy's floor less least_energy"
-    return dict(zip(RISK_TERMS, (least, stationary, transient, at_start, rate), strict=True)) | {
-        "label": label
-    }
+    return dict(zip(RISK_TERMS, (least, stationary, transient, at_start, rate), strict=True)) | {"label": label}
 
 
 def distances(problem: Problem, forecast: Forecast) -> dict[str, Any]:
@@ -83,16 +75,12 @@ def distances(problem: Problem, forecast: Forecast) -> dict[str, Any]:
     well = well_of(blocks, 1 / float(rule.step) if rule.mixes else 1.0)
     if well.curvatures.min() <= 0:
         return nothing | {"reason": "V is flat in some direction, so there is no invariant law"}
-    steps = list(forecast.kept)[
-        0 if len(blocks.counts) * blocks.size**3 * len(forecast.kept) < CURVE_WORK else -1 :
-    ]
+    steps = list(forecast.kept)[0 if len(blocks.counts) * blocks.size**3 * len(forecast.kept) < CURVE_WORK else -1 :]
     rows = []
     for step in steps:
         error, covariance = forecast.expect.positions(forecast.kept[step])
         offset, variances = _turned(well.basis, error) - well.bottom, rule.sigma**2 / 2 / well.curvatures
-        rows.append(
-            distances_between(offset, well.basis.mT @ covariance @ well.basis, variances, blocks.counts)
-        )
+        rows.append(distances_between(offset, well.basis.mT @ covariance @ well.basis, variances, blocks.counts))
     w2, kl, logs = np.transpose(rows)
     curve = {"w2": w2, "kl": kl, "chi_squared": np.expm1(logs), "log1p_chi_squared": logs}
     figures: dict[str, Any] = {name: values[-1] for name, values in curve.items()}

@@ -1,11 +1,10 @@
 """The rate per step at which sqrt(consensus_error) falls in the long run."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from distlangevin.arrays import Floats
 from distlangevin.graphs.graph import Radius, Scheduled
+from distlangevin.prediction.figures import Figure
 from distlangevin.problem.problem import Problem
 from distlangevin.theory.blocks import by_coordinate, coordinates_separate, whole
 from distlangevin.theory.evolution import Evolution
@@ -15,11 +14,6 @@ from distlangevin.theory.stability import Modes
 CONSERVED = 1e-10  # an eigenvalue this near to 1 belongs to a sum that the rule keeps
 LONGEST_PERIOD = 64
 LINEARISED = "linearised at the optimum"
-
-
-class Rate(NamedTuple):
-    value: float | None
-    remark: str | None = None  # why there is no value, or in what way it is not exact
 
 
 def obstacle(problem: Problem) -> str | None:
@@ -55,27 +49,23 @@ def no_rate(problem: Problem) -> str | None:
     return obstacle(problem)
 
 
-def consensus_rate(problem: Problem, expansion: Expansion, dense_limit: int) -> Rate:
+def consensus_rate(problem: Problem, expansion: Expansion, dense_limit: int) -> Figure:
     """Where the problem does not separate, it is solved whole up to `dense_limit` numbers of state."""
     if reason := no_rate(problem):
-        return Rate(None, reason)
+        return Figure(None, reason)
     separates, labels = problem.fixed and len(expansion.hessians) == 1, [LINEARISED] * (not expansion.exact)
-    factor = (
-        None if separates or has_random_links(problem) else _whole_factor(problem, expansion, dense_limit)
-    )
+    factor = None if separates or has_random_links(problem) else _whole_factor(problem, expansion, dense_limit)
     if factor is None:
         if problem.spectrum.lambda2 is None or problem.spectrum.lambda_max is None:
-            return Rate(None, problem.spectrum.reason)
+            return Figure(None, problem.spectrum.reason)
         factor = _mode_factor(problem, expansion)
         labels += ["an estimate from the mean Hessian"] * (len(expansion.hessians) > 1)
-        labels += ["an estimate from the mean graph"] * (not problem.fixed)
+        labels += ["an estimate from the graph's mean effect in one round"] * (not problem.fixed)
     if factor < 1e-7:
-        return Rate(None, "the particles agree exactly after finitely many steps")
+        return Figure(None, "the particles agree exactly after finitely many steps")
     if factor > 1 - 1e-15:
-        return Rate(
-            None, "some disagreement never decays: the graph is disconnected, or the step is at its limit"
-        )
-    return Rate(float(-np.log(factor)), "; ".join(labels) or None)
+        return Figure(None, "some disagreement never decays: the graph is disconnected, or the step is at its limit")
+    return Figure(float(-np.log(factor)), "; ".join(labels) or None)
 
 
 def _mode_factor(problem: Problem, expansion: Expansion) -> float:

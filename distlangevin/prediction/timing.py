@@ -13,8 +13,7 @@ from distlangevin.files.opening import read_text
 from distlangevin.prediction.traffic import Traffic
 
 LABEL = (
-    "an estimate: a cheap gradient, a core for each rank, no overlap of messages with work, "
-    "and no set-up or statistics"
+    "an estimate: a cheap gradient, a core for each rank, no overlap of messages with work, and no set-up or statistics"
 )
 
 

@@ -41,9 +41,7 @@ class Traffic:
         if isinstance(graph, Complete):
             arcs = [graph.nodes * (graph.nodes - 1)]
         else:
-            arcs = [
-                layer.nnz for layer in (graph.layers if isinstance(graph, Scheduled) else [graph.adjacency])
-            ]
+            arcs = [layer.nnz for layer in (graph.layers if isinstance(graph, Scheduled) else [graph.adjacency])]
         self.every, self.arcs = saver.every, np.array(arcs)
         self.state_bytes = 8 * problem.objective.dim * len(problem.config.dynamics.sent)
         # By sending rank and layer: the states that leave, and the messages that they leave in.

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 import distlangevin
-from distlangevin.prediction.accounting import COSTS, rate_entries
+from distlangevin.prediction.accounting import COSTS
+from distlangevin.prediction.figures import entries
 from distlangevin.prediction.forecast import Forecast, expand, refuse_unpredictable
 from distlangevin.prediction.laws import distances, risk_bound
 from distlangevin.prediction.rates import consensus_rate
@@ -20,9 +21,7 @@ DENSE_RATE_LIMIT = 1_000
 UNPREDICTED = "diameter", "clusters"
 
 
-def verdict(
-    problem: Problem, ranks: int, tolerance: float, machine: Machine | None
-) -> tuple[dict[str, Any], Columns]:
+def verdict(problem: Problem, ranks: int, tolerance: float, machine: Machine | None) -> tuple[dict[str, Any], Columns]:
     refuse_unpredictable(problem)
     owners, expansion, dim = placement(problem, ranks), expand(problem), problem.objective.dim
     forecast, traffic = Forecast(problem, expansion), Traffic(problem, owners, ranks)
@@ -39,9 +38,7 @@ def verdict(
         return {"steps": step, **traffic.counters(step), **seconds}
 
     rate, per_step = consensus_rate(problem, expansion, DENSE_RATE_LIMIT), traffic.per_step()
-    decade = {
-        name: rate.value and per_step[column] * np.log(10) / rate.value for name, column in COSTS.items()
-    }
+    decade = {name: rate.value and per_step[column] * np.log(10) / rate.value for name, column in COSTS.items()}
     caveats = _caveats(problem, expansion.exact)
     minimises = expansion.hessians.any() and expansion.signs.min() > 0
     summary = {
@@ -62,11 +59,9 @@ def verdict(
         "risk_bound": risk_bound(problem, forecast),
         "distances": distances(problem, forecast),
         "per_step": per_step,
-        "ledger": {
-            "halo": {"messages": final["mpi_messages"], "bytes": final["mpi_bytes"], "collectives": 0}
-        },
+        "ledger": {"halo": {"messages": final["mpi_messages"], "bytes": final["mpi_bytes"], "collectives": 0}},
         "traffic": traffic.pairs(forecast.step),
-        "accounting": rate_entries("predicted_rate", rate) | decade,
+        "accounting": entries({"predicted_rate": rate}) | decade,
         **({"estimated_seconds": machine.seconds(traffic, owners, dim, forecast.step)} if machine else {}),
         "versions": {
             "distlangevin": distlangevin.__version__,
@@ -91,9 +86,7 @@ def _caveats(problem: Problem, quadratic: bool) -> list[str]:
 
 def _remarks(problem: Problem, forecast: Forecast) -> list[str]:
     extras, random = problem.job.extra_statistics, forecast.evolution.random
-    remarks = [
-        f"{name} is not predicted, and a limit on it never holds." for name in UNPREDICTED if name in extras
-    ]
+    remarks = [f"{name} is not predicted, and a limit on it never holds." for name in UNPREDICTED if name in extras]
     remarks += ["gradient_norm is a root mean square over runs."] * ("gradient_norm" in extras and random)
     stopped = random and forecast.step < problem.config.steps
     return remarks + ["The expectations meet [stop] here; a single run stops sooner or later."] * stopped

@@ -53,9 +53,7 @@ class Blocks:
             return x @ self.hessians[0, 0]
         return np.einsum("...a,...ab->...b", x, self.hessians)
 
-    def step(
-        self, rule: Rule, state: Numbers, layer: int | None, z: Any, c: Floats, one: Any = 1.0
-    ) -> Numbers:
+    def step(self, rule: Rule, state: Numbers, layer: int | None, z: Any, c: Floats, one: Any = 1.0) -> Numbers:
         """One step, on a graph of the cycle or with no exchange. `one` multiplies the gradient's constant."""
 
         def gradient(x: Floats) -> Floats:
@@ -83,9 +81,7 @@ def as_columns(fields: Any) -> Floats:
     return np.asarray(joined, order="F" if joined.shape[1] <= SMALL else "C")
 
 
-def whole(
-    graph: Static | Complete | Scheduled, expansion: Expansion, start: Floats, scatter: Floats
-) -> Blocks:
+def whole(graph: Static | Complete | Scheduled, expansion: Expansion, start: Floats, scatter: Floats) -> Blocks:
     """One block. `start` has a row per particle, or one for all."""
     if isinstance(graph, Complete):
         couplings: tuple[Operator, ...] = (lambda x: graph.nodes * graph.weight * (x - _average(x)),)
@@ -120,9 +116,7 @@ def by_coordinate(blocks: Blocks) -> Blocks:
 
     def turned(x: Floats) -> Floats:
         rows = x[0, :1] if x.strides[1] == 0 else x[0]  # a broadcast row stays one
-        return np.broadcast_to(
-            (rows @ basis if len(basis) > 1 else rows).T[..., None], (dim, blocks.nodes, 1)
-        )
+        return np.broadcast_to((rows @ basis if len(basis) > 1 else rows).T[..., None], (dim, blocks.nodes, 1))
 
     return replace(
         blocks,
@@ -176,8 +170,6 @@ def _eigenpairs(graph: Static | Complete) -> tuple[Floats, Floats]:
         )
     matrix = dense_laplacian(as_static(graph).adjacency)
     scale = np.abs(matrix).max() or 1.0
-    mu, basis = np.linalg.eigh(
-        matrix - scale / graph.nodes
-    )  # the shift keeps the mean apart from other zeros
+    mu, basis = np.linalg.eigh(matrix - scale / graph.nodes)  # the shift keeps the mean apart from other zeros
     mu[0], mu[np.abs(mu) < 1e-14 * scale] = 0.0, 0.0
     return mu, basis

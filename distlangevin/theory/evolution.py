@@ -68,9 +68,7 @@ class Evolution:
         def fields(x: Floats, z: Floats) -> Numbers:
             x, z, shape = x.reshape(-1, x.shape[-1]), z.reshape(-1, x.shape[-1]), x.shape
             given = self.rule.start(x, z if remembers else None)
-            return tuple(
-                (given.get(name, 0.0) + np.zeros(x.shape)).reshape(shape) for name in self.rule.fields
-            )
+            return tuple((given.get(name, 0.0) + np.zeros(x.shape)).reshape(shape) for name in self.rule.fields)
 
         mean = fields(blocks.start, np.zeros(blocks.start.shape))
         if not self.random:
@@ -84,9 +82,7 @@ class Evolution:
             return law
         long = stop - start > CHUNK  # then a sample of the later steps must do
         steps = np.arange(start, min(stop, start + CHUNK))
-        table = self.rule.coefficient_table(
-            np.append(steps, np.linspace(start, stop - 1, 999 * long, dtype=int))
-        )
+        table = self.rule.coefficient_table(np.append(steps, np.linspace(start, stop - 1, 999 * long, dtype=int)))
         if self.leaps and (table == table[0]).all():
             self.work += self.pass_work
             return self._span(tuple(table[0]), start % self.period, stop - start)(law)
@@ -139,8 +135,6 @@ class Evolution:
         unit = self.period if length > self.period else 1
         first = unit << (((length - 1) // unit).bit_length() - 1)
         rest = (phase + first) % self.period
-        if self.period == self.every and 0 < rest <= self.every - (
-            length - first
-        ):  # silent steps are all alike
+        if self.period == self.every and 0 < rest <= self.every - (length - first):  # silent steps are all alike
             rest = 1
         return self._span(c, phase, first).then(self._span(c, rest, length - first))

@@ -29,9 +29,7 @@ class Expansion:
 def exact_expansion(objective: Objective) -> Expansion | None:
     """Around the optimum of F, if the objective is quadratic."""
     if isinstance(objective, Flat):
-        return Expansion(
-            np.zeros(objective.dim), np.zeros((1, objective.dim)), np.zeros((1, 1, 1)), np.ones(1), True
-        )
+        return Expansion(np.zeros(objective.dim), np.zeros((1, objective.dim)), np.zeros((1, 1, 1)), np.ones(1), True)
     if (form := objective.quadratic_form()) is None:
         return None
     point = np.linalg.lstsq(form.hessians.mean(axis=0), form.offsets.mean(axis=0))[0]
@@ -46,17 +44,13 @@ def linearised(objective: Objective, particles: int, point: Floats, seconds: flo
 
     def gradients_at(place: Floats) -> Floats:
         if time.perf_counter() - began > seconds:
-            raise InputError(
-                "the objective takes too long to linearise during a run; `distlangevin predict` waits"
-            )
+            raise InputError("the objective takes too long to linearise during a run; `distlangevin predict` waits")
         x[:] = place
         evaluate(0, 0, count)
         return g.copy()
 
     nudges = np.diag(NUDGE * (1 + np.abs(point)))
-    hessians = np.stack(
-        [(gradients_at(point + e) - gradients_at(point - e)) / (2 * e.sum()) for e in nudges], 1
-    )
+    hessians = np.stack([(gradients_at(point + e) - gradients_at(point - e)) / (2 * e.sum()) for e in nudges], 1)
     mean, slack = hessians.mean(axis=0), ROUGHNESS * np.abs(hessians).max()
     if not np.abs(mean - mean.T).max() <= slack or np.linalg.eigvalsh(mean)[0] < -slack:
         raise InputError(

@@ -65,6 +65,4 @@ class Expectations:
             blocks.couplings[0],
             lambda x: pooled(pooled(x)),
         )
-        return np.stack(
-            [(blocks.counts[:, None, None] * blocks.matrix(each)).ravel("F") for each in operators]
-        )
+        return np.stack([(blocks.counts[:, None, None] * blocks.matrix(each)).ravel("F") for each in operators])

@@ -39,9 +39,7 @@ def mode_matrices(rule: Rule, mu: Any, hessian: NDArray[Any], c: Any) -> tuple[N
     size, fields = hessian.shape[-1], len(rule.fields)
     *state, z = np.split(np.eye((fields + 1) * size), fields + 1, axis=1)
     mu, c = np.asarray(mu)[..., None, None], np.moveaxis(np.asarray(c), -1, 0)[..., None, None]
-    images = step_once(
-        rule, tuple(state), lambda x: x @ np.swapaxes(hessian, -1, -2), lambda x: mu * x, z, tuple(c)
-    )
+    images = step_once(rule, tuple(state), lambda x: x @ np.swapaxes(hessian, -1, -2), lambda x: mu * x, z, tuple(c))
     shape = np.broadcast_shapes(mu.shape, c.shape[1:], (*hessian.shape[:-2], *z.shape))
     matrix = np.swapaxes(np.concatenate([np.broadcast_to(image, shape) for image in images], -1), -1, -2)
     return matrix[..., :-size], matrix[..., -size:]

@@ -1,0 +1,19 @@
+"""A figure that may be missing or inexact, and then says why."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+
+class Figure(NamedTuple):
+    value: Any
+    remark: str | None = None  # why there is no value, or how to read it
+
+
+def entries(figures: Mapping[str, Figure]) -> dict[str, Any]:
+    """Each value under its name, with `NAME_reason` beside a null and `NAME_label` beside any other."""
+    flat = {}
+    for name, (value, remark) in figures.items():
+        flat[name] = value
+        if remark:
+            flat[f"{name}_{'reason' if value is None else 'label'}"] = remark
+    return flat

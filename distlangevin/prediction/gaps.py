@@ -1,0 +1,135 @@
+"""Everything that `distlangevin spectrum` reports."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from distlangevin.arrays import Floats
+from distlangevin.errors import InputError
+from distlangevin.graphs.graph import Complete, Radius
+from distlangevin.graphs.spectrum import adjacency_spread, lowest_eigenvalues, mean_graph
+from distlangevin.prediction.figures import Figure, entries
+from distlangevin.prediction.forecast import expand
+from distlangevin.prediction.rates import LINEARISED, has_random_links, obstacle
+from distlangevin.prediction.traffic import Traffic, graph_summary, placement
+from distlangevin.problem.problem import Problem
+from distlangevin.problem.tuning import certain_modes, settle
+from distlangevin.theory.blocks import whole
+from distlangevin.theory.generator import generator_eigenvalues, proposition_2_rate
+
+LISTED = 6  # eigenvalues
+LISTED_NODES = 20_000  # past this, each further eigenvalue costs as much as lambda2 did
+DENSE_LIMIT, LARGEST_LINEARISED = 2_500, 500
+GENERATOR = "generator_gap", "disagreement_rate", "generator_eigenvalues"
+
+
+def gaps(problem: Problem, ranks: int) -> dict[str, Any]:
+    owners, graph = placement(problem, ranks), problem.spectrum
+    lowest, spread = _lowest(problem), adjacency_spread(problem.graph)
+    unknown = Figure(None, graph.reason or "it did not converge within the solver's limit")
+    of_mean = None if problem.fixed else "of the mean graph's symmetric part, with no link down"
+    figures = {
+        "algebraic_connectivity": unknown if graph.lambda2 is None else Figure(graph.lambda2, of_mean),
+        "mixing_gap": unknown if graph.slem is None else Figure(1 - graph.slem),
+        **(dict.fromkeys(GENERATOR, unknown) if lowest is None else _generator(problem, lowest)),
+        "laplacian_eigenvalues": unknown if lowest is None else Figure(lowest, of_mean),
+        "spread": unknown if spread is None else Figure(spread, of_mean),
+        "proposition_2_rate": unknown if spread is None else _proposition_2(graph.nodes, spread),
+        "strong_convexity_bound": _convexity(problem),
+        "largest_stable_step": _stable_step(problem),
+    }
+    if isinstance(problem.graph, Radius) or has_random_links(problem) or problem.config.communication.lossy:
+        figures["per_step"] = Figure(None, "what is sent depends on chance or on the states; a run counts it")
+    else:
+        figures["per_step"] = Figure(Traffic(problem, owners, ranks).per_step())
+    return graph_summary(problem, owners) | entries(figures) | {"ranks": ranks, "notes": list(problem.notes)}
+
+
+def _lowest(problem: Problem) -> Floats | None:
+    """L's lowest eigenvalues: LISTED of them where that is quick, else two."""
+    graph, lambda2 = problem.graph, problem.spectrum.lambda2
+    if lambda2 is None:
+        return None
+    if lambda2 >= 0 and (graph.nodes <= LISTED_NODES or isinstance(graph, Complete)):
+        try:
+            return lowest_eigenvalues(graph, LISTED)
+        except InputError:
+            pass
+    return np.sort([0.0, lambda2])
+
+
+def _generator(problem: Problem, mu: Floats) -> dict[str, Figure]:
+    """Of the overdamped equation, whatever the rule."""
+    nodes, quadratic = problem.graph.nodes, bool(problem.curvature and problem.curvature.constant)
+    try:
+        if not quadratic and problem.objective.dim > LARGEST_LINEARISED:
+            raise InputError(f"Objectives are linearised up to dimension {LARGEST_LINEARISED}.")
+        expansion = expand(problem)
+    except InputError as error:
+        return dict.fromkeys(GENERATOR, Figure(None, str(error).rstrip(".")))
+    labels = [] if quadratic else [f"{LINEARISED}; barriers between minima make the true one smaller"]
+    labels += [] if problem.fixed else ["on the mean graph"]
+    known_up_to = np.inf
+    if len(expansion.hessians) == 1:
+        hessian = expansion.signs[:, None] * expansion.hessians[0]
+        eta = _snapped(np.linalg.eigvalsh(hessian) if expansion.signs.min() > 0 else np.linalg.eigvals(hessian))
+        rates = np.add.outer(mu, eta[:LISTED]).ravel()
+        disagreement = Figure(eta[0] + (problem.spectrum.lambda2 or 0.0), "; ".join(labels))
+        known_up_to = np.inf if len(mu) == min(LISTED, nodes) else eta[0] + mu[-1]
+    elif nodes * problem.objective.dim <= DENSE_LIMIT:
+        blocks = whole(mean_graph(problem.graph), expansion, expansion.point[None], np.zeros(1))
+        rates = _snapped(np.linalg.eigvalsh(blocks.matrix(lambda x: blocks.curve(x) + blocks.couplings[0](x))[0]))
+        leak = "the generator gap, since unequal Hessians turn the mean's error into disagreement"
+        disagreement = Figure(rates[0], "; ".join([*labels, leak]))
+    else:
+        low, high = (np.linalg.eigvalsh(h).min() for h in (expansion.hessians, expansion.hessians.mean(axis=0)))
+        reason = f"unequal Hessians are solved up to N x dim = {DENSE_LIMIT:,}; the gap lies in [{low:.6g}, {high:.6g}]"
+        return dict.fromkeys(GENERATOR, Figure(None, reason))
+    if rates.min() <= 0:
+        flat = "the objective does not confine the particles, so there is no invariant law"
+        return dict(zip(GENERATOR, (Figure(rates.min(), flat), disagreement, Figure(None, flat)), strict=True))
+    values, label = generator_eigenvalues(rates, LISTED), "; ".join(labels)
+    listed = Figure(
+        values[-values <= known_up_to], "; ".join(labels + ["real parts"] * bool(expansion.signs.min() < 0))
+    )
+    return dict(zip(GENERATOR, (Figure(rates.min(), label), disagreement, listed), strict=True))
+
+
+def _snapped(eigenvalues: Any) -> Floats:
+    """Real parts in rising order, with 0 for what only rounding separates from it."""
+    return np.sort(np.where(np.abs(eigenvalues.real) < 1e-13 * np.abs(eigenvalues).max(), 0.0, eigenvalues.real))
+
+
+def _proposition_2(nodes: int, spread: float) -> Figure:
+    if (rate := proposition_2_rate(nodes, spread)) is None:
+        return Figure(None, "the paper's formula needs a spread below N")
+    return Figure(rate, "the paper's figure, and not a bound: it ignores f, and can exceed the true gap")
+
+
+def _convexity(problem: Problem) -> Figure:
+    if problem.curvature is None or problem.curvature.convexity is None:
+        return Figure(None, "the objective is not known to be convex")
+    if (problem.spectrum.lambda2 or 0) < 0:
+        return Figure(None, "negative weights make L indefinite")
+    return Figure(problem.curvature.convexity)
+
+
+def _stable_step(problem: Problem) -> Figure:
+    rule, curvature = problem.config.dynamics, problem.curvature
+    if not rule.linear:
+        return Figure(None, obstacle(problem))
+    try:  # any step will do to settle the rule's other keys
+        settled = settle(
+            replace(problem, config=replace(problem.config, dynamics=rule.model_copy(update={"step": 1.0})))
+        )
+    except InputError as error:
+        return Figure(None, str(error).rstrip("."))
+    rule = settled.config.dynamics
+    limit = certain_modes(settled, rule).largest_stable_step(rule)
+    known = problem.fixed and problem.spectrum.lambda_max is not None and not obstacle(problem)
+    exact = known and curvature is not None and curvature.constant and curvature.shared
+    if limit == np.inf:
+        return Figure(None, "every step is stable" if exact else "no limit is known before a run")
+    name = getattr(rule, "kind", type(rule).__name__)
+    return Figure(limit, f"{'exact' if exact else 'an upper limit'} for {name}")
