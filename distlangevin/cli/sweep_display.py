@@ -5,8 +5,11 @@ import time
 from collections import Counter
 
 from distlangevin.cli.display import show_table
+from distlangevin.studies.fits import REACHED
 from distlangevin.studies.grid import describe
-from distlangevin.studies.sweeps import Plan, Sweep
+from distlangevin.studies.pareto import curves_of, error_name
+from distlangevin.studies.sweep_result import Sweep
+from distlangevin.studies.sweeps import Plan
 
 LINE_SECONDS = 5.0
 MOST_LINES = 40
@@ -33,25 +36,31 @@ class RunCounter:
 
 
 def show_sweep(sweep: Sweep) -> None:
-    _show_fits(sweep)
+    if sweep.cost != sweep.section.cost:
+        print(f"One rank sends nothing, so {sweep.cost} stands in for {sweep.section.cost}.")
+    if sweep.section.figure == "pareto":
+        _show_front(sweep)
+    else:
+        _show_fits(sweep)
     print()
     for row in [row for row in sweep.rows if row["status"] in ("diverged", "refused")][:MOST_FAILURES]:
-        print(f"{describe({name: row[name] for name in [*sweep.keys, 'trial']})}: {row['message']}")
-    statuses = Counter(row["status"] for row in sweep.rows) + Counter(
-        {"still to do": sweep.planned - len(sweep.rows)}
-    )
+        print(f"{sweep.name_of(row)} (trial {row['trial']}): {row['message']}".lstrip())
+    statuses = Counter(row["status"] for row in sweep.rows) + Counter({"still to do": sweep.planned - len(sweep.rows)})
     print(f"Runs: {', '.join(f'{count:,} {status}' for status, count in statuses.items())}.")
     if sweep.interrupted:
         print(f"Interrupted. To go on, run the same command with -o {sweep.folder}, without --overwrite.")
+    if sweep.figures:
+        print(f"Figure: {' and '.join(path.name for path in sweep.figures)}")
     print(f"Results are in {sweep.folder}", flush=True)
 
 
 def _show_fits(sweep: Sweep) -> None:
-    fits = [fit for fit in sweep.fits if fit["cost"] == sweep.section.cost]
+    fits = [fit for fit in sweep.fits if fit["cost"] == sweep.cost]
     if not any("exponent" in fit for fit in fits):
-        print(f"\nNo fit against lambda2: {fits[0]['reason']}." if fits else "")
+        for fit in fits[:1]:
+            print(f"\nNo fit against lambda2: {fit['reason']}.")
         return
-    print(f"\nThe cost of meeting [stop], as {sweep.section.cost} ~ lambda2 ^ exponent:")
+    print(f"\nThe cost of meeting [stop], as {sweep.cost} ~ lambda2 ^ exponent:")
     lines = [
         (describe(fit["group"]) or "all", fit["points"])
         + (
@@ -62,3 +71,20 @@ def _show_fits(sweep: Sweep) -> None:
         for fit in fits[:MOST_LINES]
     ]
     show_table(lines, ("runs", "points", "exponent", "95% interval"))
+    _show_rest(len(fits), "sweep.json")
+
+
+def _show_front(sweep: Sweep) -> None:
+    curves = curves_of(sweep)
+    lines = [
+        (c.name, c.row["status"], c.row["step"], c.row[sweep.cost], f"{c.errors[-1]:.2g}", "yes" * c.on_front)
+        for c in sorted(curves, key=lambda curve: (curve.row["status"] not in REACHED, curve.costs[-1]))
+    ]
+    print()
+    show_table(lines[:MOST_LINES], ("run", "status", "steps", sweep.cost, error_name(sweep), "on the front"))
+    _show_rest(len(lines), "sweep.csv")
+
+
+def _show_rest(lines: int, file: str) -> None:
+    if lines > MOST_LINES:
+        print(f"{lines - MOST_LINES:,} more are in {file}.")

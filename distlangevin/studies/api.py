@@ -8,7 +8,7 @@ from distlangevin.config.document import Source
 
 if TYPE_CHECKING:
     from distlangevin.studies.designs import Designed
-    from distlangevin.studies.sweeps import Sweep
+    from distlangevin.studies.sweep_result import Sweep
 
 
 def sweep(

@@ -3,9 +3,8 @@
 from collections.abc import Callable, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from distlangevin.comm.channel import open_channel
 from distlangevin.comm.groups import group_size
@@ -13,11 +12,13 @@ from distlangevin.config.document import Document, Source, read
 from distlangevin.errors import InputError
 from distlangevin.experiment.run import Request, code_in
 from distlangevin.results.folder import SUMMARY, Folder, new_folder
-from distlangevin.results.result import Result, load
+from distlangevin.results.result import Result
 from distlangevin.studies.batch import Outcome, run_batch
-from distlangevin.studies.fits import Row, fit_all
+from distlangevin.studies.fits import fit_all
 from distlangevin.studies.grid import Grid, Run, expand
-from distlangevin.studies.sweep_section import SweepSection
+from distlangevin.studies.predicted import add_predictions
+from distlangevin.studies.sweep_figures import draw
+from distlangevin.studies.sweep_result import Sweep
 from distlangevin.studies.sweep_table import (
     Summary,
     folder_of,
@@ -28,9 +29,6 @@ from distlangevin.studies.sweep_table import (
     stored_summary,
     write_tables,
 )
-
-if TYPE_CHECKING:
-    import pandas
 
 TABLE_PATIENCE = 600.0  # seconds: the tasks of a job array take turns to write the table
 
@@ -45,9 +43,7 @@ class SweepRequest:
     ranks_per_run: int | None = None
     part: tuple[int, int] = (0, 1)
     announce: Callable[["Plan"], None] | None = None
-    progress: Callable[[int, int], None] | None = (
-        None  # gets a run's place among those to do, and their count
-    )
+    progress: Callable[[int, int], None] | None = None  # gets a run's place among those to do, and their count
 
 
 @dataclass(frozen=True)
@@ -57,34 +53,6 @@ class Plan:
     ranks: int  # of each run
     share: int  # how many runs fall to this job
     to_do: list[Run]
-
-
-@dataclass
-class Sweep:
-    keys: list[str]  # the swept columns
-    rows: list[Row] = field(repr=False)
-    fits: list[Row] = field(repr=False)
-    section: SweepSection = field(repr=False)
-    folder: Path | None
-    planned: int  # how many rows the whole sweep has
-    interrupted: bool
-    held: list[Result | None] = field(default_factory=list, repr=False)
-
-    @cached_property
-    def table(self) -> "pandas.DataFrame":
-        """A row for each run, as in sweep.csv."""
-        import pandas
-
-        return pandas.DataFrame(self.rows)
-
-    @cached_property
-    def results(self) -> list[Result | None]:
-        """The result behind each row; None where the run was refused."""
-        if self.folder is None:
-            return self.held
-        return [
-            None if row["status"] == "refused" else load(self.folder / row["folder"]) for row in self.rows
-        ]
 
 
 def execute_sweep(request: SweepRequest, communicator: Any = None) -> Sweep:
@@ -132,30 +100,33 @@ def _request(plan: Plan, run: Run, overwrite: bool) -> Request:
     request = Request(plan.grid.document, run.changes)
     if plan.folder is None:
         return request
-    return replace(
-        request, folder=plan.folder / folder_of(run.name), resume=not overwrite, overwrite=overwrite
-    )
+    return replace(request, folder=plan.folder / folder_of(run.name), resume=not overwrite, overwrite=overwrite)
 
 
 def _collect(plan: Plan, held: Mapping[str, Outcome], interrupted: bool) -> Sweep:
-    grid = plan.grid
-
-    def collected(summaries: Mapping[str, Summary | None]) -> Sweep:
-        rows = rows_of(grid, summaries, plan.folder is not None)
-        fits = fit_all(rows, grid.keys)
-        return Sweep(grid.keys, rows, fits, grid.section, plan.folder, len(grid.runs), interrupted)
-
+    runs = plan.grid.runs
     if plan.folder is None:
-        sweep = collected({n: o.summary if isinstance(o, Result) else refused(o) for n, o in held.items()})
-        outcomes = (held[run.name] for run in grid.runs if run.name in held)
+        summaries = {name: o.summary if isinstance(o, Result) else refused(o) for name, o in held.items()}
+        sweep = _assembled(plan, summaries, interrupted)
+        outcomes = (held[run.name] for run in runs if run.name in held)
         sweep.held = [outcome if isinstance(outcome, Result) else None for outcome in outcomes]
     else:
         # Read under the lock, so that the last part to write has seen all the others' runs.
         with closing(Folder(plan.folder, TABLE_PATIENCE)) as folder:
-            sweep = collected(
-                {run.name: stored_summary(folder.path / folder_of(run.name)) for run in grid.runs}
-            )
+            stored = {run.name: stored_summary(folder.path / folder_of(run.name)) for run in runs}
+            sweep = _assembled(plan, stored, interrupted)
             write_tables(folder, sweep.keys, sweep.rows, sweep.fits)
-    if len(sweep.rows) == sweep.planned and all(row["status"] == "refused" for row in sweep.rows):
+            sweep.figures = draw(sweep, folder)
+    if sweep.complete and all(row["status"] == "refused" for row in sweep.rows):
         raise InputError(f"Every run was refused. The first: {sweep.rows[0]['message']}")
+    return sweep
+
+
+def _assembled(plan: Plan, summaries: Mapping[str, Summary | None], interrupted: bool) -> Sweep:
+    grid = plan.grid
+    rows = rows_of(grid, summaries, plan.folder is not None)
+    fits = fit_all(rows, grid.keys)
+    sweep = Sweep(grid.keys, rows, fits, grid.section, plan.folder, len(grid.runs), interrupted)
+    if sweep.complete and not interrupted and grid.section.figure == "gap":
+        add_predictions(sweep, grid)
     return sweep

@@ -1,0 +1,54 @@
+"""What a sweep returns."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from distlangevin.results.result import Result, load
+from distlangevin.studies.fits import Row
+from distlangevin.studies.grid import describe
+from distlangevin.studies.sweep_section import SweepSection
+
+if TYPE_CHECKING:
+    import pandas
+
+
+@dataclass
+class Sweep:
+    keys: list[str]  # the swept columns
+    rows: list[Row] = field(repr=False)
+    fits: list[Row] = field(repr=False)
+    section: SweepSection = field(repr=False)
+    folder: Path | None
+    planned: int  # how many rows the whole sweep has
+    interrupted: bool
+    figures: list[Path] = field(default_factory=list)
+    held: list[Result | None] = field(default_factory=list, repr=False)
+
+    @property
+    def complete(self) -> bool:
+        return len(self.rows) == self.planned and all(row["status"] != "interrupted" for row in self.rows)
+
+    @property
+    def cost(self) -> str:
+        """The column to show. Runs on one rank send nothing, so their edge messages stand in."""
+        alone = all(row["ranks"] in (1, None) for row in self.rows)
+        return "edge_messages" if alone and self.section.cost.startswith("mpi") else self.section.cost
+
+    def name_of(self, row: Row) -> str:
+        return describe({name: row[name] for name in self.keys})
+
+    @cached_property
+    def table(self) -> "pandas.DataFrame":
+        """A row for each run, as in sweep.csv."""
+        import pandas
+
+        return pandas.DataFrame(self.rows)
+
+    @cached_property
+    def results(self) -> list[Result | None]:
+        """The result behind each row; None where the run was refused."""
+        if self.folder is None:
+            return self.held
+        return [None if row["status"] == "refused" else load(self.folder / row["folder"]) for row in self.rows]
