@@ -54,7 +54,7 @@ def run_on_new_ranks(request: Mapping[str, Any], ranks: int) -> Result:
             # In a session of its own, Ctrl-C does not reach the launcher, which would kill the ranks.
             job = subprocess.Popen(
                 [*launcher, sys.executable, "-P", "-m", "distlangevin.experiment.spawned", name],
-                env=_environment(),
+                env=child_environment(),
                 stdin=subprocess.DEVNULL,
                 stderr=log,
                 start_new_session=True,
@@ -84,7 +84,7 @@ def _packed(request: Mapping[str, Any]) -> bytes:
         ) from error
 
 
-def _environment() -> dict[str, str]:
+def child_environment() -> dict[str, str]:
     """Built from `os.environ`, which lacks what an MPI library has set since this process started."""
     kept = {k: v for k, v in os.environ.items() if k.startswith(KEPT) or not k.startswith(INHERITED)}
     path = os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path)

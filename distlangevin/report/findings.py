@@ -14,11 +14,13 @@ from distlangevin.results.result import Result
 
 MOST_FITS = 4
 ENDINGS = {
-    "finished": "ran all their steps",
+    "finished": "ran to the last step",
     "converged": "met the limits in [stop]",
     "consensus": "reached agreement",
-    "running": "still in progress, or killed",
-    "refused": "refused before the first step",
+    "running": "had not ended",
+    "refused": "never started, for bad input",
+    "interrupted": "stopped on a signal",
+    "predicted": "only made a prediction",
 }
 
 
@@ -41,9 +43,7 @@ def _of_run(result: Result) -> Iterator[str]:
     if is_prediction(result):
         yield "This is a prediction: its figures are expectations, and nothing was run."
     elif summary["status"] == "running":
-        reached = (
-            f"has recorded step {last['step']:,} of {result.config['steps']:,}" if last else "has just begun"
-        )
+        reached = f"has recorded step {last['step']:,} of {result.config['steps']:,}" if last else "has just begun"
         yield f"The run {reached}. It is still in progress, or was killed and can go on with --resume."
     else:
         yield summary["message"]
@@ -96,29 +96,33 @@ def _rates(accounting: Row) -> Iterator[str]:
 
 def _of_study(study: Study) -> Iterator[str]:
     statuses = Counter(row["status"] for row in study.rows)
-    endings = "; ".join(
-        f"{count:,} {ENDINGS.get(status, status)}" for status, count in statuses.most_common()
-    )
-    yield f"Of {len(study.rows):,} runs: {endings}."
+    endings = "; ".join(f"{count:,} {ENDINGS.get(status, status)}" for status, count in statuses.most_common())
+    if len(statuses) > 1:
+        yield f"Of {len(study.rows):,} runs, {endings}."
+    else:
+        status, everyone = study.rows[0]["status"], f"All {len(study.rows):,}" if len(study.rows) > 2 else "Both"
+        yield f"{everyone} runs {ENDINGS.get(status, status)}."
     for status in ("diverged", "refused"):
         if failed := next((row for row in study.rows if row["status"] == status), None):
             name = failed.get("run") or label_of({key: failed[key] for key in study.keys}) or "a trial"
             yield f"The first {status} run is “{name}”. {failed['message']}"
     sound = [s for s in study.settings if all(row["status"] != "diverged" for row in s.rows)]
     varied = any(row.get("loss") for row in study.rows)
-    for name in ["loss_at_mean"] * varied + ["consensus_error", "test_accuracy"]:
+    agreed = set(statuses) == {"consensus"}  # then every run ends at the same tolerance
+    for name in ["loss_at_mean"] * varied + ["consensus_error"] * (not agreed) + ["test_accuracy"]:
         yield from _extremes(sound, name, f"The last {axis_name(name)}")
     if reached := [s for s in sound if all(row["status"] in REACHED for row in s.rows)]:
         sent = all(row["mpi_messages"] for setting in reached for row in setting.rows)
         for name in ("step", "mpi_messages" if sent else "edge_messages"):
             yield from _extremes(reached, name, f"The number of {axis_name(name)} to meet [stop]")
     else:
-        yield from _extremes(sound, "mpi_messages", "The number of MPI messages")
+        for name in ("mpi_messages", "mpi_bytes"):
+            yield from _extremes(sound, name, f"The number of {axis_name(name)}")
     for fit in [fit for fit in study.fits if "exponent" in fit and fit["cost"] == "step"][:MOST_FITS]:
         where = f"For “{label}”, the" if (label := label_of(fit["group"])) else "The"
         yield (
-            f"{where} steps needed go as the gap to the power {fit['exponent']:.2f} "
-            f"(95% interval {fit['low']:.2f} to {fit['high']:.2f}, from {fit['points']} points)."
+            f"{where} steps needed go as the gap to the power {fit['exponent']:z.2f} "
+            f"(95% interval {fit['low']:z.2f} to {fit['high']:z.2f}, from {fit['points']} points)."
         )
 
 
@@ -134,7 +138,7 @@ def _extremes(settings: Sequence[Setting], name: str, subject: str) -> Iterator[
     if ends and (ends[0][0] or ends[-1][0]):
         (low, lowest), (high, highest) = ((figure_text(value), who) for value, who in (ends[0], ends[-1]))
         yield (
-            f"{subject} is {low}."
+            f"{subject} is {low} throughout."
             if low == high
             else f"{subject} ranges from {low}{lowest} to {high}{highest}."
         )

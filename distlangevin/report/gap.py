@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from math import log
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,7 +11,11 @@ from distlangevin.report.panel import WIDE, LeftOut, Panel
 from distlangevin.report.progress import legend_below, short
 from distlangevin.report.runs import Row, Study, label_of
 from distlangevin.report.style import PALETTE, colour, new_figure
+from distlangevin.results.card import figure_text
 from distlangevin.results.curves import axis_name, spread
+
+if TYPE_CHECKING:
+    from matplotlib.axis import Axis
 
 REACHED = "converged", "consensus"
 COSTS = "step", "edge_messages", "mpi_messages"
@@ -24,9 +29,7 @@ def cost_against_gap(study: Study) -> Panel:
         rows, unit = [*_per_decade(study)], "per decade"
         caption = "The measured cost of each tenfold fall in disagreement, with a point for each setting."
     if _gaps(rows) < 2:
-        raise LeftOut(
-            "it needs runs with different gaps that met [stop], or whose disagreement fell steadily"
-        )
+        raise LeftOut("it needs runs with different gaps that met [stop], or whose disagreement fell steadily")
     rows = [row for row in rows if (row["lambda2"] or 0) > 0]
     methods = [name for name in study.keys if name == "graph.kind" or not name.startswith("graph.")]
     groups = defaultdict(list)
@@ -48,11 +51,22 @@ def cost_against_gap(study: Study) -> Panel:
                 shade = colour([*groups].index(label)) if label in groups else "#999999"
                 ax.plot(ends, np.exp(fit["intercept"]) * ends ** fit["exponent"], color=shade, linewidth=1)
         ax.set(xlabel=r"spectral gap $\lambda_2$", ylabel=f"{axis_name(cost)} {unit}")
-        ax.tick_params(axis="x", which="minor", labelbottom=np.ptp(np.log10(ax.get_xlim())) < 0.5)
+        for axis in (ax.xaxis, ax.yaxis):
+            _plain_ticks(axis)
     if len(groups) > 1:
         legend_below(figure, panels[0, 0], 4)
     fitted = unit != "per decade" and any("exponent" in fit for fit in study.fits)
     return Panel(figure, caption + " Lines are the fitted power laws." * fitted)
+
+
+def _plain_ticks(axis: "Axis") -> None:
+    """A log axis that spans under two decades needs more labels than its powers of ten."""
+    from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+
+    if np.ptp(np.log10(axis.get_view_interval())) < 2:
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        axis.set_major_formatter(FuncFormatter(lambda value, _: figure_text(float(value))))
+        axis.set_minor_formatter(NullFormatter())
 
 
 def _gaps(rows: list[Row]) -> int:

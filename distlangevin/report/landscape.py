@@ -46,16 +46,13 @@ def landscape(run: Rebuilt) -> Panel:
     if paths.size:
         ax.plot(paths[..., 0], paths[..., 1], color=colour(0), linewidth=0.8, alpha=0.7)
         ax.scatter(*paths[0].T, s=16, color="white", edgecolors=colour(0), zorder=3, label="start")
-    ax.scatter(
-        *ends.T, s=np.clip(4000 / len(ends), 3, 20), color=colour(1), linewidths=0, zorder=4, label="last"
-    )
+    ax.scatter(*ends.T, s=np.clip(4000 / len(ends), 3, 20), color=colour(1), linewidths=0, zorder=4, label="last")
     ax.set(xlabel="$x_0$", ylabel="$x_1$", xlim=(low[0], high[0]), ylim=(low[1], high[1]))
     ax.grid(False)
     ax.legend(fontsize=9, loc="upper right")
-    caption = f"The last positions of {len(ends):,} of {run.nodes:,} particles"
-    caption += (
-        f", and the paths of {paths.shape[1]}." if paths.size else ". `record.states_every` adds paths."
-    )
+    share = "all" if len(ends) == run.nodes else f"{len(ends):,} of"
+    caption = f"The last positions of {share} {run.nodes:,} particles"
+    caption += f", and the paths of {paths.shape[1]}." if paths.size else ". Setting record.states_every adds paths."
     remarks += ["Positions that flew out of range are not shown."] * bool(np.isnan(ends).any())
     return Panel(figure, " ".join([caption, *remarks]))
 

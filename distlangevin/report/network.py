@@ -57,17 +57,15 @@ def graph_by_rank(run: Rebuilt) -> Panel:
         everything = links(graph)
         ids = _neighbourhood(everything, owners)
         linked = csr_array(everything[ids][:, ids] != 0)
+        # On a flat grid, a torus's closing edges would hide behind the others.
+        flat = lattice is not None and len(ids) == run.nodes and (len(shape) == 1 or not lattice.periodic)
         names = getattr(graph, "names", None) if run.nodes <= MOST_NAMED else None
-        caption = _draw(
-            ax, linked, _layout(linked, shape if len(ids) == run.nodes else ()), owners[ids], names
-        )
+        caption = _draw(ax, linked, _layout(linked, shape if flat else ()), owners[ids], names)
         if len(ids) < run.nodes:
             caption += f" Shown: the {len(ids)} particles nearest to one edge, of {run.nodes:,}."
     _rank_legend(ax, ranks)
     if ranks > 1 and (cut := run.summary["graph"].get("cut_edges")) is not None:
-        caption += (
-            f" In all, {cut:,} of {counted(run.summary['graph']['edges'], 'edge')} cross between ranks."
-        )
+        caption += f" In all, {cut:,} of {counted(run.summary['graph']['edges'], 'edge')} are cut."
     return Panel(figure, caption + f" Colours repeat every {HUES} ranks." * (ranks > HUES))
 
 
@@ -118,15 +116,15 @@ def _draw(ax: "Axes", linked: csr_array, places: Floats, owners: Integers, names
         ax.add_collection(LineCollection(list(places[some[chosen]]), color=shade, linewidth=weight, zorder=1))
     size = np.clip(4000 / len(places), 12, 130)
     rim = 0.6 * bool(len(some))
-    ax.scatter(*places.T, s=size, color=rank_colours(owners), edgecolors="white", linewidths=rim, zorder=2)
+    ax.scatter(
+        places[:, 0], places[:, 1], s=size, color=rank_colours(owners), edgecolors="white", linewidths=rim, zorder=2
+    )
     for name, place in zip(names or (), places, strict=False):
         where: dict[str, Any] = {"xytext": (0, 7), "textcoords": "offset points", "ha": "center"}
         ax.annotate(literal(str(name)[:LONGEST_NAME]), place, fontsize=7, color=INK, **where)
     ax.set_aspect("equal", adjustable="datalim")
     ax.set_axis_off()
-    caption = "Each particle in the colour of its rank." + " Dark edges cross between ranks." * bool(
-        cut.any()
-    )
+    caption = "Each particle in the colour of its rank." + " Edges between ranks are dark." * bool(cut.any())
     return caption + f" Of their {len(pairs):,} edges, {len(some):,} are drawn." * (len(some) < len(pairs))
 
 
@@ -146,9 +144,7 @@ def spectrum(run: Rebuilt) -> Panel:
         raise LeftOut(NO_FIXED_EDGES)
     mean = mean_graph(graph)
     if run.nodes > MOST_EIGENVALUES and exact_eigenvalues(mean) is None:
-        raise LeftOut(
-            f"with no closed form, all eigenvalues are found only up to {MOST_EIGENVALUES:,} particles"
-        )
+        raise LeftOut(f"with no closed form, all eigenvalues are found only up to {MOST_EIGENVALUES:,} particles")
     values, shown = eigenvalues(mean), spread(run.nodes, MOST_NODES)
     figure, ax = new_figure(size=HALF)
     ax.plot(shown + 1, values[shown], "o" if run.nodes <= 100 else "-", markersize=4)
@@ -163,6 +159,4 @@ def spectrum(run: Rebuilt) -> Panel:
     ax.xaxis.set_major_formatter(EngFormatter(sep=""))
     ax.set(xlabel="place in increasing order", ylabel="eigenvalue")
     which = "weighted Laplacian" if mean is graph else "symmetric part of the mean Laplacian"
-    return Panel(
-        figure, f"The eigenvalues of the {which}. The second is the gap, which sets the pace of agreement."
-    )
+    return Panel(figure, f"The eigenvalues of the {which}. The second is the gap, which sets the pace of agreement.")

@@ -2,7 +2,6 @@
 
 import base64
 import io
-import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -15,19 +14,20 @@ import tomli_w
 import distlangevin
 from distlangevin.report import landscape, network, progress, ranks
 from distlangevin.report.findings import findings, subtitle
+from distlangevin.report.forecasts import Answers, Order, forecasting
 from distlangevin.report.gap import cost_against_gap
 from distlangevin.report.panel import LeftOut, Panel
 from distlangevin.report.rebuilt import Rebuilt
 from distlangevin.report.runs import Setting, Study, is_prediction
 from distlangevin.report.style import PALETTE, save_figure
 from distlangevin.report.tables import tables
-from distlangevin.results.card import figure_text
+from distlangevin.results.card import counted, figure_text
 from distlangevin.results.curves import axis_name, spread
 from distlangevin.results.result import Result
 
 MOST_SETTINGS, MOST_TRIALS, MOST_DETAILED = len(PALETTE), 50, 2
 MOST_ROWS, LONGEST_CONFIG = 200, 20_000
-PREDICTION_PATIENCE = 3.0  # seconds, after which no further prediction is begun
+MOST_SERIES_ROWS = 2_000_000
 SCREEN_DPI = 150
 
 Drawing = tuple[str, str, Callable[[], Panel]]  # the name of its files, its title, and how to draw it
@@ -58,9 +58,7 @@ class Chapter:
             image, figure = io.BytesIO(), panel.figure
             figure.savefig(image, format="png", dpi=SCREEN_DPI, metadata={"Software": None})
             wide = figure.get_figwidth() > 8
-            self.pictures.append(
-                Picture(title, panel.caption, base64.b64encode(image.getvalue()).decode(), wide)
-            )
+            self.pictures.append(Picture(title, panel.caption, base64.b64encode(image.getvalue()).decode(), wide))
             if export is not None:
                 figure.set_layout_engine("none")  # it is laid out already
                 save_figure(figure, export / f"{name}{suffix}")
@@ -68,20 +66,15 @@ class Chapter:
 
 def render(study: Study, export: Path | None) -> str:
     """The page. With `export`, its figures and tables are also saved in that folder."""
-    chapters = [_overview(study, export)]
-    detailed = spread(len(study.settings), MOST_DETAILED)
-    for number, setting in enumerate((study.settings[place] for place in detailed), 1):
-        lone = len(study.rows) == 1
-        chapter = Chapter("The run in detail" if lone else f"In detail: {setting.label}")
-        chapter.remarks += ["This is the setting's first trial."] * (len(setting.members) > 1)
-        if len(detailed) < len(study.settings) and number == len(detailed):
-            chapter.remarks += [
-                "Only the first and last settings are detailed. A run's own report details it."
-            ]
-        chapter.draw(_details(Rebuilt(setting.first)), export, "" if lone else f"-{number}")
-        config = tomli_w.dumps(setting.first.config)
-        chapter.config = config[:LONGEST_CONFIG] + "\n…" * (len(config) > LONGEST_CONFIG)
-        chapters.append(chapter)
+    overview = Chapter("Convergence and its cost")
+    drawn = _thinned(study, overview.remarks)
+    orders, refusals = _orders(drawn)
+    with forecasting(orders) as answers:
+        detailed = [*_detailed(study, export)]
+        forecasts = refusals | answers()
+    predictions = {label: answer for label, answer in forecasts.items() if isinstance(answer, Result)}
+    overview.remarks += _on_forecasts(forecasts, len(drawn))
+    overview.draw(_comparisons(study, drawn, predictions), export)
     listed = [*tables(study)]
     for table in listed if export is not None else ():
         table.save(export or Path())
@@ -93,7 +86,7 @@ def render(study: Study, export: Path | None) -> str:
         subtitle=subtitle(study),
         findings=findings(study),
         troubled=any(row["status"] in ("diverged", "refused") for row in study.rows),
-        chapters=chapters,
+        chapters=[overview, *detailed],
         tables=listed,
         most_rows=MOST_ROWS,
         version=distlangevin.__version__,
@@ -101,32 +94,58 @@ def render(study: Study, export: Path | None) -> str:
     )
 
 
-def _overview(study: Study, export: Path | None) -> Chapter:
-    chapter = Chapter("Convergence and its cost")
+def _detailed(study: Study, export: Path | None) -> Iterator[Chapter]:
+    places, lone = spread(len(study.settings), MOST_DETAILED), len(study.rows) == 1
+    for number, setting in enumerate((study.settings[place] for place in places), 1):
+        chapter = Chapter("The run in detail" if lone else f"In detail: {setting.label}")
+        chapter.remarks += ["This is the setting's first trial."] * (len(setting.members) > 1)
+        if number == len(places) < len(study.settings):
+            chapter.remarks += ["For the details of another setting, write the report of one of its runs."]
+        chapter.draw(_details(Rebuilt(setting.first), lone), export, "" if lone else f"-{number}")
+        config = tomli_w.dumps(setting.first.config)
+        chapter.config = config[:LONGEST_CONFIG] + "\n…" * (len(config) > LONGEST_CONFIG)
+        yield chapter
+
+
+def _last_step(setting: Setting) -> int:
+    return int(max(row.get("step") or 0 for row in setting.rows))
+
+
+def _thinned(study: Study, remarks: list[str]) -> list[Setting]:
+    """The settings and trials whose series are read and drawn."""
     chosen = [study.settings[place] for place in spread(len(study.settings), MOST_SETTINGS)]
     if len(chosen) < len(study.settings):
-        chapter.remarks += [f"Curves are drawn for {len(chosen)} of the {len(study.settings):,} settings."]
-    if any(len(setting.members) > MOST_TRIALS for setting in chosen):
-        chapter.remarks += [f"Curves are drawn from the first {MOST_TRIALS} trials of a setting."]
-    drawn = [replace(setting, members=setting.members[:MOST_TRIALS]) for setting in chosen]
-    chapter.draw(_comparisons(study, drawn, _predictions(drawn, chapter.remarks)), export)
-    return chapter
+        remarks += [f"Curves are drawn for {len(chosen)} of the {len(study.settings):,} settings."]
+    rows = sum(1 + _last_step(setting) // setting.first.config["record"]["every"] for setting in chosen)
+    trials = max(1, min(MOST_TRIALS, MOST_SERIES_ROWS // rows))
+    if any(len(setting.members) > trials for setting in chosen):
+        remarks += [f"Curves are drawn from the first {counted(trials, 'trial')} of each setting."]
+    return [replace(setting, members=setting.members[:trials]) for setting in chosen]
 
 
-def _predictions(settings: list[Setting], remarks: list[str]) -> dict[str, Result]:
-    found, reasons, deadline = {}, {}, time.monotonic() + PREDICTION_PATIENCE
+def _orders(settings: list[Setting]) -> tuple[dict[str, Order], Answers]:
+    """The predictions to make, and why the others cannot be made."""
+    orders: dict[str, Order] = {}
+    refusals: Answers = {}
     for setting in (setting for setting in settings if not is_prediction(setting.first)):
+        run = Rebuilt(setting.first)
         try:
-            if time.monotonic() > deadline:
-                raise LeftOut("it would take too long here; `distlangevin predict` takes the time")
-            found[setting.label] = Rebuilt(setting.first).prediction
+            orders[setting.label] = run.for_prediction(_last_step(setting)), run.summary["ranks"]
         except LeftOut as reason:
-            reasons[setting.label] = str(reason)
-    for why in dict.fromkeys(reasons.values()):
-        labels = [f"“{label}”" for label in reasons if reasons[label] == why]
-        whose = f" for {', '.join(labels)}" * (len(labels) < len(settings))
-        remarks.append(f"No prediction is drawn{whose}: {why}.")
-    return found
+            refusals[setting.label] = str(reason)
+    return orders, refusals
+
+
+def _on_forecasts(forecasts: Answers, settings: int) -> Iterator[str]:
+    for why in dict.fromkeys(answer for answer in forecasts.values() if isinstance(answer, str)):
+        labels = [f"“{label}”" for label, answer in forecasts.items() if answer == why]
+        whose = f" for {', '.join(labels)}" * (len(labels) < settings)
+        yield f"No prediction is drawn{whose}: {why}."
+    if any(isinstance(answer, Result) and not answer.summary["exact"] for answer in forecasts.values()):
+        yield (
+            "An approximate prediction treats the objective as quadratic around its minimum, and leaves out "
+            "mini-batch noise."
+        )
 
 
 def _has_loss(result: Result) -> bool:
@@ -143,12 +162,13 @@ def _comparisons(study: Study, drawn: list[Setting], predictions: dict[str, Resu
         yield "trial-losses", "Final losses of the trials", partial(progress.trial_losses, drawn)
 
 
-def _details(run: Rebuilt) -> Iterator[Drawing]:
+def _details(run: Rebuilt, lone: bool) -> Iterator[Drawing]:
     if _has_loss(run.result) and not is_prediction(run.result):
         yield "final-losses", "Final losses of the particles", partial(progress.particle_losses, run)
     if run.dim == 2 and not is_prediction(run.result):
         yield "landscape", "Particles on the landscape", partial(landscape.landscape, run)
     yield "graph", "The graph by rank", partial(network.graph_by_rank, run)
     yield "spectrum", "Spectrum", partial(network.spectrum, run)
-    yield "traffic", "Traffic between ranks", partial(ranks.traffic, run)
-    yield "time", "Time on each rank", partial(ranks.time_by_rank, run)
+    if lone or run.summary["ranks"] > 1:
+        yield "traffic", "Traffic between ranks", partial(ranks.traffic, run)
+        yield "time", "Time on each rank", partial(ranks.time_by_rank, run)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from distlangevin.arrays import Floats
+from distlangevin.report.forecasts import FEW_ROWS
 from distlangevin.report.panel import HALF, WIDE, LeftOut, Panel
 from distlangevin.report.rebuilt import Rebuilt
 from distlangevin.report.runs import Setting
@@ -54,11 +55,20 @@ def curves(settings: Sequence[Setting], predictions: Mapping[str, Result], y: st
             draw_trials(ax, [result.columns for result in setting.trials], x, y, **style)
         drawn = np.concatenate([np.asarray(line.get_ydata(), float) for line in ax.lines])
         finish_axes(ax, x, y, wants_log(drawn))
+        if ax.get_yscale() == "linear":
+            ax.ticklabel_format(axis="y", useOffset=False)
         ax.set_ylim(ax.get_ylim())  # a prediction may fall far below what rounding lets a run reach
-        for number, prediction in enumerate(predictions.values()):
-            style = {"color": INK, "linewidth": 0.9, "linestyle": (0, (4, 3))}
-            draw_trials(ax, [prediction.columns], x, y, label=None if number else "prediction", **style)
+        for number, setting in enumerate(settings):
+            if prediction := predictions.get(setting.label):
+                shade = colour(number) if len(settings) > 1 else INK
+                draw_trials(ax, [prediction.columns], x, y, color=shade, **_predicted_look(prediction))
         ax.label_outer()
+    keys = {
+        "prediction" if prediction.summary["exact"] else "approximate prediction": _predicted_look(prediction)
+        for prediction in predictions.values()
+    }
+    for label, look in keys.items():
+        panels[0].plot([], [], color=INK, label=label, **look)
     if len(settings) > 1 or predictions:
         legend_below(figure, panels[0], 3 if max(len(s.label) for s in settings) > 20 else 5)
     caption = f"{MEANINGS[y]}."
@@ -70,11 +80,16 @@ def curves(settings: Sequence[Setting], predictions: Mapping[str, Result], y: st
     return Panel(figure, caption)
 
 
+def _predicted_look(prediction: Result) -> dict[str, Any]:
+    """Straight lines between a few points would misstate the curve."""
+    if len(prediction.columns["step"]) <= FEW_ROWS + 1:
+        return {"linestyle": "", "marker": "o", "markersize": 3.5, "markerfacecolor": "none"}
+    return {"linestyle": (0, (4, 3)), "linewidth": 1.0}
+
+
 def trial_losses(settings: Sequence[Setting]) -> Panel:
     losses = {
-        setting.label: np.array(
-            [row.get("loss") for row in setting.rows if row["status"] != "diverged"], float
-        )
+        setting.label: np.array([row.get("loss") for row in setting.rows if row["status"] != "diverged"], float)
         for setting in settings
     }
     diverged = sum(row["status"] == "diverged" for setting in settings for row in setting.rows)
@@ -88,9 +103,7 @@ def particle_losses(run: Rebuilt) -> Panel:
     losses = drawable(run.objective.shard(ids).values(positions))
     which = "each particle" if len(ids) == run.nodes else f"{len(ids):,} evenly spaced particles"
     lost = int(np.isnan(losses).sum())
-    caption = f"The own loss of {which} at the last step." + f" Not shown: {lost:,} out of range." * bool(
-        lost
-    )
+    caption = f"The own loss of {which} at the last step." + f" Not shown: {lost:,} out of range." * bool(lost)
     return Panel(_histogram({"": losses}, "particles"), caption)
 
 
@@ -102,7 +115,7 @@ def _histogram(groups: Mapping[str, Floats], unit: str) -> "Figure":
     if not len(everything):
         raise LeftOut("no final loss is in range")
     log, count = (
-        wants_log(everything) and everything.min() > 0,
+        wants_log(np.quantile(everything, [0.2, 1])) and everything.min() > 0,
         int(np.clip(2 * len(everything) ** 0.5, 8, 60)),
     )
     low, high = everything.min(), everything.max()

@@ -12,7 +12,7 @@ ACCOUNTS = {"compute": "computing", "wait": "waiting", "statistics": "statistics
 
 
 def _require(run: Rebuilt, part: str) -> None:
-    if is_prediction(run.result) or part not in run.summary:
+    if part not in run.summary:
         raise LeftOut("only a run that has ended records this")
 
 
@@ -40,6 +40,8 @@ def traffic(run: Rebuilt) -> Panel:
     ax.set(xlabel="receiving rank", ylabel="sending rank")
     ax.grid(False)
     caption = "Bytes in point-to-point messages, for all purposes, set-up included. Blank pairs sent none."
+    if is_prediction(run.result):
+        caption = "The bytes that the steps would send. Blank pairs would send none."
     return Panel(figure, caption + f" Each cell adds up {block} by {block} ranks." * (block > 1))
 
 
@@ -63,6 +65,4 @@ def time_by_rank(run: Rebuilt) -> Panel:
     ax.grid(False, axis="x")
     figure.legend(loc="outside upper center", ncols=len(ACCOUNTS), frameon=False, fontsize=9, columnspacing=1)
     setup = max(seconds["setup"])
-    return Panel(
-        figure, f"Wall time since the run started or was last resumed, after {setup:.2g} s of set-up."
-    )
+    return Panel(figure, f"Wall time since the run started or was last resumed, after {setup:.2g} s of set-up.")

@@ -17,8 +17,11 @@ from distlangevin.config.document import FILE_KEYS, Document
 from distlangevin.design.rules import DESIGNED_WEIGHT_RULES
 from distlangevin.dynamics.kinds import RULES
 from distlangevin.errors import InputError, explain
+from distlangevin.objectives.kinds import OBJECTIVES
+from distlangevin.objectives.landscapes import Scaled
 from distlangevin.objectives.objective import Objective
 from distlangevin.problem.problem import Problem, assemble
+from distlangevin.report.forecasts import TOO_SLOW
 from distlangevin.report.panel import LeftOut
 from distlangevin.results.folder import STATE
 from distlangevin.results.result import Result
@@ -26,7 +29,7 @@ from distlangevin.results.result import Result
 SMALL_NODES, SMALL_DESIGNED_NODES = 5_000, 100
 QUICK_KINDS = "empty", "ring", "path", "star", "complete", "mean_field", "grid", "torus", "radius"
 QUICK_SETUP = 4.0  # seconds: a run that took longer to set up would hold up its report
-MOST_PREDICTED_NUMBERS = 20_000
+MOST_PREDICTED_NUMBERS = 200_000
 
 
 @contextmanager
@@ -54,9 +57,7 @@ class Rebuilt:
         if self.nodes > small and not quick:
             self._require_quick_setup("graph")
         placing = ("init",) if graph["kind"] == "radius" else ()
-        problem = self._assembled(
-            ("graph", "partition", *placing), objective={"kind": "zero", "dim": self.dim}
-        )
+        problem = self._assembled(("graph", "partition", *placing), objective={"kind": "zero", "dim": self.dim})
         if problem.graph.nodes != self.nodes:
             raise LeftOut("the config no longer gives the graph that was run")
         return problem
@@ -73,21 +74,18 @@ class Rebuilt:
             self._require_quick_setup("data")
         return self._assembled(("objective",), graph={"kind": "empty", "nodes": self.nodes}).objective
 
-    @cached_property
-    def prediction(self) -> Result:
-        from distlangevin.prediction.api import predict
-
+    def for_prediction(self, steps: int) -> Document:
+        """The config, to go on for just so many steps."""
         self._refuse_code()
         if self.config["dynamics"]["kind"] not in RULES:
             raise LeftOut("the rule is your own code")
+        if self.summary["status"] == "diverged":
+            raise LeftOut("the run diverged")
+        if issubclass(OBJECTIVES.get(self.config["objective"]["kind"], object), Scaled):
+            raise LeftOut("on a landscape that is not convex, it would hold only near one minimum")
         if self.nodes * self.dim > MOST_PREDICTED_NUMBERS:
-            raise LeftOut("the problem is too large to predict here; `distlangevin predict` takes the time")
-        if self.config["graph"].get("weights") in DESIGNED_WEIGHT_RULES and self.nodes > SMALL_DESIGNED_NODES:
-            self._require_quick_setup("graph")
-        steps = self.result.columns["step"]
-        reached = {"steps": int(steps[-1]) if len(steps) else 0, "stop": {}}
-        with _or_left_out():
-            return predict(self._document(tuple(self.config), **reached), ranks=self.summary["ranks"])
+            raise LeftOut(TOO_SLOW)
+        return self._document(tuple(self.config), steps=steps, stop={})
 
     def final_positions(self, ids: Integers) -> Floats:
         """Without reading the rest of a large state."""
@@ -132,9 +130,7 @@ def _files(table: Any, dotted: str) -> Iterator[tuple[str, str]]:
     """The dotted keys that name files, with those files."""
     parts = table.items() if isinstance(table, Mapping) else enumerate(table)
     for name, value in parts:
-        if isinstance(value, Mapping) or (
-            isinstance(value, list) and value and isinstance(value[0], Mapping)
-        ):
+        if isinstance(value, Mapping) or (isinstance(value, list) and value and isinstance(value[0], Mapping)):
             yield from _files(value, f"{dotted}{name}.")
         elif name in FILE_KEYS and isinstance(value, str) and not value.startswith("sklearn:"):
             yield f"{dotted}{name}", value

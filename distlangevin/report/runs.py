@@ -170,7 +170,7 @@ def _facts(result: Result) -> Row:
 
 
 def is_prediction(result: Result) -> bool:
-    return str(result.summary["status"]).startswith("predict")
+    return bool(result.summary["status"] == "predicted")
 
 
 def _by_setting(results: list[Result]) -> list[list[Result]]:
@@ -207,7 +207,7 @@ def _compared(groups: list[tuple[str | None, list[Result]]]) -> Study:
         label = f"{label} ({number})" if label in settings else label
         rows = [{"run": label} | values | _row(result) for result in trials]
         settings[label] = Setting(label, [*trials], rows)
-    title = next(iter(settings)) if len(settings) == 1 else f"{len(settings)} settings compared"
+    title = " against ".join(settings) if len(settings) <= 2 else f"{len(settings)} settings compared"
     rows = [row for setting in settings.values() for row in setting.rows]
     return Study(title, [*settings.values()], keys, rows, groups[0][1][0].folder)
 

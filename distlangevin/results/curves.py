@@ -51,9 +51,7 @@ def drawable(values: Floats) -> Floats:
 def wants_log(values: Floats) -> bool:
     positive = values[values > 0]
     rounding = 1e-12 * positive.max(initial=0)  # a least loss of 0 may come out just below it
-    return bool(
-        len(positive) and np.nanmin(values) >= -rounding and positive.max() >= LOG_SPAN * positive.min()
-    )
+    return bool(len(positive) and np.nanmin(values) >= -rounding and positive.max() >= LOG_SPAN * positive.min())
 
 
 def draw_curves(
@@ -93,7 +91,7 @@ def draw_trials(ax: "Axes", trials: Sequence[Columns], x: str, y: str, **style: 
     (line,) = ax.plot(across.mean(axis=0), up.mean(axis=0), **lone_point | style)
     if len(trials) == 1:
         return
-    faint = {"color": line.get_color(), "alpha": 0.2}
+    faint: dict[str, Any] = {"color": line.get_color(), "alpha": 0.2}
     ax.fill_between(across.mean(axis=0), up.min(axis=0), up.max(axis=0), linewidth=0, **faint)
     # A mean over only the trials that ran longer would be biased, so these go on alone.
     for columns in trials:
@@ -116,6 +114,8 @@ def finish_axes(ax: "Axes", x: str, y: str, log: bool | None = None) -> None:
     if (x == "step" or x in COSTS) and ax.get_xscale() == "linear":
         ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=True))
         ax.xaxis.set_major_formatter(EngFormatter(sep=""))
+    elif x == "time" and ax.get_xscale() == "linear":
+        ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     ax.set(xlabel=axis_name(x), ylabel=axis_name(y))
 
 
