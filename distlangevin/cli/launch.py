@@ -51,9 +51,7 @@ def main(arguments: Namespace) -> int:
     def task(folder: Path) -> Task:
         return Task(config, tuple(settings), folder.absolute(), runs)
 
-    preview = profile.script(
-        task(arguments.output or RUNS / name)
-    )  # any refusal comes before a folder is made
+    preview = profile.script(task(arguments.output or RUNS / name))  # any refusal comes before a folder is made
     if arguments.dry_run:
         print(preview, end="")
         return DONE

@@ -1,6 +1,7 @@
 """Profiles for schedulers. No path goes into a directive: jobs are submitted from their result folder."""
 
 import re
+from pathlib import Path
 from typing import Annotated, Self
 
 from pydantic import model_validator
@@ -45,6 +46,10 @@ class Batch(Profile):
         hours, minutes, seconds = map(int, self.time.split(":"))
         return 3600 * hours + 60 * minutes + seconds - self.warning_seconds
 
+    def mpirun_on_nodes(self) -> list[str]:
+        """Either MPI's launcher learns the nodes from the scheduler."""
+        return [*self.mpirun(), *self.exports(), "-n", str(self.nodes * self.ranks_per_node)]
+
     def parts(self, task: Task) -> int:
         """How many jobs. One is no array, which PBS would refuse."""
         return min(self.array_tasks, task.runs or 1)
@@ -81,32 +86,35 @@ class Slurm(Batch):
             "array": array and f"0-{self.parts(task) - 1}",
             "output": "job-%A_%a.log" if array else "job-%j.log",
             "open-mode": "append",
-            "signal": f"USR1@{self.warning_seconds}",  # with no "B:", to the ranks, not the shell
+            "signal": f"B:USR1@{self.warning_seconds}",
         }
         options = [f"--{name}={value}" for name, value in values.items() if value]
         return [f"#SBATCH {option}" for option in (*options, "--requeue", *self.options)]
 
     def body(self, task: Task) -> list[str]:
-        plugin = {"mpich": "pmi2", "openmpi": "pmix"}[self.family()]
-        # Killing on a bad exit would turn the ranks' status 75 into 137; --wait still ends a broken job.
-        srun = [
-            self.launcher or "srun",
-            f"--mpi={plugin}",
-            "--export=ALL",
-            "--kill-on-bad-exit=0",
-            "--wait=5",
-        ]
         # One task of an array has the array's own id, which would requeue them all.
         job = "${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID" if self.parts(task) > 1 else "$SLURM_JOB_ID"
         return [
-            "status=0",
-            self.start(srun, task, self.part(task, "SLURM_ARRAY_TASK_ID")) + " || status=$?",
-            "# 75: stopped with a checkpoint. 138: the warning came while the ranks were still starting.",
-            f"if (((status == 75 || status == 138) && SLURM_RESTART_COUNT < {self.requeues})); then",
+            self.start(self._launcher(), task, self.part(task, "SLURM_ARRAY_TASK_ID")) + " &",
+            "launcher=$! waiting=1",
+            "set +e",
+            "# Slurm warns this shell, and the launcher passes it on. A signal cuts a wait short.",
+            """trap 'kill -USR1 "$launcher"; waiting=1' USR1""",
+            'while ((waiting)); do waiting=0; wait "$launcher"; status=$?; done',
+            f"if ((status == 75 && SLURM_RESTART_COUNT < {self.requeues})); then",
             f'    scontrol requeue Incomplete "{job}"  # a cancelled job stays cancelled',
             "fi",
             'exit "$status"',
         ]
+
+    def _launcher(self) -> list[str]:
+        # Under srun, MPICH on UCX fails to start now and then: its addresses overflow Slurm's pmi2 plugin.
+        by_srun = Path(self.launcher).name == "srun" if self.launcher else self.family() == "openmpi"
+        if not by_srun:
+            return self.mpirun_on_nodes()
+        plugin = {"mpich": "pmi2", "openmpi": "pmix"}[self.family()]
+        # Killing on a bad exit could turn the ranks' status 75 into 137; --wait still ends a broken job.
+        return [self.launcher or "srun", f"--mpi={plugin}", "--export=ALL", "--kill-on-bad-exit=0", "--wait=5"]
 
 
 class Pbs(Batch):
@@ -140,5 +148,4 @@ class Pbs(Batch):
     def body(self, task: Task) -> list[str]:
         # PBS gives no warning before its limit, so the job keeps its own clock.
         alarm = ["timeout", "--foreground", "--preserve-status", "--signal=USR1", str(self.working_seconds())]
-        mpirun = [*self.mpirun(), *self.exports(), "-n", str(self.nodes * self.ranks_per_node)]
-        return [self.start([*alarm, *mpirun], task, self.part(task, "PBS_ARRAY_INDEX"))]
+        return [self.start([*alarm, *self.mpirun_on_nodes()], task, self.part(task, "PBS_ARRAY_INDEX"))]

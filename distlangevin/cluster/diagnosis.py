@@ -155,7 +155,4 @@ def _hosts(places: list[tuple[str, set[int]]]) -> list[dict[str, Any]]:
     by_host: dict[str, list[set[int]]] = {}
     for host, cores in places:
         by_host.setdefault(host, []).append(cores)
-    return [
-        {"name": host, "ranks": len(ranks), "cores": len(set().union(*ranks))}
-        for host, ranks in by_host.items()
-    ]
+    return [{"name": host, "ranks": len(ranks), "cores": len(set().union(*ranks))} for host, ranks in by_host.items()]

@@ -23,7 +23,7 @@ class Local(Profile):
 
     def body(self, task: Task) -> list[str]:
         ranks = self.ranks or min(psutil.cpu_count(logical=False) or 1, len(local.usable_cores()))
-        return ["exec " + self.start([*self.mpirun(), "-n", str(ranks)], task)]
+        return ["exec " + self.start([*self.mpirun(), *local.local_options(self.family(), ranks)], task)]
 
 
 class Ssh(Profile):
@@ -64,6 +64,7 @@ class Ssh(Profile):
                 "--mca oob_tcp_if_include": self.interface,
                 "--mca btl_tcp_if_include": self.interface,
                 "--host": ",".join(f"{host}:{each}" for host in self.hosts),
+                "--map-by": f"ppr:{each}:node",
             }
         words = [word for option, value in options.items() if value for word in (*option.split(), value)]
         launcher = [*self.mpirun(), *words, *self.exports(), "-n", str(each * len(self.hosts))]

@@ -38,9 +38,7 @@ class Launcher(NamedTuple):
 @cache
 def library() -> Library:
     """The MPI that mpi4py loads. Another process is asked, as one that holds MPI cannot safely start jobs."""
-    asked = subprocess.run(
-        [sys.executable, "-c", ASK_LIBRARY], capture_output=True, text=True, timeout=PATIENCE
-    )
+    asked = subprocess.run([sys.executable, "-c", ASK_LIBRARY], capture_output=True, text=True, timeout=PATIENCE)
     if asked.returncode:
         chosen = os.environ.get("MPI4PY_LIBMPI")
         raise InputError(
@@ -87,13 +85,19 @@ def matching_launcher() -> Launcher:
 
 
 def permissions(family: Family) -> list[str]:
-    """Open MPI must be asked to do what MPICH just does: run more ranks than cores, and run as root."""
-    return ["--oversubscribe", *["--allow-run-as-root"] * (os.geteuid() == 0)] if family == "openmpi" else []
+    """Open MPI must be asked to run as root."""
+    return ["--allow-run-as-root"] if family == "openmpi" and os.geteuid() == 0 else []
+
+
+def local_options(family: Family, ranks: int) -> list[str]:
+    """For one host only: given several, --oversubscribe makes Open MPI put every rank on the first."""
+    return [*["--oversubscribe"] * (family == "openmpi"), "-n", str(ranks)]
 
 
 def mpirun_command(ranks: int) -> list[str]:
     """The words that go before a program, to start `ranks` copies of it on this machine."""
-    return [matching_launcher().path, *permissions(library().family), "-n", str(ranks)]
+    family = library().family
+    return [matching_launcher().path, *permissions(family), *local_options(family, ranks)]
 
 
 def usable_cores() -> set[int]:

@@ -82,7 +82,7 @@ class Profile(Section):
             raise InputError(f"{error}{hint * bool(self.submitter or self.setup)}") from None
 
     def mpirun(self) -> list[str]:
-        """The launcher, with what it needs on this side to be allowed to start."""
+        """The MPI's own launcher, allowed to run as this user."""
         family = self.family()
         if self.launcher or self.mpi == "auto":
             return [self.launcher or local.matching_launcher().path, *local.permissions(family)]

@@ -33,9 +33,7 @@ def write_script(profile: Profile, task: Task, resume: bool) -> Path:
 
 def submit(submitter: str, script: Path) -> str:
     """Returns the scheduler's answer, which names the job."""
-    done = subprocess.run(
-        [submitter, script.name], cwd=script.parent, capture_output=True, text=True, errors="replace"
-    )
+    done = subprocess.run([submitter, script.name], cwd=script.parent, capture_output=True, text=True, errors="replace")
     if done.returncode:
         raise InputError(f"{submitter} refused {script}. Change the profile to suit:\n{done.stderr.strip()}")
     return (done.stderr + done.stdout).strip()

@@ -57,9 +57,7 @@ def test_interfaces_count_what_the_ledger_does(hosts, tmp_path):
     launch = command(None, "-m", "distlangevin", "launch", "ring.toml", "--cluster=ssh", "-oout", *settings)
     before = np.array([bytes_sent(host) for host in hosts])
     line = ["ip", "netns", "exec", hosts[0], *launch]
-    done = subprocess.run(
-        line, cwd=tmp_path, env=environment(), capture_output=True, text=True, timeout=TIMEOUT
-    )
+    done = subprocess.run(line, cwd=tmp_path, env=environment(), capture_output=True, text=True, timeout=TIMEOUT)
     assert done.returncode == 0, done.stderr
     counted = np.array([bytes_sent(host) for host in hosts]) - before
 

@@ -65,15 +65,11 @@ def test_awkward_names_stay_text(cluster, mpi, script, calls, tmp_path):
     (config := tmp_path / f"{AWKWARD}.toml").write_text(RING)
     folder = AWKWARD.replace("%j \\", "") if cluster == "slurm" else AWKWARD  # Slurm refuses these two
     note = f"cluster.environment.NOTE={json.dumps(AWKWARD)}"
-    text = script(
-        config.name, cluster, f"cluster.mpi={mpi}", "cluster.launcher=launcher", note, output=folder
-    )
+    text = script(config.name, cluster, f"cluster.mpi={mpi}", "cluster.launcher=launcher", note, output=folder)
     assert execute(text) == 0
     tail = ["run", str(config), "-o", f"{tmp_path / folder}/", "--resume", str(tmp_path), AWKWARD]
     assert [call[-7:] for call in calls()] == [tail]
-    assert (
-        "--nodes=9" not in text.partition("\nset -e\n")[0]
-    )  # sbatch reads directives up to the first command
+    assert "--nodes=9" not in text.partition("\nset -e\n")[0]  # sbatch reads directives up to the first command
     assert not (tmp_path / "pwned").exists() and not (tmp_path / folder).exists()
 
 
@@ -102,9 +98,7 @@ def test_awkward_names_stay_text(cluster, mpi, script, calls, tmp_path):
         ("ring.toml", "slurm", ["--resume"], "Add -o DIR"),
     ],
 )
-def test_bad_input_is_refused_before_anything_is_made(
-    config, cluster, words, message, calls, tmp_path, capsys
-):
+def test_bad_input_is_refused_before_anything_is_made(config, cluster, words, message, calls, tmp_path, capsys):
     before = set(tmp_path.iterdir())
     assert main(["launch", config, "--cluster", cluster, *words]) == 2
     assert message in capsys.readouterr().err
@@ -129,17 +123,15 @@ def test_a_scheduler_that_refuses_or_is_absent_is_reported(monkeypatch, tmp_path
     assert "login node" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize(
-    ("status", "restarts", "requeued"), [(0, 0, 0), (3, 0, 0), (75, 0, 1), (138, 1, 1), (75, 2, 0)]
-)
+@pytest.mark.parametrize(("status", "restarts", "requeued"), [(0, 0, 0), (3, 0, 0), (75, 0, 1), (75, 1, 1), (75, 2, 0)])
 def test_slurm_requeues_only_an_interrupted_job_and_not_for_ever(status, restarts, requeued, script, calls):
-    text = script("ring.toml", "slurm", "cluster.requeues=2")
+    text = script("ring.toml", "slurm", "cluster.requeues=2", "cluster.launcher=srun")
     assert execute(text, SRUN_STATUS=status, SLURM_RESTART_COUNT=restarts, SLURM_JOB_ID=7) == status
     assert [call[:4] for call in calls()[1:]] == [["scontrol", "requeue", "Incomplete", "7"]] * requeued
 
 
 def test_an_array_task_requeues_itself_alone(script, calls):
-    text = script("sweep.toml", "slurm")
+    text = script("sweep.toml", "slurm", "cluster.launcher=srun")
     assert "#SBATCH --array=0-5\n" in text
     execute(text, SRUN_STATUS=75, SLURM_JOB_ID=7, SLURM_ARRAY_JOB_ID=7, SLURM_ARRAY_TASK_ID=5)
     started, requeued = calls()

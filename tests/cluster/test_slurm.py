@@ -50,17 +50,17 @@ class Cluster:
         assert done.returncode == 0, done.stderr
         return re.search(r"Submitted batch job (\d+)", done.stdout)[1]
 
+    def wait(self, job, until):
+        """Or until the job has ended, so that a failure shows at once."""
+        deadline = time.monotonic() + TIMEOUT
+        while not until() and job in self.ask("squeue", "--noheader", "--format=%F").split():
+            assert time.monotonic() < deadline
+            time.sleep(0.3)
+
     def endings(self, job):
         """Wait for a job. Returns the state and number of restarts of each of its tasks."""
-        wait_until(lambda: job not in self.ask("squeue", "--noheader", "--format=%F").split())
+        self.wait(job, until=lambda: False)
         return re.findall(r"JobState=(\w+).*Restarts=(\d+)", self.ask("scontrol", "-o", "show", "job", job))
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + TIMEOUT
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.3)
 
 
 def logs(folder):
@@ -70,12 +70,8 @@ def logs(folder):
 def assert_equals_serial_run(config, folder):
     assert cli(None, "run", config, "-o", "serial", cwd=config.parent).returncode == 0
     serial = config.with_name("serial")
-    np.testing.assert_allclose(
-        np.load(folder / "state.npy"), np.load(serial / "state.npy"), rtol=0, atol=1e-12
-    )
-    steps = [
-        np.loadtxt(path / "series.csv", delimiter=",", skiprows=1, usecols=0) for path in (folder, serial)
-    ]
+    np.testing.assert_allclose(np.load(folder / "state.npy"), np.load(serial / "state.npy"), rtol=0, atol=1e-12)
+    steps = [np.loadtxt(path / "series.csv", delimiter=",", skiprows=1, usecols=0) for path in (folder, serial)]
     assert np.array_equal(*steps)
     assert json.loads((folder / "summary.json").read_text())["ranks"] == 2
 
@@ -108,9 +104,7 @@ def test_a_sweep_is_an_array(slurm, tmp_path):
     job = slurm.launch(config, folder, "--set=cluster.array_tasks=2", "--set=cluster.nodes=1")
     assert slurm.endings(job) == [("COMPLETED", "0")] * 2, logs(folder)
     rows = csv.DictReader((folder / "sweep.csv").read_text().splitlines())
-    assert [(row["graph.nodes"], row["status"]) for row in rows] == [
-        (n, "finished") for n in ("6", "8", "10")
-    ]
+    assert [(row["graph.nodes"], row["status"]) for row in rows] == [(n, "finished") for n in ("6", "8", "10")]
 
 
 def test_near_its_time_limit_a_job_saves_requeues_and_resumes(slurm, tmp_path):
@@ -119,10 +113,12 @@ def test_near_its_time_limit_a_job_saves_requeues_and_resumes(slurm, tmp_path):
     (tmp_path / "held.py").write_text(HELD_SOURCE)
     (tmp_path / "hold").touch()
     job = slurm.launch(config, folder)
-    wait_until((folder / "series.csv").exists)
+    slurm.wait(job, until=(folder / "series.csv").exists)
+    assert (folder / "series.csv").exists(), logs(folder)
     # This brings the limit within the warning, so Slurm itself signals, at its next look (every 30 s).
     slurm.ask("scontrol", "update", f"JobId={job}", "TimeLimit=2")
-    wait_until((folder / "checkpoint.npz").exists)
+    slurm.wait(job, until=(folder / "checkpoint.npz").exists)
+    assert (folder / "checkpoint.npz").exists(), logs(folder)
     (tmp_path / "hold").unlink()
     slurm.ask("scontrol", "update", f"JobId={job}", "TimeLimit=60")
     assert slurm.endings(job) == [("COMPLETED", "1")], logs(folder)
