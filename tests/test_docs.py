@@ -1,0 +1,52 @@
+"""The manual's examples run, its links lead somewhere, and what is generated is current."""
+
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+from support.jobs import TIMEOUT, cli, environment, python
+
+ROOT = Path(__file__).parents[1]
+PAGES = [*ROOT.glob("*.md"), *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.S | re.M)
+
+
+def named(pages):
+    return pytest.mark.parametrize("page", pages, ids=[page.name for page in pages])
+
+
+@named([page for page in PAGES if blocks(page, "python") and page.name != "tutorial.md"])
+def test_python_examples(page, tmp_path):
+    (tmp_path / "page.py").write_text("\n".join(blocks(page, "python")))
+    done = python(None, "page.py", cwd=tmp_path, env={"MPLBACKEND": "agg"})
+    assert done.returncode == 0, done.stderr
+
+
+@named(PAGES)
+def test_links(page):
+    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text("utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_tutorial_from_an_empty_folder(tmp_path):
+    page = ROOT / "docs/tutorial.md"
+    (tmp_path / "page.py").write_text("\n".join(blocks(page, "python")))
+    script = "\n".join([*blocks(page, "sh"), "python page.py"])
+    options = {"cwd": tmp_path, "env": environment(MPLBACKEND="agg"), "timeout": TIMEOUT}
+    done = subprocess.run(["sh", "-ec", script], text=True, capture_output=True, **options)
+    assert done.returncode == 0, done.stderr
+    assert (tmp_path / "ring/report.html").exists()
+
+
+def test_the_config_reference_is_current():
+    assert cli(None, "keys").stdout == (ROOT / "docs/config.md").read_text("utf-8"), "run: distlangevin keys > docs/config.md"
+
+
+def test_the_architecture_names_every_room():
+    text = (ROOT / "docs/architecture.md").read_text("utf-8")
+    rooms = {path.name + "/" * path.is_dir() for path in (ROOT / "distlangevin").glob("[a-z]*") if path.suffix != ".typed"}
+    assert set(re.findall(r"`(\w+(?:/|\.py))`", text.partition("## Rooms")[2].partition("\n## ")[0])) == rooms
