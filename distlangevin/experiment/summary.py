@@ -36,8 +36,9 @@ def closing_summary(
     final = {name: column[-1] for name, column in history.items() if len(column)}
     recorded = history["step"]
     last_good = f"; all was still in range at step {recorded[-2]}" if len(recorded) > 1 else ""
+    unmet = ", without meeting the limits in [stop]" * bool(problem.config.stop.limits)
     message = {
-        "finished": f"Ran all {step:,} steps{', without meeting the limits in [stop]' * bool(problem.config.stop.limits)}.",
+        "finished": f"Ran all {step:,} steps{unmet}.",
         "converged": f"Met the limits in [stop] at step {step:,}.",
         "consensus": f"The particles agree at step {step:,}. Optimality was not tested: stop.gradient_norm does that.",
         "diverged": f"Diverged at step {step}{last_good}. Lower dynamics.step, or rescale the problem.",

@@ -7,14 +7,15 @@ import numpy as np
 from distlangevin.arrays import Floats
 from distlangevin.errors import InputError
 from distlangevin.prediction.figures import Figure, entries
-from distlangevin.prediction.rates import consensus_rate, hessian_entries, no_rate
+from distlangevin.prediction.rates import LINEARISED, consensus_rate, hessian_entries, no_rate
 from distlangevin.problem.problem import Problem
 from distlangevin.results.series import Columns
-from distlangevin.theory.expansion import exact_expansion, linearised
+from distlangevin.theory.expansion import exact_expansion, from_curvatures, linearised
 from distlangevin.theory.fitting import fit_decay
 
 # What the end of a run can afford.
-DENSE_LIMIT, LARGEST_DIM, HESSIAN_ENTRIES, LINEARISING_SECONDS = 300, 500, 4_000_000, 0.4
+DENSE_LIMIT, LARGEST_DIM, MOST_HESSIANS, HESSIAN_ENTRIES = 300, 300, 2_000, 4_000_000
+LINEARISING_SECONDS = 0.5
 COSTS = {
     "messages_per_decade": "mpi_messages",
     "bytes_per_decade": "mpi_bytes",
@@ -30,22 +31,32 @@ def accounting(problem: Problem, history: Columns, mean: Floats, diverged: bool)
 
 
 def _predicted(problem: Problem, mean: Floats, diverged: bool) -> Figure:
-    if reason := no_rate(problem):
-        return Figure(None, reason)
-    objective, nodes = problem.objective, problem.graph.nodes
-    quadratic = problem.curvature is not None and problem.curvature.constant
-    if diverged and not quadratic:
-        return Figure(None, "the run diverged, so there is no point to linearise at")
-    if hessian_entries(problem) > (HESSIAN_ENTRIES if objective.dim <= LARGEST_DIM else 0):
-        return Figure(None, "the Hessians are too large to analyse during a run; `distlangevin predict` waits")
     try:
-        expansion = exact_expansion(objective) or linearised(objective, nodes, mean, LINEARISING_SECONDS)
-        rate = consensus_rate(problem, expansion, DENSE_LIMIT)
+        return Figure(None, reason) if (reason := no_rate(problem)) else _affordable_rate(problem, mean, diverged)
     except InputError as error:
         return Figure(None, str(error).rstrip("."))
-    except Exception as error:  # a user's gradient may raise anything, and the run's result must survive it
-        return Figure(None, f"the objective could not be linearised: {error!r}")
-    return rate._replace(remark=rate.remark and rate.remark.replace("the optimum", "the final mean"))
+    except Exception as error:  # a user's gradient or rule may raise anything, and the run must survive it
+        return Figure(None, f"the analysis failed with {error!r}")
+
+
+def _affordable_rate(problem: Problem, mean: Floats, diverged: bool) -> Figure:
+    objective, nodes, curvature = problem.objective, problem.graph.nodes, problem.curvature
+    if curvature is not None and curvature.constant:
+        plain = np.isrealobj(curvature.eigenvalues) and problem.config.dynamics.matrices() is None
+        if plain and (curvature.shared or nodes * objective.dim > DENSE_LIMIT):
+            expansion = from_curvatures(np.sort(curvature.eigenvalues), curvature.shared)
+            rate = consensus_rate(problem, expansion, DENSE_LIMIT if curvature.shared else 0)
+            if rate.value and curvature.eigenvalues.any() and len(curvature.eigenvalues) < objective.dim:
+                return Figure(rate.value, "an estimate from bounds on the curvature")
+            return rate
+    elif diverged:
+        return Figure(None, "the run diverged, so there is no point to linearise at")
+    held = hessian_entries(problem)
+    if objective.dim > LARGEST_DIM or held > min(HESSIAN_ENTRIES, MOST_HESSIANS * objective.dim**2):
+        return Figure(None, "the Hessians are too many or too large for a run; `distlangevin predict` waits")
+    expansion = exact_expansion(objective) or linearised(objective, nodes, mean, LINEARISING_SECONDS)
+    value, remark = consensus_rate(problem, expansion, DENSE_LIMIT)
+    return Figure(value, remark and remark.replace(LINEARISED, "linearised at the final mean"))
 
 
 def _measured(problem: Problem, history: Columns, mean: Floats, diverged: bool) -> dict[str, Any]:

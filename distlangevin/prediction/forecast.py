@@ -20,12 +20,12 @@ from distlangevin.theory.expectations import Expectations
 MAX_HESSIAN_ENTRIES = 100_000_000
 DENSE_LIMIT = 2_000  # numbers of state that do not separate
 MAX_COVARIANCE_ENTRIES = 30_000_000
-MAX_WORK = 1e13  # operations: some minutes
-SEARCH_WORK = 1e11  # beyond the config's steps
-QUICK_NODES, QUICK_SIZE = 1_500, 600  # past these, a mean alone is cheaper to move step by step
+MAX_WORK = 5e12  # as Evolution counts it: several minutes
+SEARCH_WORK, SEARCH_PASSES = 1e10, 80  # beyond the config's steps, whichever is more
+QUICK_NODES, QUICK_SIZE = 1_500, 1_200  # past these, a mean alone is cheaper to move step by step
 LAST_STEP = 2**40
 MOST_KEPT = 16  # laws, at evenly spaced records
-RUNAWAY = 1e30
+RUNAWAY, ROUNDING = 1e30, 1e-22
 
 
 def expand(problem: Problem) -> Expansion:
@@ -42,9 +42,7 @@ def expand(problem: Problem) -> Expansion:
 
 
 def refuse_unpredictable(problem: Problem) -> None:
-    if reason := obstacle(problem) or (
-        has_random_links(problem) and "links that come and go at random do not separate"
-    ):
+    if reason := obstacle(problem) or (has_random_links(problem) and "its links come and go at random"):
         raise InputError(f"This run has no exact prediction: {reason}. Measure it with `distlangevin run`.")
 
 
@@ -88,6 +86,7 @@ class Forecast:
 
     def __init__(self, problem: Problem, expansion: Expansion) -> None:
         self.config = config = problem.config
+        self.scheduled = bool(config.dynamics.step_schedule or config.dynamics.sigma_schedule)
         self.evolution = evolution = evolution_of(problem, expansion)
         self.least = value_at(problem.objective, problem.graph.nodes, expansion.point)
         self.expect = Expectations(evolution.blocks, config.dynamics, self.least)
@@ -95,14 +94,14 @@ class Forecast:
         rows, steps, stride = [self.expect(self.law)], [0], 1
         self.kept: dict[int, Law] = {0: self.law}
         if not limits:
-            varying = config.dynamics.step_schedule or config.dynamics.sigma_schedule or not evolution.leaps
-            self._afford(evolution.pass_work * (config.steps if varying else 4 * config.steps / every))
+            varying = self.scheduled or not evolution.leaps
+            self._afford(evolution.pass_work * (config.steps if varying else 2 * config.steps / every))
         while self.step < config.steps:
             following = min(self.step + every, config.steps)
             self.step, self.law = following, evolution.advance(self.law, self.step, following)
             rows.append(row := self.expect(self.law))
             steps.append(following)
-            self._afford(evolution.work + 3 * len(rows) * evolution.pass_work)
+            self._afford(evolution.work + len(rows) * evolution.pass_work)
             if not row["consensus_error"] < RUNAWAY or not abs(row["loss"]) < RUNAWAY**2:
                 raise InputError(
                     f"The run would diverge by step {following:,}. Lower dynamics.step, or rescale the problem."
@@ -120,8 +119,8 @@ class Forecast:
     def _afford(self, work: float) -> None:
         if work > MAX_WORK:
             raise InputError(
-                f"This prediction needs over {MAX_WORK:.0e} operations, which is the limit. Lower steps, raise "
-                "record.every, or use fewer particles."
+                "This prediction would take more than several minutes, which is the limit. Lower steps, "
+                "raise record.every, or use fewer particles."
             )
 
     def clock(self) -> Floats:
@@ -133,19 +132,18 @@ class Forecast:
 
     def floor(self) -> dict[str, Any]:
         """Where each statistic ends up, just before an exchange."""
-        rule, names = self.config.dynamics, [name for name in self.columns if name != "step"]
-        if rule.step_schedule or rule.sigma_schedule:
+        names = [name for name in self.columns if name != "step"]
+        if self.scheduled:
             return dict.fromkeys(names) | {"reason": "a schedule keeps changing the dynamics"}
         if not self.evolution.leaps:
             return dict.fromkeys(names) | {"reason": "at this size only the recorded steps are followed"}
-        if (laws := self.evolution.limits(self.law, self.step)) is None:
-            return dict.fromkeys(names) | {"reason": "some mode never settles"}
-        late, later = map(self.expect, laws)
+        late, later = map(self.expect, self.evolution.limits(self.law, self.step))
         floor: dict[str, Any] = {}
         for name in names:
-            slack = 1e-6 * abs(late[name]) + 1e-9 * np.abs(self.columns[name]).max()
-            floor[name] = late[name] if abs(later[name] - late[name]) <= slack else None
-        return floor | ({"reason": "noise spreads the particles without bound"} if None in floor.values() else {})
+            value, scale = late[name], np.abs(self.columns[name]).max()
+            settled = abs(later[name] - value) <= 1e-6 * abs(value) + 1e-9 * scale
+            floor[name] = None if not settled else value if abs(value) > ROUNDING * scale else 0.0
+        return floor | ({"reason": "it grows without bound, or never settles"} if None in floor.values() else {})
 
     def first_step(self, name: str, limit: float, floor: float | None) -> int | str:
         """The first recorded step at which a column is within a limit, or why there is none."""
@@ -153,12 +151,15 @@ class Forecast:
             return int(self.columns["step"][met[0]])
         if floor is not None and floor > limit:
             return f"the expected {name} levels off at {floor:.6g}"
+        if self.scheduled:
+            return "it is not reached within `steps`, and a schedule is not followed further"
         return self._search(lambda law: self.expect(law)[name] <= limit)
 
     def _search(self, holds: Callable[[Law], bool]) -> int | str:
         """Gallop past the last step, then bisect, on multiples of record.every."""
         evolution, every = self.evolution, self.config.record.every
-        step, law, stride, found, budget = self.step, self.law, every, None, evolution.work + SEARCH_WORK
+        step, law, stride, found = self.step, self.law, every, None
+        budget = evolution.work + max(SEARCH_WORK, SEARCH_PASSES * evolution.pass_work)
         while stride >= every:
             if found is None and (evolution.work > budget or step > LAST_STEP):
                 return f"it is not reached by step {step:,}, as far as the search went"

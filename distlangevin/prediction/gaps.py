@@ -21,6 +21,7 @@ from distlangevin.theory.generator import generator_eigenvalues, proposition_2_r
 LISTED = 6  # eigenvalues
 LISTED_NODES = 20_000  # past this, each further eigenvalue costs as much as lambda2 did
 DENSE_LIMIT, LARGEST_LINEARISED = 2_500, 500
+NO_MIXING = "rules that apply I - L whole, such as dgd, would not converge"
 GENERATOR = "generator_gap", "disagreement_rate", "generator_eigenvalues"
 
 
@@ -31,7 +32,7 @@ def gaps(problem: Problem, ranks: int) -> dict[str, Any]:
     of_mean = None if problem.fixed else "of the mean graph's symmetric part, with no link down"
     figures = {
         "algebraic_connectivity": unknown if graph.lambda2 is None else Figure(graph.lambda2, of_mean),
-        "mixing_gap": unknown if graph.slem is None else Figure(1 - graph.slem),
+        "mixing_gap": unknown if graph.slem is None else Figure(1 - graph.slem, NO_MIXING if graph.slem >= 1 else None),
         **(dict.fromkeys(GENERATOR, unknown) if lowest is None else _generator(problem, lowest)),
         "laplacian_eigenvalues": unknown if lowest is None else Figure(lowest, of_mean),
         "spread": unknown if spread is None else Figure(spread, of_mean),
@@ -68,7 +69,8 @@ def _generator(problem: Problem, mu: Floats) -> dict[str, Figure]:
         expansion = expand(problem)
     except InputError as error:
         return dict.fromkeys(GENERATOR, Figure(None, str(error).rstrip(".")))
-    labels = [] if quadratic else [f"{LINEARISED}; barriers between minima make the true one smaller"]
+    convex = problem.curvature is not None and problem.curvature.convexity is not None
+    labels = [] if quadratic else [LINEARISED if convex else "linearised at one minimum, so blind to barriers"]
     labels += [] if problem.fixed else ["on the mean graph"]
     known_up_to = np.inf
     if len(expansion.hessians) == 1:
@@ -80,7 +82,7 @@ def _generator(problem: Problem, mu: Floats) -> dict[str, Figure]:
     elif nodes * problem.objective.dim <= DENSE_LIMIT:
         blocks = whole(mean_graph(problem.graph), expansion, expansion.point[None], np.zeros(1))
         rates = _snapped(np.linalg.eigvalsh(blocks.matrix(lambda x: blocks.curve(x) + blocks.couplings[0](x))[0]))
-        leak = "the generator gap, since unequal Hessians turn the mean's error into disagreement"
+        leak = "with unequal Hessians, the generator gap"
         disagreement = Figure(rates[0], "; ".join([*labels, leak]))
     else:
         low, high = (np.linalg.eigvalsh(h).min() for h in (expansion.hessians, expansion.hessians.mean(axis=0)))
@@ -127,7 +129,7 @@ def _stable_step(problem: Problem) -> Figure:
         return Figure(None, str(error).rstrip("."))
     rule = settled.config.dynamics
     limit = certain_modes(settled, rule).largest_stable_step(rule)
-    known = problem.fixed and problem.spectrum.lambda_max is not None and not obstacle(problem)
+    known = problem.fixed and problem.spectrum.lambda_max is not None and not obstacle(settled)
     exact = known and curvature is not None and curvature.constant and curvature.shared
     if limit == np.inf:
         return Figure(None, "every step is stable" if exact else "no limit is known before a run")

@@ -79,6 +79,7 @@ def distances(problem: Problem, forecast: Forecast) -> dict[str, Any]:
     rows = []
     for step in steps:
         error, covariance = forecast.expect.positions(forecast.kept[step])
+        assert covariance is not None
         offset, variances = _turned(well.basis, error) - well.bottom, rule.sigma**2 / 2 / well.curvatures
         rows.append(distances_between(offset, well.basis.mT @ covariance @ well.basis, variances, blocks.counts))
     w2, kl, logs = np.transpose(rows)

@@ -3,16 +3,18 @@
 import numpy as np
 
 from distlangevin.arrays import Floats
+from distlangevin.dynamics.rule import Rule
 from distlangevin.graphs.graph import Radius, Scheduled
 from distlangevin.prediction.figures import Figure
 from distlangevin.problem.problem import Problem
 from distlangevin.theory.blocks import by_coordinate, coordinates_separate, whole
-from distlangevin.theory.evolution import Evolution
+from distlangevin.theory.evolution import CONSERVED, Evolution
 from distlangevin.theory.expansion import Expansion
+from distlangevin.theory.modes import step_once
 from distlangevin.theory.stability import Modes
 
-CONSERVED = 1e-10  # an eigenvalue this near to 1 belongs to a sum that the rule keeps
 LONGEST_PERIOD = 64
+MIXTURE = np.array([3e3, -7e2])  # large, to meet any clipping
 LINEARISED = "linearised at the optimum"
 
 
@@ -22,9 +24,21 @@ def obstacle(problem: Problem) -> str | None:
         return "a radius graph changes with the particles' positions"
     if not problem.config.dynamics.linear:
         return "the rule is not linear"
+    if not _adds_up(problem.config.dynamics, problem.objective.dim):
+        return "the rule's update is not linear, so its class should say `linear = False`"
     if problem.config.communication.lossy:
         return "compression and thresholds are not linear"
     return None
+
+
+def _adds_up(rule: Rule, dim: int) -> bool:
+    """Rules are taken to be linear unless they say otherwise, so try one on a combination of inputs."""
+    shape = len(rule.fields) + 1, 2, 1 if rule.matrices() is None else dim
+    pair = np.sin(np.arange(1.0, np.prod(shape) + 1)).reshape(shape)
+    *state, z = np.concatenate([pair, (MIXTURE @ pair)[:, None]], axis=1)
+    c = tuple(rule.model_copy(update={"step": 0.5}).coefficient_table(np.array([1]))[0])
+    fields = np.array(np.broadcast_arrays(*step_once(rule, tuple(state), np.negative, lambda x: x / 3, z, c)))
+    return bool(np.abs(MIXTURE @ fields[:, :2] - fields[:, 2]).max() <= 1e-9 * np.abs(fields).max())
 
 
 def has_random_links(problem: Problem) -> bool:
@@ -92,11 +106,11 @@ def _mode_factor(problem: Problem, expansion: Expansion) -> float:
 
 
 def _whole_factor(problem: Problem, expansion: Expansion, dense_limit: int) -> float | None:
-    graph, rule, dim = problem.graph, problem.config.dynamics, problem.objective.dim
+    graph, rule = problem.graph, problem.config.dynamics
     assert not isinstance(graph, Radius)
     if graph.nodes > dense_limit:
         return None
-    blocks = whole(graph, expansion, np.zeros((1, dim)), np.zeros(1))
+    blocks = whole(graph, expansion, expansion.point[None], np.zeros(1))
     if coordinates_separate(blocks, rule):
         blocks = by_coordinate(blocks)
     evolution = Evolution(blocks, rule, problem.config.communication.every)

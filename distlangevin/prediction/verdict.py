@@ -40,11 +40,12 @@ def verdict(problem: Problem, ranks: int, tolerance: float, machine: Machine | N
     rate, per_step = consensus_rate(problem, expansion, DENSE_RATE_LIMIT), traffic.per_step()
     decade = {name: rate.value and per_step[column] * np.log(10) / rate.value for name, column in COSTS.items()}
     caveats = _caveats(problem, expansion.exact)
+    quality = "Approximate" if caveats else "Exact"
     minimises = expansion.hessians.any() and expansion.signs.min() > 0
     summary = {
         "format_version": FORMAT_VERSION,
         "status": "predicted",
-        "message": f"{'Approximate' if caveats else 'Exact'} expectations for {forecast.step:,} steps. Nothing was run.",
+        "message": f"{quality} expectations for {forecast.step:,} steps. Nothing was run.",
         "exact": not caveats,
         "steps": forecast.step,
         "ranks": ranks,

@@ -124,7 +124,9 @@ def by_coordinate(blocks: Blocks) -> Blocks:
         hessians=np.broadcast_to(curvatures, dim).reshape(dim, 1, 1, 1),
         signs=np.ones(1),
         scatter=np.broadcast_to(blocks.scatter, dim).reshape(dim, 1, 1),
-        **{name: turned(getattr(blocks, name)) for name in ("point", "slopes", "start")},
+        point=turned(blocks.point),
+        slopes=turned(blocks.slopes),
+        start=turned(blocks.start),
     )
 
 
@@ -158,7 +160,9 @@ def by_mode(blocks: Blocks, graph: Static | Complete) -> Blocks:
         scatter=repeated(blocks.scatter),
         couplings=(partial(np.multiply, pulls),),
         average=partial(np.multiply, firsts.astype(float)),
-        **{name: turned(getattr(blocks, name)) for name in ("point", "slopes", "start")},
+        point=turned(blocks.point),
+        slopes=turned(blocks.slopes),
+        start=turned(blocks.start),
     )
 
 

@@ -13,7 +13,8 @@ from distlangevin.theory.modes import LATE
 
 CACHE_NUMBERS = 40_000_000
 CHUNK = 1 << 15  # steps whose coefficients are looked at together
-DOUBLINGS = 44
+CONSERVED = 1e-12  # an eigenvalue this near to 1 belongs to a sum that the rule keeps
+DECAY_TIMES = 64
 
 
 def times(a: Floats, b: Floats) -> Floats:
@@ -42,7 +43,8 @@ class Transition(NamedTuple):
 
     def then(self, later: "Transition") -> "Transition":
         shift = times(later.matrix, self.shift) + later.shift
-        return Transition(times(later.matrix, self.matrix), shift, later.spread(self.noise))
+        noise = later.spread(self.noise) if self.noise.any() else later.noise
+        return Transition(times(later.matrix, self.matrix), shift, noise)
 
     def __call__(self, law: Law) -> Law:
         mean = times(self.matrix, as_columns([field[None] for field in law.mean])) + self.shift
@@ -57,9 +59,9 @@ class Evolution:
         self.blocks, self.rule, self.every, self.leaps = blocks, rule, every, leaps
         self.period, self.size = lcm(every, len(blocks.couplings)), len(rule.fields) * blocks.size
         self.random = bool(rule.sigma or blocks.scatter.any())
-        self.work = 0.0  # arithmetic operations so far, with Python's overhead counted in
+        self.work = 0.0  # so far, in units of roughly a tenth of a nanosecond
         numbers = len(blocks.counts) * self.size ** (1 + leaps)
-        self.pass_work = 1e6 + numbers * (100 + 4 * self.size * leaps)
+        self.pass_work = 1e6 + numbers * (100 + self.size * leaps)
         self._span = lru_cache(int(np.clip(CACHE_NUMBERS // (2 * numbers), 6, 512)))(self._multiplied_out)
 
     def start(self) -> Law:
@@ -98,17 +100,14 @@ class Evolution:
         """One period of graphs and exchanges, once the rule's coefficients have settled."""
         return self._span(tuple(self.rule.coefficient_table(np.array([LATE]))[0]), 0, self.period)
 
-    def limits(self, law: Law, step: int) -> tuple[Law, Law] | None:
-        """The law after all that decays has decayed, and after as long again. None if it never settles."""
+    def limits(self, law: Law, step: int) -> tuple[Law, Law]:
+        """The law after all that decays has decayed, and after as long again."""
         law, leap = self.advance(law, step, step + -step % self.period), self.late_cycle()
-        for doubling in range(DOUBLINGS):
-            leap, before = leap.then(leap), leap
-            change = np.abs(leap.matrix - before.matrix).max()
-            if not change < 1e100:
-                break
-            if change <= (1e-13 + 4e-15 * 2**doubling) * max(1.0, np.abs(leap.matrix).max()):
-                return leap(law), leap(leap(law))
-        return None
+        gaps = np.abs(1 - np.abs(np.linalg.eigvals(leap.matrix)))
+        slowest = gaps[gaps > CONSERVED].min(initial=1.0)
+        for _ in range(int(np.ceil(np.log2(DECAY_TIMES / slowest)))):
+            leap = leap.then(leap)
+        return leap(law), leap(leap(law))
 
     @cached_property
     def _quiet(self) -> Floats:

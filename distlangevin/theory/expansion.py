@@ -11,8 +11,9 @@ from distlangevin.jit.views import rows
 from distlangevin.objectives.objective import Objective
 from distlangevin.objectives.quadratic import Flat
 
+STAND_IN_DIM = 10
 NUDGE = 1e-5  # of a coordinate, for central differences
-ROUGHNESS = 1e-4  # the most asymmetry or negative curvature that differences explain
+ROUGHNESS = 1e-4  # the largest error of those differences, as a share of the curvature
 
 
 @dataclass(frozen=True)
@@ -33,31 +34,47 @@ def exact_expansion(objective: Objective) -> Expansion | None:
     if (form := objective.quadratic_form()) is None:
         return None
     point = np.linalg.lstsq(form.hessians.mean(axis=0), form.offsets.mean(axis=0))[0]
-    return Expansion(point, form.hessians @ point - form.offsets, form.hessians, form.signs, True)
+    slopes = form.hessians @ point - form.offsets
+    if np.abs(slopes.mean(axis=0)).max() < 1e-14 * np.abs(form.offsets).max():
+        slopes -= slopes.mean(axis=0)  # rounding alone, which would show as a loss below the least
+    return Expansion(point, slopes, form.hessians, form.signs, True)
+
+
+def from_curvatures(eigenvalues: Floats, shared: bool) -> Expansion:
+    """A small stand-in for a quadratic, with the extremes of its mean Hessian and some eigenvalues between."""
+    chosen = eigenvalues[np.linspace(0, len(eigenvalues) - 1, min(len(eigenvalues), STAND_IN_DIM), dtype=int)]
+    hessians = np.tile(np.diag(chosen), (1 if shared else 2, 1, 1))
+    return Expansion(0 * chosen, 0 * chosen[None], hessians, np.ones(len(chosen)), True)
 
 
 def linearised(objective: Objective, particles: int, point: Floats, seconds: float = np.inf) -> Expansion:
     """Around a point at which F is convex."""
     speakers, count = _speakers(objective, particles)
     x, g = np.tile(point, (count, 1)), np.empty((count, len(point)))
-    evaluate, began = speakers.gradient(rows(x), rows(g)), time.perf_counter()
+    evaluate = speakers.gradient(rows(x), rows(g))
 
     def gradients_at(place: Floats) -> Floats:
-        if time.perf_counter() - began > seconds:
-            raise InputError("the objective takes too long to linearise during a run; `distlangevin predict` waits")
         x[:] = place
         evaluate(0, 0, count)
         return g.copy()
 
-    nudges = np.diag(NUDGE * (1 + np.abs(point)))
-    hessians = np.stack([(gradients_at(point + e) - gradients_at(point - e)) / (2 * e.sum()) for e in nudges], 1)
+    slopes, began, columns = gradients_at(point), time.process_time(), []
+    for nudge in np.diag(NUDGE * (1 + np.abs(point))):
+        columns.append((gradients_at(point + nudge) - gradients_at(point - nudge)) / (2 * nudge.sum()))
+        spent = time.process_time() - began
+        if spent > seconds / 10 and spent * len(point) / len(columns) > seconds:
+            raise InputError("the objective takes too long to linearise during a run; `distlangevin predict` waits")
+    hessians = np.stack(columns, 1)
     mean, slack = hessians.mean(axis=0), ROUGHNESS * np.abs(hessians).max()
-    if not np.abs(mean - mean.T).max() <= slack or np.linalg.eigvalsh(mean)[0] < -slack:
+    # At a cusp, the curvature that differences show depends on their reach.
+    wider = (gradients_at(point + 3 * nudge) - gradients_at(point - 3 * nudge)) / (6 * nudge.sum())
+    rough = max(np.abs(wider - columns[-1]).max(), np.abs(mean - mean.T).max())
+    if not rough <= slack or np.linalg.eigvalsh(mean)[0] < -slack:
         raise InputError(
             "The objective is not smooth and convex where the particles settle, so no linearisation holds."
         )
     symmetric = (hessians + hessians.swapaxes(1, 2)) / 2
-    return Expansion(point, gradients_at(point), symmetric, np.ones(len(point)), False)
+    return Expansion(point, slopes, symmetric, np.ones(len(point)), False)
 
 
 def nearest_minimum(objective: Objective, particles: int, start: Floats) -> Floats:

@@ -42,6 +42,8 @@ def fit_decay(steps: Integers, errors: Floats, size: float, levels_off: bool) ->
     if usable < 2 * FEWEST_POINTS - 1:
         return "too few steps are recorded above the rounding floor; lower record.every, or run longer"
     fits = [fit for end in set(ends) if (fit := _fit_window(steps, tops, logs, end // 2, end - 1))]
+    if levels_off:  # noise alone can seem to decay for a while, but not by a decade
+        fits = [fit for fit in fits if tops[0] - tops[fit.last] > np.log(10)]
     if fits and (best := min(fits, key=lambda fit: fit.bend)).bend <= MOST_BEND:
         return best
     if fits:
