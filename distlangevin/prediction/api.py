@@ -57,7 +57,7 @@ def predict(
         raise InputError(f"tolerance must be a positive number, not {tolerance}.")
     speeds = None if machine is None else read_machine(machine, ranks)
     problem = prepare(read(config).changed(set or {}).validated(), patient=True)
-    if output is not None and Path(output).is_dir():  # refuse before the work
+    if output is not None and Path(output, CONFIG).exists():  # refuse before the work
         with closing(Folder(Path(output))) as folder:
             folder.require_empty(overwrite)
     with np.errstate(all="ignore"):
