@@ -33,10 +33,7 @@ def test_a_ring_has_its_closed_form_rate_and_cost():
 @pytest.mark.parametrize(
     "config",
     [
-        *(
-            rule_case(name, objective=ONE_SLOW_MODE, dynamics={"kind": name})
-            for name in ("gradient_tracking", "extra", "nids")
-        ),
+        *(rule_case(name, objective=ONE_SLOW_MODE) for name in ("gradient_tracking", "extra", "nids")),
         {"graph": RING, "dynamics": {"kind": "heavy_ball", "step": 0.5, "friction": 0.05}},
         {"graph": RING, "dynamics": {"kind": "dgd"}, "communication": {"every": 3}},
         {"graph": GRAPHS["one_peer"] | {"strength": 0.1}, "dynamics": {"kind": "dgd"}},
