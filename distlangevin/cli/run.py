@@ -4,6 +4,8 @@ from argparse import ArgumentParser, Namespace
 
 from distlangevin.cli.options import DIVERGED, DONE, INTERRUPTED, add_config, add_output, speaks
 
+UNFINISHED = {"diverged": DIVERGED, "interrupted": INTERRUPTED}
+
 
 def declare(parser: ArgumentParser) -> None:
     add_config(parser)
@@ -21,7 +23,8 @@ def main(arguments: Namespace) -> int:
     bar, changes = ProgressBar(), parse_settings(arguments.set)
     keeping = arguments.output, True, arguments.resume, arguments.overwrite
     result = execute(Request(arguments.config, changes, *keeping, announce=show_opening, progress=bar.update))
+    status, taken = result.summary["status"], result.summary["steps"]
     if speaks():
-        bar.finish(result.summary["steps"], result.config["steps"], result.summary["final"])
+        bar.finish(taken, result.config["steps"] if status in UNFINISHED else taken, result.summary["final"])
         show_closing(result)
-    return {"diverged": DIVERGED, "interrupted": INTERRUPTED}.get(result.summary["status"], DONE)
+    return UNFINISHED.get(status, DONE)
