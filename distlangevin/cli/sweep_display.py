@@ -5,7 +5,7 @@ import time
 from collections import Counter
 
 from distlangevin.cli.display import show_table
-from distlangevin.studies.fits import REACHED
+from distlangevin.studies.fits import REACHED, Row
 from distlangevin.studies.grid import describe
 from distlangevin.studies.pareto import curves_of, error_name
 from distlangevin.studies.sweep_result import Sweep
@@ -75,9 +75,12 @@ def _show_fits(sweep: Sweep) -> None:
 
 
 def _show_front(sweep: Sweep) -> None:
+    def error(row: Row) -> str:
+        return f"{row[sweep.section.error] - sweep.section.optimum:.3g}"
+
     curves = curves_of(sweep)
     lines = [
-        (c.name, c.row["status"], c.row["step"], c.row[sweep.cost], f"{c.errors[-1]:.2g}", "yes" * c.on_front)
+        (c.name, c.row["status"], c.row["step"], c.row[sweep.cost], error(c.row), "yes" * c.on_front)
         for c in sorted(curves, key=lambda curve: (curve.row["status"] not in REACHED, curve.costs[-1]))
     ]
     print()

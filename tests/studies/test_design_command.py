@@ -17,7 +17,6 @@ AVERAGING = {
     "graph": {"kind": "networkx", "name": "florentine_families"},
     "objective": {"kind": "zero", "dim": 4},
     "dynamics": {"kind": "dgd", "step": 1.0},
-    "record": {"every": 1},
     "stop": {"consensus_error": 1e-12},
 }
 PLACED = {"design.goal": "fastest_averaging", "design.cost": "messages", "design.ranks": 4}
