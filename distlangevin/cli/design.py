@@ -30,9 +30,7 @@ def main(arguments: Namespace) -> int:
     from distlangevin.studies.designs import make_design
 
     changes = parse_settings(arguments.set)
-    made = make_design(
-        arguments.config, changes, arguments.output, overwrite=arguments.overwrite, fresh_folder=True
-    )
+    made = make_design(arguments.config, changes, arguments.output, overwrite=arguments.overwrite, fresh_folder=True)
     summary = made.summary
     if arguments.json:
         print(json.dumps(summary, indent=1))

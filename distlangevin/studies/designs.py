@@ -41,9 +41,7 @@ def make_design(
     section = config.design
     check_keys(section)
     if section.placed and section.ranks is None:
-        raise InputError(
-            f'design.cost = "{section.cost}" counts what crosses between ranks. Set design.ranks.'
-        )
+        raise InputError(f'design.cost = "{section.cost}" counts what crosses between ranks. Set design.ranks.')
     if path is not None:
         _check_destination(path, config, [Path(source)] if isinstance(source, str | Path) else [], overwrite)
     graph = _starting_graph(config)
@@ -83,9 +81,7 @@ def _placement(config: Config, graph: Static | Complete) -> tuple[Integers | Non
     if (ranks := config.design.ranks) is None:
         return None, 1
     if ranks > graph.nodes:
-        raise InputError(
-            f"design.ranks is {ranks:,}, but the graph has {graph.nodes:,} nodes. Use fewer ranks."
-        )
+        raise InputError(f"design.ranks is {ranks:,}, but the graph has {graph.nodes:,} nodes. Use fewer ranks.")
     dim = config.objective.build(graph.nodes, config.seed).dim if config.design.cost == "bytes" else 1
     return config.partition.owners(graph, ranks), dim * len(config.dynamics.sent)
 
@@ -120,9 +116,7 @@ def _files_in(table: Mapping[str, Any]) -> Iterator[Path]:
 
 def _write(found: Design, path: Path) -> dict[str, Any]:
     write_design(found, path)
-    tables = {
-        "graph": {"kind": "file" if isinstance(found.graph, Static) else "matchings", "path": str(path)}
-    }
+    tables = {"graph": {"kind": "file" if isinstance(found.graph, Static) else "matchings", "path": str(path)}}
     if found.owners is not None:
         try:
             np.save(_placement_file(path), found.owners)

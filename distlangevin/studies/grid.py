@@ -72,14 +72,10 @@ def expand(document: Document, settings: Mapping[str, Any], ranks: int) -> Grid:
 
 
 def describe(labels: Mapping[str, Any]) -> str:
-    return ", ".join(
-        str(v) if name == CASE else f"{name} = {v}" for name, v in labels.items() if v is not None
-    )
+    return ", ".join(str(v) if name == CASE else f"{name} = {v}" for name, v in labels.items() if v is not None)
 
 
-def _axes(
-    table: Any, document: Document, settings: Mapping[str, Any]
-) -> tuple[SweepSection, list[list[Choice]]]:
+def _axes(table: Any, document: Document, settings: Mapping[str, Any]) -> tuple[SweepSection, list[list[Choice]]]:
     if not isinstance(table, Mapping):
         raise InputError('The config has no [sweep] table. Add one, such as "graph.nodes" = [16, 32, 64].')
     own = {name: value for name, value in table.items() if name in SweepSection.model_fields}
@@ -105,13 +101,9 @@ def _case_axis(cases: list[dict[str, Any]], lists: Mapping[str, Any]) -> list[Ch
         changes = dict(_dotted(case))
         name = changes.pop("name", None)
         if not isinstance(name, str) or name in axis:
-            raise InputError(
-                f'sweep.cases: case {number} needs a name of its own, such as name = "case {number}".'
-            )
+            raise InputError(f'sweep.cases: case {number} needs a name of its own, such as name = "case {number}".')
         if twice := changes.keys() & lists.keys():
-            raise InputError(
-                f"sweep.cases: {name!r} sets {min(twice)}, which [sweep] also lists. Remove one."
-            )
+            raise InputError(f"sweep.cases: {name!r} sets {min(twice)}, which [sweep] also lists. Remove one.")
         axis[name] = Choice(changes, {CASE: name})
     return [*axis.values()]
 
