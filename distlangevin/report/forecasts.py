@@ -14,7 +14,7 @@ from distlangevin.errors import InputError
 from distlangevin.experiment.spawn import child_environment
 from distlangevin.results.result import Result
 
-PATIENCE = 6.0  # seconds, during which the other figures are drawn
+PATIENCE = 8.0  # seconds, during which the other figures are drawn
 FEW_ROWS, MANY_ROWS = 20, 300
 WORTH_REFINING = 1.0  # seconds of processor time for the few rows, with first imports and compiled code
 TOO_SLOW = "it would take too long here, but the predict command waits for it"
@@ -57,13 +57,14 @@ def _answer(order: Order, rows: int, path: Path) -> float:
     from distlangevin.prediction.api import predict
 
     (document, ranks), began = order, time.process_time()
-    every = document.tables["record"]["every"]
-    sparser = {"record.every": every * max(1, -(-document.tables["steps"] // (every * rows)))}
+    every, least = document.tables["record"]["every"], -(-document.tables["steps"] // rows)
+    # The theory leaps by powers of two, so those strides cost least.
+    sparser = {"record.every": every if every >= least else 1 << (least - 1).bit_length()}
     answer: Result | str
     try:
         answer = predict(document, set=sparser, ranks=ranks)
     except InputError as error:
-        answer = str(error).rstrip(".")
+        answer = str(error).removeprefix("This run has no exact prediction: ").rstrip(".")
     path.with_suffix(".part").write_bytes(pickle.dumps(answer))
     path.with_suffix(".part").replace(path)
     return time.process_time() - began

@@ -49,7 +49,7 @@ def landscape(run: Rebuilt) -> Panel:
     ax.scatter(*ends.T, s=np.clip(4000 / len(ends), 3, 20), color=colour(1), linewidths=0, zorder=4, label="last")
     ax.set(xlabel="$x_0$", ylabel="$x_1$", xlim=(low[0], high[0]), ylim=(low[1], high[1]))
     ax.grid(False)
-    ax.legend(fontsize=9, loc="upper right")
+    figure.legend(loc="outside upper center", ncols=2, frameon=False, fontsize=9)
     share = "all" if len(ends) == run.nodes else f"{len(ends):,} of"
     caption = f"The last positions of {share} {run.nodes:,} particles"
     caption += f", and the paths of {paths.shape[1]}." if paths.size else ". Setting record.states_every adds paths."

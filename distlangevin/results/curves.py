@@ -91,14 +91,14 @@ def draw_trials(ax: "Axes", trials: Sequence[Columns], x: str, y: str, **style: 
     (line,) = ax.plot(across.mean(axis=0), up.mean(axis=0), **lone_point | style)
     if len(trials) == 1:
         return
-    faint: dict[str, Any] = {"color": line.get_color(), "alpha": 0.2}
-    ax.fill_between(across.mean(axis=0), up.min(axis=0), up.max(axis=0), linewidth=0, **faint)
+    shade = line.get_color()
+    ax.fill_between(across.mean(axis=0), up.min(axis=0), up.max(axis=0), linewidth=0, color=shade, alpha=0.2)
     # A mean over only the trials that ran longer would be biased, so these go on alone.
     for columns in trials:
         rest = np.flatnonzero(columns["step"] >= shared.max(initial=0))
         if len(rest) > 1:
             rows = rest[thinned(len(rest))]
-            ax.plot(columns[x][rows], drawable(columns[y][rows]), linewidth=0.8, **faint | {"alpha": 0.5})
+            ax.plot(columns[x][rows], drawable(columns[y][rows]), linewidth=0.8, color=shade, alpha=0.5)
 
 
 def finish_axes(ax: "Axes", x: str, y: str, log: bool | None = None) -> None:
