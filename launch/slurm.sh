@@ -73,14 +73,14 @@ END
     slurmctld -c -f "$SLURM_CONF"
     slurmd -N n1 -f "$SLURM_CONF"
     slurmd -N n2 -f "$SLURM_CONF"
-    within 30 nodes_are_idle || { tail "$folder"/*.log; return 1; }
+    within 30 nodes_are_idle
 }
 
 if [[ ${1:-} == up ]]; then
     folder=$(mktemp -d /tmp/distlangevin-slurm.XXXXXX)  # a socket's path must be short
     chmod 755 "$folder"
     export SLURM_CONF=$folder/slurm.conf
-    trap down EXIT
+    trap 'echo "Slurm did not start." >&2; tail "$folder"/*.log >&2 || true; down' EXIT
     up >&2
     trap - EXIT
     echo "$SLURM_CONF"

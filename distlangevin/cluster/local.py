@@ -54,7 +54,7 @@ def library() -> Library:
 def launchers() -> Iterator[Launcher]:
     """Those beside this Python, where a wheel puts its own, and then those on PATH."""
     seen = set()
-    for folder in [Path(sys.executable).parent, *os.get_exec_path()]:
+    for folder in [str(Path(sys.executable).parent), *os.get_exec_path()]:
         for name in LAUNCHER_NAMES:
             if (path := shutil.which(name, path=folder)) and (real := Path(path).resolve()) not in seen:
                 seen.add(real)
@@ -91,7 +91,8 @@ def permissions(family: Family) -> list[str]:
 
 def local_options(family: Family, ranks: int) -> list[str]:
     """For one host only: given several, --oversubscribe makes Open MPI put every rank on the first."""
-    return [*["--oversubscribe"] * (family == "openmpi"), "-n", str(ranks)]
+    # Bound ranks of two jobs would share the same first cores.
+    return [*["--oversubscribe", "--bind-to", "none"] * (family == "openmpi"), "-n", str(ranks)]
 
 
 def mpirun_command(ranks: int) -> list[str]:

@@ -41,4 +41,4 @@ def submit(submitter: str, script: Path) -> str:
 
 def become(script: Path) -> NoReturn:
     """This process turns into the launcher, which so gets its signals and gives its exit status."""
-    os.execvp("bash", ["bash", script])
+    os.execvp("bash", ["bash", str(script)])

@@ -51,6 +51,7 @@ def test_interfaces_count_what_the_ledger_does(hosts, tmp_path):
         "hosts": ["10.214.0.1", "10.214.0.2", "10.214.0.3"],
         "ranks_per_host": 1,
         "interface": "eth0",
+        "launcher_options": ["--bind-to", "none"],  # the hosts share their cores
         "ssh": str(LAUNCH / "hosts-ssh.sh"),
     } | {f"environment.{name}": value for name, value in OVER_TCP[library().family].items()}
     settings = [f"--set=cluster.{name}={json.dumps(value)}" for name, value in keys.items()]

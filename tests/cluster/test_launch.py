@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -165,3 +166,9 @@ def test_the_laptop_profile_runs_with_awkward_names(tmp_path):
     assert done.returncode == 0, done.stderr
     assert json.loads((tmp_path / AWKWARD / "summary.json").read_text())["ranks"] == 2
     assert np.array_equal(np.load(tmp_path / AWKWARD / "state.npy"), np.zeros((6, 1)))
+
+
+def test_the_manual_names_every_key():
+    manual = (Path(__file__).parents[2] / "docs" / "clusters.md").read_text()
+    keys = {name for profile in PROFILES.values() for name in profile.model_fields}
+    assert not {name for name in keys if f"`{name}`" not in manual}
