@@ -80,6 +80,8 @@ def assert_equals_serial_run(config, folder):
 def slurm():
     if not all(map(shutil.which, ("slurmctld", "slurmd", "sbatch", "munged"))) or os.geteuid():
         pytest.skip("a test Slurm needs root, slurm-wlm and munge")
+    if not os.path.ismount("/sys/fs/cgroup"):
+        pytest.skip("slurmd needs /sys/fs/cgroup")
     conf = subprocess.check_output([SLURM, "up"], text=True, timeout=90).strip()
     try:
         cluster = Cluster(conf)
