@@ -17,7 +17,7 @@ from harness import ALL_CORES, table
 # isort: split
 import psutil
 
-from distlangevin.cluster.local import mpirun_command
+from distlangevin.comm.local import mpirun_command
 
 LANDSCAPE = (
     'objective = {kind = "muller_brown", scale = 1e-3}\ndynamics = {step = 0.01, sigma = 0.01}\nrecord.every = 100\n'

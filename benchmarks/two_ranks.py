@@ -60,7 +60,7 @@ def inside(names):
 def measure():
     import os
 
-    from distlangevin.cluster.local import mpirun_command
+    from distlangevin.comm.local import mpirun_command
 
     os.sched_setaffinity(0, ALL_CORES)
     names = ["landscape-large", "mesh", "radius"]

@@ -23,14 +23,33 @@ _HOMES = {
     "Rule": "dynamics.rule",
     "kernel": "jit.kernel",
 }
-__all__ = ["Diverged", "InputError", "Interrupted", "Result", "Rule", "kernel", "load", "run"]
+__all__ = [
+    "Diverged",
+    "InputError",
+    "Interrupted",
+    "Result",
+    "Rule",
+    "design_graph",
+    "kernel",
+    "load",
+    "plot",
+    "predict",
+    "run",
+    "spectrum",
+    "sweep",
+    "to_arviz",
+    "write_report",
+]
 
 if TYPE_CHECKING:
     from distlangevin.api import run
     from distlangevin.dynamics.rule import Rule
     from distlangevin.errors import InputError
     from distlangevin.jit.kernel import kernel
+    from distlangevin.prediction.api import predict, spectrum
+    from distlangevin.report.api import plot, to_arviz, write_report
     from distlangevin.results.result import Diverged, Interrupted, Result, load
+    from distlangevin.studies.api import design_graph, sweep
 
 
 def __getattr__(name: str) -> Any:

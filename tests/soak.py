@@ -98,6 +98,4 @@ def soak(kills, folder, seed=0):
 if __name__ == "__main__":
     wanted = int(sys.argv[1]) if sys.argv[1:] else 100
     with tempfile.TemporaryDirectory() as scratch:
-        print(
-            f"{wanted} kills, {soak(wanted, Path(scratch))} of them during a checkpoint: every result is right"
-        )
+        print(f"{wanted} kills, {soak(wanted, Path(scratch))} of them during a checkpoint: every result is right")

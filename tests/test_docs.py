@@ -43,10 +43,14 @@ def test_the_tutorial_from_an_empty_folder(tmp_path):
 
 
 def test_the_config_reference_is_current():
-    assert cli(None, "keys").stdout == (ROOT / "docs/config.md").read_text("utf-8"), "run: distlangevin keys > docs/config.md"
+    assert cli(None, "keys").stdout == (ROOT / "docs/config.md").read_text("utf-8"), (
+        "run: distlangevin keys > docs/config.md"
+    )
 
 
 def test_the_architecture_names_every_room():
     text = (ROOT / "docs/architecture.md").read_text("utf-8")
-    rooms = {path.name + "/" * path.is_dir() for path in (ROOT / "distlangevin").glob("[a-z]*") if path.suffix != ".typed"}
+    rooms = {
+        path.name + "/" * path.is_dir() for path in (ROOT / "distlangevin").glob("[a-z]*") if path.suffix != ".typed"
+    }
     assert set(re.findall(r"`(\w+(?:/|\.py))`", text.partition("## Rooms")[2].partition("\n## ")[0])) == rooms

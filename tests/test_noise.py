@@ -43,9 +43,7 @@ def test_normals_are_box_muller_of_the_particles_own_blocks(dim):
     ids, seed, step = np.array([3, 0, 4_000_000_000, 17] * 5), 2**40 + 9, 123
     expected = []
     for particle in ids:
-        u, v = (
-            np.array([block(seed, pair, particle, step, 0) for pair in range(dim)], np.uint64).T >> 12
-        ) / 2**52
+        u, v = (np.array([block(seed, pair, particle, step, 0) for pair in range(dim)], np.uint64).T >> 12) / 2**52
         normals = np.sqrt(-2 * np.log(1 - u)) * [np.cos(2 * np.pi * v), np.sin(2 * np.pi * v)]
         expected.append(normals.T.ravel()[:dim])
     np.testing.assert_allclose(draw(seed, Stream.DYNAMICS, ids, dim, step), expected, rtol=0, atol=1e-14)

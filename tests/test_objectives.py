@@ -18,9 +18,7 @@ TARGET = FEATURES @ random.normal(size=5) + random.normal(size=2600)
 
 
 def build(objective, particles=PARTICLES):
-    return assemble(
-        read({"graph": {"kind": "ring", "nodes": particles}, "objective": objective}).validated()
-    ).objective
+    return assemble(read({"graph": {"kind": "ring", "nodes": particles}, "objective": objective}).validated()).objective
 
 
 def ackley(x):
@@ -110,9 +108,7 @@ def test_shards_average_to_the_loss_over_all_rows(kind, form, split):
 
 def test_splits_deal_as_they_say():
     labels = np.arange(100) % 2.0
-    assert np.bincount(deal("contiguous", labels, 7, 0.5, 0)).tolist() == [
-        len(p) for p in np.array_split(labels, 7)
-    ]
+    assert np.bincount(deal("contiguous", labels, 7, 0.5, 0)).tolist() == [len(p) for p in np.array_split(labels, 7)]
     owners = deal("by_label", labels, 4, 0.5, 0)
     assert [set(labels[owners == i]) for i in range(4)] == [{0}, {0}, {1}, {1}]
     sizes = np.bincount(deal("dirichlet", labels, 40, 0.01, 0), minlength=40)
@@ -183,9 +179,7 @@ def test_a_wrong_gradient_is_refused_at_the_start(wrong, message):
         distlangevin.run(USER, value=value, gradient=wrong)
 
 
-@pytest.mark.parametrize(
-    ("wrap", "raised"), [(lambda function: function, KeyError), (numba.njit, RuntimeError)]
-)
+@pytest.mark.parametrize(("wrap", "raised"), [(lambda function: function, KeyError), (numba.njit, RuntimeError)])
 def test_an_exception_in_a_later_step_reaches_the_caller(wrap, raised):
     def fragile(x, ids):
         if x.min() > 1.9:

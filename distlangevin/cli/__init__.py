@@ -7,11 +7,11 @@ import argparse
 import os
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 from typing import NoReturn
 
 import distlangevin
 from distlangevin.cli.options import BAD_INPUT, FAILED, speaks
+from distlangevin.comm.launcher import THREAD_VARIABLES
 from distlangevin.errors import InputError, explain
 
 COMMANDS = (
@@ -27,7 +27,6 @@ COMMANDS = (
     "launch",
     "doctor",
 )
-THREAD_VARIABLES = "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"
 
 
 class Parser(argparse.ArgumentParser):
@@ -39,11 +38,9 @@ def build_parser() -> Parser:
     parser = Parser(prog="distlangevin", description=distlangevin.__doc__)
     parser.add_argument("--version", action="version", version=distlangevin.__version__)
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
-    for name in (name for name in COMMANDS if find_spec(f"{__name__}.{name}")):
+    for name in COMMANDS:
         module = import_module(f"{__name__}.{name}")
-        command = commands.add_parser(
-            name, help=str(module.__doc__).partition("\n")[0], description=module.__doc__
-        )
+        command = commands.add_parser(name, help=str(module.__doc__).partition("\n")[0], description=module.__doc__)
         command.set_defaults(main=module.main)
         module.declare(command)
     return parser

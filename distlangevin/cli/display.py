@@ -18,9 +18,7 @@ LINE_SECONDS, QUIET_SECONDS = 1.0, 60.0
 def number(value: Any) -> str:
     if value is None:
         return "-"
-    return (
-        f"{value:,}" if isinstance(value, int) else f"{value:.6g}" if isinstance(value, float) else str(value)
-    )
+    return f"{value:,}" if isinstance(value, int) else f"{value:.6g}" if isinstance(value, float) else str(value)
 
 
 def show_table(rows: Iterable[Iterable[Any]], header: Iterable[str] = ()) -> None:
@@ -94,9 +92,7 @@ def show_closing(result: Result) -> None:
     print()
     show_table(rows)
     failed = summary["status"] == "diverged"
-    print(
-        f"\n{'error: ' * failed}{summary['message']}", file=sys.stderr if failed else sys.stdout, flush=True
-    )
+    print(f"\n{'error: ' * failed}{summary['message']}", file=sys.stderr if failed else sys.stdout, flush=True)
     print(f"Results are in {result.folder}", flush=True)
 
 

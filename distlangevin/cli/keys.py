@@ -27,9 +27,7 @@ def reference() -> dict[str, str]:
 
     pages = {"top": f"{INTRODUCTION}\n\n{table_reference('Top level', Top)}"}
     pages |= {name: kinds_reference(name, *KINDS[name]) for name in KINDS}
-    pages["dynamics"] += "\n\n" + table_reference(
-        "[dynamics.step_schedule], [dynamics.sigma_schedule]", Schedule
-    )
+    pages["dynamics"] += "\n\n" + table_reference("[dynamics.step_schedule], [dynamics.sigma_schedule]", Schedule)
     return pages | {
         name: table_reference(f"[{name}]", table) for name, table in (PLAIN | {"sweep": SweepSection}).items()
     }

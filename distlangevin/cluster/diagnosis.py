@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from distlangevin.cluster import local
+from distlangevin.comm import local
 from distlangevin.errors import InputError
 
 # A variable that each launcher sets for its ranks. Either mpirun may itself run under srun.

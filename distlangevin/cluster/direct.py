@@ -6,9 +6,9 @@ from typing import Annotated
 import psutil
 from pydantic import field_validator
 
-from distlangevin.cluster import local
 from distlangevin.cluster.profile import MOST_RANKS, Name, Profile, shaped
 from distlangevin.cluster.task import Task
+from distlangevin.comm import local
 from distlangevin.section import key
 
 Host = Annotated[str, shaped(r"\w[\w.-]*", "a host's name or IPv4 address")]

@@ -8,8 +8,8 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import AfterValidator
 
-from distlangevin.cluster import local
 from distlangevin.cluster.task import Task
+from distlangevin.comm import local
 from distlangevin.errors import InputError
 from distlangevin.section import Section, key
 

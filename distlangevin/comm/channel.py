@@ -13,17 +13,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from distlangevin.arrays import Bytes, Floats, Integers
-from distlangevin.comm.launcher import launched_size
+from distlangevin.comm.launcher import NO_LIBRARY, launched_size
 from distlangevin.comm.ledger import Ledger, Purpose, book
 from distlangevin.errors import InputError, explain
 
 try:
     from mpi4py import MPI
 except (ImportError, RuntimeError) as missing:
-    raise InputError(
-        "No MPI library was found. Install the embedded one with `pip install 'mpich>=5'`, "
-        "or load your site's MPI module."
-    ) from missing
+    raise InputError(NO_LIBRARY) from missing
 
 T = TypeVar("T")
 LARGEST_MESSAGE = 1 << 30  # before MPI 4, a count is a C int
@@ -35,8 +32,8 @@ def world() -> Any:
     if MPI.COMM_WORLD.size == 1 and launched_size() > 1:
         raise InputError(
             f"The launcher started {launched_size()} copies that cannot see each other: it does not belong to "
-            f"the MPI library in use, {library()}. Use that library's mpirun; with srun, add --mpi=pmi2 for "
-            "MPICH or --mpi=pmix for Open MPI."
+            f"the MPI library in use, {library()}. Use that library's mpirun, also inside a Slurm allocation; "
+            "`distlangevin doctor` finds it."
         )
     return MPI.COMM_WORLD
 
@@ -56,9 +53,7 @@ def open_channel(communicator: Any = None) -> Iterator["Channel"]:
     except BaseException as error:
         if channel.size > 1 and error is not channel.refusal:
             plain = isinstance(error, OSError | InputError)
-            report = (
-                f"error: {explain(error)}\n" if plain else f"Rank {channel.rank}:\n{traceback.format_exc()}"
-            )
+            report = f"error: {explain(error)}\n" if plain else f"Rank {channel.rank}:\n{traceback.format_exc()}"
             print(report, end="", file=sys.stderr, flush=True)
             time.sleep(0.1)  # launchers drop output that is still on its way when the job ends
             channel.communicator.Abort(1)
@@ -128,9 +123,7 @@ class Channel:
         self._collective(purpose).Gatherv(rows, (joined, counts * int(np.prod(rows.shape[1:]))))
         return joined
 
-    def scatter_rows(
-        self, joined: Floats, counts: Integers, shape: tuple[int, int], purpose: Purpose
-    ) -> Floats:
+    def scatter_rows(self, joined: Floats, counts: Integers, shape: tuple[int, int], purpose: Purpose) -> Floats:
         """Collective. The reverse of `gather_rows`; this rank's part has the given shape."""
         if self.size == 1:
             return joined
@@ -162,9 +155,7 @@ class Channel:
 
     def trade(self, outgoing: Mapping[int, NDArray[Any]], purpose: Purpose) -> list[Bytes]:
         """Send each of some ranks a message of any length, and return the one that each sends back."""
-        requests = [
-            self._post(data.reshape(-1).view(np.uint8), peer, purpose) for peer, data in outgoing.items()
-        ]
+        requests = [self._post(data.reshape(-1).view(np.uint8), peer, purpose) for peer, data in outgoing.items()]
         began = time.perf_counter()
         incoming = [self._take(peer, purpose) for peer in outgoing]
         MPI.Request.Waitall(requests)

@@ -60,9 +60,7 @@ def exchange(
     fields = tuple(View(field.even.view(np.uint8), field.odd.view(np.uint8)) for field in fields)
     row_bytes = len(fields) * fields[0].dim + (INDEX_BYTES if choice and choice.announced else 0)
     if np.diff(halo.slot_starts).max(initial=0) * row_bytes >= 2 * LARGEST_MESSAGE:
-        raise InputError(
-            "One rank would send another over 2 GiB in a step, which is MPI's limit. Use more ranks."
-        )
+        raise InputError("One rank would send another over 2 GiB in a step, which is MPI's limit. Use more ranks.")
     ledger, mpi = channel.ledger, native(channel)
     wire = Wire(
         np.zeros((len(halo.slots), row_bytes), np.uint8),

@@ -20,9 +20,7 @@ def group_size(ranks: int, wanted: int | None) -> int:
         return ranks
     if not isinstance(wanted, int) or wanted < 1 or ranks % wanted:
         sizes = ", ".join(str(size) for size in range(1, ranks + 1) if ranks % size == 0)
-        raise InputError(
-            f"--ranks-per-run {wanted} does not divide the rank count, {ranks}. Choose from: {sizes}."
-        )
+        raise InputError(f"--ranks-per-run {wanted} does not divide the rank count, {ranks}. Choose from: {sizes}.")
     return wanted
 
 

@@ -4,6 +4,10 @@ import os
 
 SIZE_VARIABLES = "OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"
 RANK_VARIABLES = "OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "SLURM_PROCID"
+THREAD_VARIABLES = "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"
+NO_LIBRARY = (
+    "No MPI library was found. Install the embedded one with `pip install 'mpich>=5'`, or load your site's MPI module."
+)
 
 
 def _first_of(variables: tuple[str, ...], default: int) -> int:

@@ -61,9 +61,7 @@ def read(source: "Source | Document", *, graph_files: bool = False) -> Document:
         return Document(tomllib.loads(read_text(path)), path.absolute().parent, path.stem)
     except tomllib.TOMLDecodeError as error:
         hint = ' It looks like a graph: name it in a config, under [graph] with kind = "file".'
-        raise InputError(
-            f"{path} is not valid TOML: {error}.{hint * (suffix_of(path) in GRAPH_SUFFIXES)}"
-        ) from None
+        raise InputError(f"{path} is not valid TOML: {error}.{hint * (suffix_of(path) in GRAPH_SUFFIXES)}") from None
 
 
 def parse_settings(settings: list[str]) -> dict[str, Any]:
@@ -100,11 +98,7 @@ def _as_table(name: str, value: Any) -> Any:
         return value
     if name == "graph":
         return {"kind": "object", "graph": value}
-    return (
-        {"kind": "values", "values": value}
-        if name == "init" and isinstance(value, np.ndarray | list)
-        else value
-    )
+    return {"kind": "values", "values": value} if name == "init" and isinstance(value, np.ndarray | list) else value
 
 
 def _with(table: Any, keys: list[str], value: Any, dotted: str) -> Any:

@@ -39,17 +39,13 @@ class Portable:
     def _token(self, value: Any) -> str:
         if isinstance(value, Path):
             with (
-                io.BytesIO(self.attachments[str(value)])
-                if str(value) in self.attachments
-                else value.open("rb") as file
+                io.BytesIO(self.attachments[str(value)]) if str(value) in self.attachments else value.open("rb") as file
             ):
                 return f"sha256:{hashlib.file_digest(file, 'sha256').hexdigest()}"
         if isinstance(value, list):
             text = f"[{', '.join(map(self._token, value))}]"
             return text if len(text) < 80 else f"list:{hashlib.sha256(text.encode()).hexdigest()}"
-        return (
-            f"{value:.12g}" if isinstance(value, float) else str(value)
-        )  # solved values may differ in last bits
+        return f"{value:.12g}" if isinstance(value, float) else str(value)  # solved values may differ in last bits
 
 
 def portable(config: Config) -> Portable:

@@ -88,9 +88,7 @@ def validate(document: Mapping[str, Any], folder: Path) -> Config:
     if "graph" not in document:
         raise InputError('The config has no [graph]. Add one, such as kind = "ring" with nodes = 8.')
     top = parse(Top, {name: document[name] for name in Top.model_fields if name in document}, "", folder)
-    tables: dict[str, Any] = {
-        name: parse(PLAIN[name], document.get(name, {}), name, folder) for name in PLAIN
-    }
+    tables: dict[str, Any] = {name: parse(PLAIN[name], document.get(name, {}), name, folder) for name in PLAIN}
     defaults = {"objective": {"kind": "zero"}, "dynamics": {}, "partition": {}, "init": None}
     for name in KINDS:
         table = document.get(name, defaults.get(name))
@@ -104,9 +102,7 @@ def _parse_kind(name: str, table: Any, folder: Path) -> Section:
     kinds, default = KINDS[name]
     if not isinstance(table, Mapping) or ("kind" not in table and default is None):
         example = table if isinstance(table, str) else next(iter(kinds))
-        raise InputError(
-            f'[{name}] must be a table with a kind, such as kind = "{example}". {nearest("", kinds)}'
-        )
+        raise InputError(f'[{name}] must be a table with a kind, such as kind = "{example}". {nearest("", kinds)}')
     keys = dict(table)
     kind = keys.pop("kind", default)
     if isinstance(kind, type) and issubclass(kind, Rule):
@@ -158,7 +154,5 @@ def _home_of(word: str, elsewhere_than: str = "") -> str:
     if word in Top.model_fields:
         return "It belongs above the first table."
     homes = [name for name, section in PLAIN.items() if word in section.model_fields]
-    homes += [
-        name for name, (kinds, _) in KINDS.items() if any(word in s.model_fields for s in kinds.values())
-    ]
+    homes += [name for name, (kinds, _) in KINDS.items() if any(word in s.model_fields for s in kinds.values())]
     return "" if elsewhere_than in homes or not homes else f"It belongs in [{homes[0]}]."

@@ -44,8 +44,7 @@ def design(graph: Static, section: DesignSection, owners: Integers | None = None
         return fastest(graph, signed=section.goal == "fastest_averaging", tolerance=tolerance)
     if owners is None or owners.shape != (graph.nodes,):
         raise InputError(
-            f'design.cost = "{section.cost}" needs the rank of each of the {graph.nodes:,} nodes. '
-            "Set design.ranks."
+            f'design.cost = "{section.cost}" needs the rank of each of the {graph.nodes:,} nodes. Set design.ranks.'
         )
     return fastest_placed(graph, section, owners, dim)
 

@@ -70,14 +70,11 @@ def fastest_placed(graph: Static, section: DesignSection, owners: Integers, dim:
         least = min(plan.cost for plan in plans)
         raise InputError(
             f"design.budget: the cheapest connected design found sends {least:,} {currency} per step, not "
-            f"{budget:g}. Raise the budget"
-            + ("." if section.move_nodes else ", or set design.move_nodes = true.")
+            f"{budget:g}. Raise the budget" + ("." if section.move_nodes else ", or set design.move_nodes = true.")
         )
 
     signed = section.goal == "fastest_averaging"
-    chosen = fastest(
-        redrawn(graph, edges, plan.kept.astype(float)), signed=signed, tolerance=section.tolerance
-    )
+    chosen = fastest(redrawn(graph, edges, plan.kept.astype(float)), signed=signed, tolerance=section.tolerance)
     used, tariff = weights_of(chosen, edges) != 0, Tariff(edges, plan.owners, currency, dim)
     notes = [
         f"A step sends {tariff(used):,} {currency} over {used[tariff.cut].sum():,} edges between ranks, "

@@ -81,9 +81,7 @@ def rounded(graph: Static, edges: Edges, weights: Floats, shares: Floats, count:
     chosen = search.best(np.r_[np.ones(fixed), shares])
     value = search.modes.lambda2(weights * chosen)
     note = "The bound allows parts of edges, so no choice of whole edges need come near it."
-    return Design(
-        redrawn(graph, edges, weights * chosen), value, max(value, float(bound)), "lambda2", (note,)
-    )
+    return Design(redrawn(graph, edges, weights * chosen), value, max(value, float(bound)), "lambda2", (note,))
 
 
 def bridges(graph: Static) -> Edges:

@@ -21,9 +21,7 @@ MAX_EDGES = 1_000_000
 
 def check_designable(graph: Static) -> None:
     if graph.directed:
-        raise InputError(
-            "graph: weights and edges are designed for undirected graphs only. Use one of those."
-        )
+        raise InputError("graph: weights and edges are designed for undirected graphs only. Use one of those.")
     if graph.nodes > MAX_NODES or graph.adjacency.nnz > 2 * MAX_EDGES:
         raise InputError(
             f"graph: design is limited to {MAX_NODES:,} nodes and {MAX_EDGES:,} edges. "
@@ -37,8 +35,7 @@ def fastest(graph: Static, *, signed: bool, tolerance: float | None = None) -> D
     mixing = Problem(edges, edges.ends, two_sided=True)
     averaging = Problem(edges, csr_array((0, len(edges))), two_sided=True, signed=True)
     rivals = [
-        edges.weights_in(WEIGHT_RULES[name](graph).adjacency)
-        for name in ("metropolis", "hastings", "max_degree")
+        edges.weights_in(WEIGHT_RULES[name](graph).adjacency) for name in ("metropolis", "hastings", "max_degree")
     ]
     notes: tuple[str, ...] = ()
     modes = Modes(edges, SIGNED_NODES if signed else DENSE_NODES)
@@ -76,8 +73,7 @@ def best_connected(graph: Static, budget: float, *, priced: bool, tolerance: flo
     problem = Problem(edges, csr_array(np.ones((1, len(edges)))), spread=csr_array(diags_array(1 / costs)))
     modes = Modes(edges)
     rivals = [
-        costs * edges.weights_in(WEIGHT_RULES[name](graph).adjacency)
-        for name in ("unit", "metropolis", "hastings")
+        costs * edges.weights_in(WEIGHT_RULES[name](graph).adjacency) for name in ("unit", "metropolis", "hastings")
     ]
 
     def best_of(choices: list[Floats]) -> tuple[float, Floats]:

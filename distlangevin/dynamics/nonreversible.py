@@ -19,9 +19,7 @@ class Nonreversible(Rule):
     """
 
     kind: ClassVar = "nonreversible"
-    P: Matrix | None = key(
-        "The preconditioner: symmetric positive definite. The identity if not given.", None
-    )
+    P: Matrix | None = key("The preconditioner: symmetric positive definite. The identity if not given.", None)
     J: Literal["optimal"] | Matrix | None = key(
         "Antisymmetric, or `optimal` for a quadratic. If not given: 0 with P, and `optimal` without.", None
     )
@@ -36,9 +34,7 @@ class Nonreversible(Rule):
         if self.J == "optimal" or (self.J is None and self.P is None):
             hessian = setting.hessian()
             if hessian is None or not np.allclose(hessian, hessian.T) or np.linalg.eigvalsh(hessian)[0] <= 0:
-                raise InputError(
-                    "The optimal J needs a strictly convex quadratic. Give dynamics.J as a matrix."
-                )
+                raise InputError("The optimal J needs a strictly convex quadratic. Give dynamics.J as a matrix.")
             root = _power(metric, 0.5)
             rotation = root @ optimal_rotation(root @ hessian @ root) @ root
         else:

@@ -58,9 +58,7 @@ class Rule(Section):
     @model_validator(mode="after")
     def _noise_is_defined(self) -> Self:
         if self.sigma and not self.noisy:
-            raise ValueError(
-                f"{self.kind} is an optimizer, and takes no noise. Set sigma = 0, or use a sampler"
-            )
+            raise ValueError(f"{self.kind} is an optimizer, and takes no noise. Set sigma = 0, or use a sampler")
         return self
 
     @staticmethod
@@ -98,6 +96,4 @@ class Rule(Section):
     def coefficient_table(self, k: Integers) -> Floats:
         """A row of coefficients for each of the steps k."""
         sigma = self.sigma * (self.sigma_schedule(k) if self.sigma_schedule else np.ones(k.shape))
-        return np.stack(
-            np.broadcast_arrays(k, *self.coefficients(k, self.step_sizes(k), sigma))[1:], -1, dtype=float
-        )
+        return np.stack(np.broadcast_arrays(k, *self.coefficients(k, self.step_sizes(k), sigma))[1:], -1, dtype=float)

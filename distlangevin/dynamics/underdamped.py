@@ -27,9 +27,7 @@ class Underdamped(Rule):
         if self.friction != "auto":
             return self
         if not setting.slowest:
-            raise InputError(
-                'dynamics.friction = "auto" needs some curvature or a spectral gap. Give a number.'
-            )
+            raise InputError('dynamics.friction = "auto" needs some curvature or a spectral gap. Give a number.')
         return self.model_copy(update={"friction": float(f"{2 * np.sqrt(setting.slowest):.6g}")})
 
     def coefficients(self, k: Integers, h: Floats, sigma: Floats) -> Numbers:

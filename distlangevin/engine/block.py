@@ -22,12 +22,8 @@ class Block:
         self.tile = max(1, min(tile_rows(job.dim, compiled), self.count))
         self.held = self.count + len(layout.ghosts)
         # Neighbours read a sent field while its next values are written, so it has two buffers.
-        self.fields = {
-            name: View(aligned(self.held, job.dim), aligned(self.held, job.dim)) for name in rule.sent
-        }
-        self.fields |= {
-            name: whole(aligned(self.held if name == "x" else self.count, job.dim)) for name in rule.kept
-        }
+        self.fields = {name: View(aligned(self.held, job.dim), aligned(self.held, job.dim)) for name in rule.sent}
+        self.fields |= {name: whole(aligned(self.held if name == "x" else self.count, job.dim)) for name in rule.kept}
         self.x = self.fields["x"]
         self.sent = tuple(self.fields[name] for name in rule.sent)
         self.kept = tuple(self.fields[name] for name in rule.kept)

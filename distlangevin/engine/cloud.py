@@ -52,9 +52,7 @@ def _widest_pair(points: Floats, radii: Floats, out: Floats) -> None:
 
 
 @kernel
-def _count_clusters(
-    cells: Cells, x: Floats, limit: float, order: Integers, unseen: Integers, stack: Integers
-) -> int:
+def _count_clusters(cells: Cells, x: Floats, limit: float, order: Integers, unseen: Integers, stack: Integers) -> int:
     """Flood fill. A point leaves its cell once reached, so a collapsed cloud costs O(N)."""
     count, members, clusters = sort_into_cells(cells, x, x.shape[1], order), cells.members, 0
     for cell in range(count):

@@ -83,9 +83,7 @@ def _arcs(graph: Static | Scheduled) -> tuple[Rows, Integers | None]:
         )
     else:
         parts = [layer.tocoo() for layer in graph.layers]
-        heads, columns, weights = (
-            np.concatenate([getattr(p, name) for p in parts]) for name in ("row", "col", "data")
-        )
+        heads, columns, weights = (np.concatenate([getattr(p, name) for p in parts]) for name in ("row", "col", "data"))
         order = np.lexsort((columns, heads))
         layers = np.repeat(np.arange(len(parts), dtype=np.uint32), [part.nnz for part in parts])[order]
         starts, columns, weights = (
@@ -124,9 +122,7 @@ def _cut(graph: Static | Scheduled, owners: Integers, members: Sequence[Integers
         targets, leaving = np.divmod(crossings, graph.nodes)
         local[ids], local[ghosts] = np.arange(len(ids)), len(ids) + np.arange(len(ghosts))
         starts = np.cumulative_sum(degrees[ids], dtype=np.uint32, include_initial=True)
-        taken = np.repeat(arcs.starts[ids] - starts[:-1], degrees[ids]) + np.arange(
-            starts[-1], dtype=np.uint32
-        )
+        taken = np.repeat(arcs.starts[ids] - starts[:-1], degrees[ids]) + np.arange(starts[-1], dtype=np.uint32)
         rows = Rows(
             starts,
             local[arcs.columns[taken]],

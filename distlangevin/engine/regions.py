@@ -27,9 +27,7 @@ def redrawn(simulation: Simulation, step: int) -> Simulation:
     moved = Simulation(channel, job, whole, Purpose.DISCOVERY)
     rows = np.column_stack([block.layout.ids, *fields.values()])
     leaving = {peer: rows[homes[:, 0] == peer] for peer in range(channel.size) if peer != channel.rank}
-    arriving = [
-        data.view(float).reshape(-1, rows.shape[1]) for data in channel.trade(leaving, Purpose.DISCOVERY)
-    ]
+    arriving = [data.view(float).reshape(-1, rows.shape[1]) for data in channel.trade(leaving, Purpose.DISCOVERY)]
     channel.ledger.work[HALO_STATES] += sum(map(len, leaving.values()))
     rows = np.concatenate([rows[homes[:, 0] == channel.rank], *arriving])
     parts = np.split(rows[rows[:, 0].argsort(), 1:], len(fields), axis=1)

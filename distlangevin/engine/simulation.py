@@ -29,17 +29,13 @@ Whole = tuple[Graph, Objective, Integers]  # what only root has: the graph, the 
 class Simulation:
     """Collective, and so are all its methods."""
 
-    def __init__(
-        self, channel: Channel, job: Job, whole: Whole | None, purpose: Purpose = Purpose.SETUP
-    ) -> None:
+    def __init__(self, channel: Channel, job: Job, whole: Whole | None, purpose: Purpose = Purpose.SETUP) -> None:
         self.whole = whole
         self.block = block = _deal(channel, job, whole, purpose)
         self.transfer = Transfer(channel, block.layout.ids, job.nodes, whole[2] if whole else None)
         graph = block.layout.graph
         with channel.root_first():
-            self.network = (
-                radius_network(block, graph) if isinstance(graph, Radius) else fixed_network(block, graph)
-            )
+            self.network = radius_network(block, graph) if isinstance(graph, Radius) else fixed_network(block, graph)
             self.stepper, self.statistics = Stepper(block, self.network), Statistics(block, self.transfer)
             calls = self.stepper.talking, self.stepper.silent, self.statistics.record
             self._reached = np.zeros(1, np.int64)
@@ -53,11 +49,7 @@ class Simulation:
 
     def start(self, x: Floats) -> None:
         job, ids = self.block.job, self.block.layout.ids
-        z = (
-            draw(job.seed, Stream.MEMORY, ids, job.dim)
-            if job.rule.sigma and len(job.rule.fields) > 1
-            else None
-        )
+        z = draw(job.seed, Stream.MEMORY, ids, job.dim) if job.rule.sigma and len(job.rule.fields) > 1 else None
         for name, values in job.rule.start(x, z).items():
             self.fields(0)[name][:] = values
 
@@ -67,9 +59,7 @@ class Simulation:
         for name, field in self.fields(step).items():
             self.transfer.distribute(reader(name), field, Purpose.CHECKPOINT)
         if copies := tuple(self.network.memory.values()):
-            start, finish = exchange(
-                block.channel, block.layout.halo, copies, Purpose.CHECKPOINT, block.cleanup
-            )
+            start, finish = exchange(block.channel, block.layout.halo, copies, Purpose.CHECKPOINT, block.cleanup)
             program([*start, *finish])(step)
 
     def advance(self, start: int, stop: int) -> tuple[int, int]:

@@ -23,9 +23,7 @@ class Start(Section):
     def check(self, nodes: int, dim: int) -> None:
         for name, value in self:
             if isinstance(value, list) and len(value) != dim:
-                raise InputError(
-                    f"init.{name} has {len(value)} entries, but particles have {dim} coordinates."
-                )
+                raise InputError(f"init.{name} has {len(value)} entries, but particles have {dim} coordinates.")
 
 
 class Normal(Start):
@@ -108,6 +106,4 @@ class FromValues(Given):
             raise InputError("init.values must be finite numbers, in rows of one length.") from error
 
 
-STARTS: dict[str, type[Start]] = {
-    start.kind: start for start in (Normal, Uniform, Zeros, FromFile, FromValues)
-}
+STARTS: dict[str, type[Start]] = {start.kind: start for start in (Normal, Uniform, Zeros, FromFile, FromValues)}

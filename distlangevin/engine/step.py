@@ -74,9 +74,7 @@ class Stepper:
         return [*calls, self._apply(self.rule.update, (g, coupling, z), following)]
 
     def _apply(self, formula: Any, inputs: tuple[Any, ...], targets: tuple[View, ...]) -> Call:
-        sent, kept, targets = (
-            tuple(v.rows for v in views) for views in (self.block.sent, self.block.kept, targets)
-        )
+        sent, kept, targets = (tuple(v.rows for v in views) for views in (self.block.sent, self.block.kept, targets))
         c = tuple(self.coefficients)
         if not is_compilable(formula):
             return bind(_in_numpy, formula, sent + kept, inputs, c, STEP, targets + kept)
@@ -119,9 +117,7 @@ def _update(
 def _in_numpy(formula: Any, state: Any, inputs: Any, coefficients: Any, step: int, targets: Any) -> None:
     results = formula(state, *inputs, tuple(column[step % STRETCH] for column in coefficients))
     if not isinstance(results, tuple) or len(results) != len(targets):
-        raise TypeError(
-            f"{formula.__qualname__} must return a tuple of {len(targets)} fields: sent, then kept"
-        )
+        raise TypeError(f"{formula.__qualname__} must return a tuple of {len(targets)} fields: sent, then kept")
     # A result may be one of the fields that are about to be overwritten.
     results = [np.array(result) if any(result is field for field in state) else result for result in results]
     for target, result in zip(targets, results, strict=True):

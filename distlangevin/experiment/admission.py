@@ -74,24 +74,16 @@ def refuse_disagreement(standings: list[Standing]) -> None:
                     f"Rank {rank} on {other.host} has {name} {other.versions.get(name)}, but rank 0 has {version}. "
                     "Use one environment on every host."
                 )
-        if any(
-            mine != theirs for mine, theirs in zip(root.config.split(), other.config.split(), strict=False)
-        ):
-            raise InputError(
-                f"Rank {rank} on {other.host} sees a different config from rank 0. Give all the same one."
-            )
+        if any(mine != theirs for mine, theirs in zip(root.config.split(), other.config.split(), strict=False)):
+            raise InputError(f"Rank {rank} on {other.host} sees a different config from rank 0. Give all the same one.")
 
 
 def refuse_oversize(problem: Problem, owners: Integers, standings: list[Standing]) -> None:
     job, graph = problem.job, problem.graph
     state_bytes, rule = 8 * job.dim, job.rule
     if job.record.states_every and job.nodes * state_bytes > LARGEST_FRAME:
-        raise InputError(
-            "A frame of trajectory.nc holds at most 2 GiB of positions. Set record.states_every = 0."
-        )
-    copies = (
-        (2 + job.communication.lossy + 2 * isinstance(graph, Radius)) * len(rule.sent) + len(rule.kept) + 1
-    )
+        raise InputError("A frame of trajectory.nc holds at most 2 GiB of positions. Set record.states_every = 0.")
+    copies = (2 + job.communication.lossy + 2 * isinstance(graph, Radius)) * len(rule.sent) + len(rule.kept) + 1
     arcs = graph.adjacency.nnz / job.nodes if isinstance(graph, Static) and len(standings) > 1 else 0
     # Without `aggregate`, a rank of a complete graph holds everyone's state: twice, and in two mailboxes.
     everyone = isinstance(graph, Complete) and not job.communication.aggregate and len(standings) > 1

@@ -43,9 +43,7 @@ class Books:
         accounts = {}
         for each in Purpose:
             earlier = self.carried.get("ledger", {}).get(each.name.lower(), {})
-            now = zip(
-                ("messages", "bytes", "collectives"), [*sent[each], ledger.collectives[each]], strict=True
-            )
+            now = zip(("messages", "bytes", "collectives"), [*sent[each], ledger.collectives[each]], strict=True)
             accounts[each.name.lower()] = {unit: int(amount) + earlier.get(unit, 0) for unit, amount in now}
         by_rank = {name: [report[3][name] for report in reports] for name in seconds}
         return {

@@ -66,9 +66,7 @@ class Loop:
             self._write(start, verdict)
             save = bool(job.checkpoint.every_steps) and self.step % (job.checkpoint.every_steps or 1) == 0
             if self.step == next_poll and not verdict:
-                interrupted, overdue, interval = self._poll(
-                    self.step - polled, time.perf_counter() - polled_at
-                )
+                interrupted, overdue, interval = self._poll(self.step - polled, time.perf_counter() - polled_at)
                 polled, polled_at, next_poll, save = (
                     self.step,
                     time.perf_counter(),
@@ -108,9 +106,7 @@ class Loop:
         """Agree on whether to stop, whether to save, and how many steps to take before asking again."""
         interval = max(1, min(int(steps * POLL_SECONDS / elapsed), steps * POLL_GROWTH))
         overdue = time.perf_counter() - self.saved_at >= self.job.checkpoint.every_seconds
-        votes = self.channel.reduce(
-            np.array([self.signals.raised, overdue, -interval]), "max", Purpose.STATISTICS
-        )
+        votes = self.channel.reduce(np.array([self.signals.raised, overdue, -interval]), "max", Purpose.STATISTICS)
         if self.progress is not None:
             self.progress(self.step, self.job.steps, self.latest)
         return bool(votes[0]), bool(votes[1]), -int(votes[2])

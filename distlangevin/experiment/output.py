@@ -95,9 +95,7 @@ class FolderOutput(Output):
         if self.checkpoint is None:
             return
         if earlier["step"] > job.steps:
-            raise InputError(
-                f"Cannot resume {path}: it is at step {earlier['step']}, past steps = {job.steps}."
-            )
+            raise InputError(f"Cannot resume {path}: it is at step {earlier['step']}, past steps = {job.steps}.")
         for name in [SERIES, TRAJECTORY][: 1 + bool(job.record.states_every)]:
             if not (path / name).exists():
                 raise InputError(
@@ -124,10 +122,7 @@ class FolderOutput(Output):
         with naming(self.folder.path / SERIES) as path, path.open("a") as file:
             file.write(series_text(columns, header=False))
         super().add_rows(columns)
-        if (
-            sum(len(rows["step"]) for rows in self.stretches) > 2 * LONGEST_HISTORY
-            or len(self.stretches) > 1000
-        ):
+        if sum(len(rows["step"]) for rows in self.stretches) > 2 * LONGEST_HISTORY or len(self.stretches) > 1000:
             history = self.history()
             self.stride *= 1 + (len(history["step"]) > LONGEST_HISTORY)
             kept = history["step"] // self.job.record.every % self.stride == 0
@@ -149,6 +144,4 @@ class FolderOutput(Output):
         durable = durable or (self.folder.path / CHECKPOINT).exists()
         self.folder.sync(*(SERIES, TRAJECTORY, CONFIG, SUMMARY) * durable)
         with self.folder.replacing(CHECKPOINT, durable) as file:
-            write_checkpoint(
-                file, meta | {"identity": self.identity}, (self.job.nodes, self.job.dim), fields, owners
-            )
+            write_checkpoint(file, meta | {"identity": self.identity}, (self.job.nodes, self.job.dim), fields, owners)

@@ -85,9 +85,7 @@ class Root:
         self.summary = opening_summary(problem, self.owners, ranks, meta["step"])
         if request.announce is not None:
             request.announce(self.summary, self.config.plain())
-        regional = (
-            isinstance(problem.graph, Radius) and problem.config.partition.kind == "metis" and ranks > 1
-        )
+        regional = isinstance(problem.graph, Radius) and problem.config.partition.kind == "metis" and ranks > 1
         start = None if problem.start.on_root else problem.start
         return Orders(
             problem.job,

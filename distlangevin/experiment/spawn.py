@@ -16,7 +16,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO, Any
 
-from distlangevin.comm.launcher import launched_size
+from distlangevin.comm.launcher import THREAD_VARIABLES, launched_size
+from distlangevin.comm.local import mpirun_command
 from distlangevin.errors import InputError
 from distlangevin.results.result import Result
 
@@ -26,7 +27,6 @@ LOG_TAIL = 4000  # characters
 # What an outer launcher or scheduler left behind would make the new ranks join its job, or leave this host.
 INHERITED = "PMI_", "PMIX_", "OMPI_COMM_WORLD_", "HYDRA_HOST_FILE", "SLURM_", "PBS_", "LSB_", "PE_HOSTFILE"
 KEPT = "SLURM_MEM_PER_NODE", "PMIX_MCA_"
-THREAD_VARIABLES = "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"
 
 
 def check_ranks(ranks: object, comm: Any) -> None:
@@ -43,8 +43,6 @@ def check_ranks(ranks: object, comm: Any) -> None:
 
 def run_on_new_ranks(request: Mapping[str, Any], ranks: int) -> Result:
     """`request` holds the keywords of a `Request`. Whatever the ranks raise is raised here."""
-    from distlangevin.cluster.local import mpirun_command
-
     launcher = mpirun_command(int(ranks))
     with TemporaryDirectory(prefix="distlangevin-") as name, (Path(name) / LEASH).open("wb") as leash:
         folder = Path(name)

@@ -97,9 +97,7 @@ class Sheet:
             raise refuse(commas[0], f"has a comma, where the decimal mark is a point. {plainly}.")
         if commas and decimal is None and all(_THOUSANDS.fullmatch(cells[index]) for index in commas):
             settle = f'Set {decimal_key} = "," for the first, or save' if decimal_key else "Save"
-            raise refuse(
-                commas[0], f"may have a decimal comma or a thousands separator. {settle} it with no comma."
-            )
+            raise refuse(commas[0], f"may have a decimal comma or a thousands separator. {settle} it with no comma.")
         return values.reshape(-1, len(columns))
 
     def parse(self, dtype: Any, columns: Sequence[int] | None = None) -> NDArray[Any]:
@@ -142,15 +140,9 @@ def read_sheet(
         titles = 0
         while width > 1 and titles < len(lines) - 1 and _is_title(lines[titles], lines[-1], separator):
             titles += 1
-        notes = (
-            [f"{path.name}: skipped the title {lines[0][:60]!r}, to line {numbers[titles - 1]}."]
-            if titles
-            else []
-        )
+        notes = [f"{path.name}: skipped the title {lines[0][:60]!r}, to line {numbers[titles - 1]}."] if titles else []
         if among_rows := [number for number in comments if numbers[0] < number]:
-            notes.append(
-                f"{path.name}: skipped {len(among_rows)} comment line(s), from line {among_rows[0]}."
-            )
+            notes.append(f"{path.name}: skipped {len(among_rows)} comment line(s), from line {among_rows[0]}.")
         sheet = Sheet(path, lines[titles:], numbers[titles:], separator, tuple(notes))
         _check_widths(sheet, width, skip_key)
     return sheet
@@ -166,8 +158,7 @@ def has_header(sheet: Sheet, fix: str) -> bool:
     counts_columns = len(numbers) > 2 and numbers == [str(index) for index in range(len(numbers))]
     if counts_columns or (words and any(map(is_number, above_numbers))):
         raise InputError(
-            f"{sheet.path}, line {sheet.line_numbers[0]}: {sheet.lines[0][:60]!r} may be a header "
-            f"or data. {fix}"
+            f"{sheet.path}, line {sheet.line_numbers[0]}: {sheet.lines[0][:60]!r} may be a header or data. {fix}"
         )
     return words
 
@@ -195,9 +186,7 @@ def _only_seems_to_separate(separator: str, rows: list[str], top: str) -> bool:
     """Whether commas are decimal marks between blanks, or tabs are just blanks like any other."""
     words = rows[-1].split()
     if separator == ",":
-        return len(words) > 1 and all(
-            is_number(word) and word.strip(",") == word for word in words if "," in word
-        )
+        return len(words) > 1 and all(is_number(word) and word.strip(",") == word for word in words if "," in word)
     if separator != "\t":
         return False
     cells = [cell.split() for row in (top, *rows) for cell in row.split("\t")]
@@ -221,9 +210,7 @@ def _tidy(lines: list[str], separator: str) -> list[str]:
     # A column that the first row uses stays, so that its missing values are reported.
     unnamed = len(_split(lines[-1], separator)) - len(_split(lines[0].rstrip(padding), separator))
     spare = max(0, min(unnamed, *(empties[1:] or empties)))
-    return [
-        line.rstrip(padding) + separator * (count - spare) for line, count in zip(lines, empties, strict=True)
-    ]
+    return [line.rstrip(padding) + separator * (count - spare) for line, count in zip(lines, empties, strict=True)]
 
 
 def _is_title(line: str, last_line: str, separator: str) -> bool:
@@ -242,9 +229,7 @@ def _check_widths(sheet: Sheet, width: int, skip_key: str | None) -> None:
         pass  # named below by its line in the file, which NumPy does not know
     for number, line in zip(sheet.line_numbers, sheet.lines, strict=True):
         if line.count('"') % 2:
-            raise InputError(
-                f"{sheet.path}, line {number}: a quote is not closed. Keep each row on one line."
-            )
+            raise InputError(f"{sheet.path}, line {number}: a quote is not closed. Keep each row on one line.")
     odd = [row for row in range(len(sheet.lines)) if len(sheet.row(row)) != width]
     if not odd:
         raise InputError(f"{sheet.path} has quotes inside cells. Quote whole cells only.")

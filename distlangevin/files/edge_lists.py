@@ -44,22 +44,14 @@ def read_edge_list(path: Path, header: bool | None, weight: Weight) -> Edges:
     notes = list(sheet.notes)
     if header is None:
         header = bool(named_ends) or _is_text_above_numbers(sheet, cells)
-        if (
-            not header
-            and len(cells) > 2
-            and all(is_word(name) and cells.count(name) == 1 for name in cells[:2])
-        ):
-            notes.append(
-                f"{path.name}: took {cells[:2]} for an edge. If it is a header, set graph.header = true."
-            )
+        if not header and len(cells) > 2 and all(is_word(name) and cells.count(name) == 1 for name in cells[:2]):
+            notes.append(f"{path.name}: took {cells[:2]} for an edge. If it is a header, set graph.header = true.")
     if header:
         sheet, titles, cells = sheet.below_header(), cells[:2], cells[2:]
         _check_header(sheet, titles, cells)
     if "" in cells:
         row, end = divmod(cells.index(""), 2)
-        raise InputError(
-            f"{sheet.place(row, ends[end])}: the node name is empty. Fill it in, or remove the row."
-        )
+        raise InputError(f"{sheet.place(row, ends[end])}: the node name is empty. Fill it in, or remove the row.")
     if "'" in text:
         cells = [cell[1:] if cell[0] == "'" and FORMULA.match(cell) else cell for cell in cells]
 
@@ -105,16 +97,12 @@ def _named_ends(row: list[str]) -> list[int] | None:
 
 def _check_header(sheet: Sheet, titles: list[str], cells: list[str]) -> None:
     if "weight" in map(str.lower, titles):
-        raise InputError(
-            f"{sheet.path}: {titles} are not two columns of nodes. Head those source and target."
-        )
+        raise InputError(f"{sheet.path}: {titles} are not two columns of nodes. Head those source and target.")
     # Joined files repeat their header. One-letter titles are spared, since u and v may well be nodes.
     if len(titles[0]) > 1 and is_word(titles[0]) and titles[0] in cells:
         for row in range(len(sheet.lines)):
             if cells[2 * row : 2 * row + 2] == titles:
-                raise InputError(
-                    f"{sheet.path}, line {sheet.line_numbers[row]}: the header occurs again. Remove it."
-                )
+                raise InputError(f"{sheet.path}, line {sheet.line_numbers[row]}: the header occurs again. Remove it.")
 
 
 def _is_text_above_numbers(sheet: Sheet, cells: list[str]) -> bool:
@@ -145,18 +133,14 @@ def _weights(sheet: Sheet, others: list[int], weight: Weight) -> tuple[Floats | 
         return read((usual or others)[0]), []
     if sheet.header or all(map(is_word, sheet.text(others))):
         unused = ", ".join(repr(names[column]) for column in others)
-        return None, [
-            f"{path.name}: ignored {unused}. To take weights from a column, name it in graph.weight."
-        ]
+        return None, [f"{path.name}: ignored {unused}. To take weights from a column, name it in graph.weight."]
     settle = f"Set graph.weight = true if the third column holds weights, or {IGNORE_WEIGHTS}."
     if len(others) > 1:
         raise InputError(f"{path} has {len(names)} columns and no header. {settle}")
     values = read(others[0])
     if values.min() >= _EARLIEST_TIMESTAMP:
         raise InputError(f"{sheet.place(0, others[0])}: {values[0]:.0f} looks like a timestamp. {settle}")
-    return values, [
-        f"{path.name}: took the third column for weights. If it is not, set graph.weight = false."
-    ]
+    return values, [f"{path.name}: took the third column for weights. If it is not, set graph.weight = false."]
 
 
 def _with_attributes(path: Path, lines: list[str], weight: Weight) -> Edges:

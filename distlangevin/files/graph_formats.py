@@ -35,9 +35,7 @@ def read_gml(path: Path, weight: Weight) -> Edges:
     import networkx
 
     # networkx refuses parallel edges that the file does not announce, and would read 1e-05 as 1.
-    text = re.sub(
-        r'("[^"]*"|#.*)|\bgraph\s*\[', lambda found: found[1] or "graph [ multigraph 1 ", read_text(path)
-    )
+    text = re.sub(r'("[^"]*"|#.*)|\bgraph\s*\[', lambda found: found[1] or "graph [ multigraph 1 ", read_text(path))
     text = re.sub(r"(\s[+-]?\d+)([eE][+-]?\d+)(?=[\s\]])", r"\1.0\2", text)
     with parsing(path, "GML", _FIX):
         graph = networkx.parse_gml(text, label="id")
@@ -54,9 +52,7 @@ def read_matrix_market(path: Path, weight: Weight) -> Edges:
         strays = r"[^\d\s+-]" if field == "integer" else r"[^\d\s.eE+-]"
         if stray := re.compile(strays).search(text, text.index("\n")):
             line = text.count("\n", 0, stray.start()) + 1
-            raise InputError(
-                f"{path}, line {line}: {stray[0]!r} is no part of a finite {field} entry. {_FIX}"
-            )
+            raise InputError(f"{path}, line {line}: {stray[0]!r} is no part of a finite {field} entry. {_FIX}")
         if count > len(text):
             raise InputError(f"{path} declares {count:,} entries, and is too short to hold them. {_FIX}")
         entries = matrix_entries(path, mmread(io.BytesIO(text.encode()), spmatrix=False))
@@ -99,9 +95,7 @@ def read_metis(path: Path, weight: Weight) -> Edges:
     if len(strays := np.flatnonzero((heads < 1) | (heads > nodes) | (heads != np.floor(heads)))):
         raise refuse(tails[strays[0]], f"{heads[strays[0]]:g} is not a node from 1 to {nodes}")
     if len(heads) != 2 * declared:
-        raise InputError(
-            f"{path} declares {declared} edges, but lists {len(heads)} ends, not twice that. {_FIX}"
-        )
+        raise InputError(f"{path} declares {declared} edges, but lists {len(heads)} ends, not twice that. {_FIX}")
     weights = entries[:, 1] if _takes_weights(path, bool(has_edge_weights), weight) else None
     return Edges(range(1, nodes + 1), tails, heads.astype(np.int64) - 1, weights)
 
@@ -110,7 +104,5 @@ def _takes_weights(path: Path, present: bool, weight: Weight) -> bool:
     if weight is None or weight is False:
         return present and weight is None
     if weight is not True or not present:
-        raise InputError(
-            f"graph.weight: {path} has no {'named columns' if present else 'weights'}. Remove the key."
-        )
+        raise InputError(f"graph.weight: {path} has no {'named columns' if present else 'weights'}. Remove the key.")
     return True

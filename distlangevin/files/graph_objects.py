@@ -30,9 +30,7 @@ def networkx_edges(source: object, graph: Any, weight: Weight) -> Edges:
         raise InputError(f"graph.weight: no edge of {source} has the attribute {attribute!r}. {hint}")
     with parsing(f"{source}: the attribute {attribute!r}", "numbers", f"Correct it, or {IGNORE_WEIGHTS}."):
         default = defaults.get(attribute, np.nan)
-        return replace(
-            edges, weights=np.array([float(values.get(attribute, default)) for *_, values in records])
-        )
+        return replace(edges, weights=np.array([float(values.get(attribute, default)) for *_, values in records]))
 
 
 def matrix_entries(source: object, matrix: Any) -> coo_array:
@@ -53,6 +51,4 @@ def matrix_edges(source: object, matrix: Any, weight: Weight) -> Edges:
     values = entries.data[keep]
     weighted = bool((values != 1).any()) if weight is None else weight is not False
     notes = () if symmetric else (_UNDIRECTED,)
-    return Edges(
-        range(matrix.shape[0]), entries.row[keep], entries.col[keep], values if weighted else None, notes
-    )
+    return Edges(range(matrix.shape[0]), entries.row[keep], entries.col[keep], values if weighted else None, notes)

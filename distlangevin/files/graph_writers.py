@@ -19,15 +19,11 @@ def edge_list_text(graph: Static, path: Path) -> str:
     names = _names(graph, path)
     fix = "Write .graphml or .mtx instead."
     if len(isolated := np.flatnonzero(np.diff(graph.adjacency.indptr) == 0)):
-        raise InputError(
-            f"{path}: an edge list cannot hold node {names[isolated[0]]!r}, which has no edge. {fix}"
-        )
+        raise InputError(f"{path}: an edge list cannot hold node {names[isolated[0]]!r}, which has no edge. {fix}")
     if any(not name or name != name.strip() for name in names):
         raise InputError(f"{path}: an edge list cannot hold names that are empty or end in blanks. {fix}")
     if order_nodes(path, names)[0] != names:
-        raise InputError(
-            f"{path}: an edge list is read in order of name, which would renumber the nodes. {fix}"
-        )
+        raise InputError(f"{path}: an edge list is read in order of name, which would renumber the nodes. {fix}")
     separator = {".csv": ",", ".tsv": "\t"}.get(suffix_of(path), " ")
     cells = [_cell(name) for name in names]
     width = 3 if _has_weights(graph) else 2
@@ -41,9 +37,7 @@ def graphml_text(graph: Static, path: Path) -> str:
     names, weighted = _names(graph, path), _has_weights(graph)
     network = networkx.Graph()
     network.add_nodes_from(names)
-    network.add_edges_from(
-        (names[i], names[j], {"weight": w} if weighted else {}) for i, j, w in _edges(graph)
-    )
+    network.add_edges_from((names[i], names[j], {"weight": w} if weighted else {}) for i, j, w in _edges(graph))
     stream = io.BytesIO()
     networkx.write_graphml_xml(network, stream)
     return stream.getvalue().decode()

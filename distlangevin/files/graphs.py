@@ -27,9 +27,7 @@ GRAPH_FORMATS = ("edgelist", *_READERS)
 GRAPH_SUFFIXES = tuple(_FORMAT_OF_SUFFIX)  # each may be followed by .gz
 
 
-def read_graph(
-    path: Path, *, format: str | None = None, header: bool | None = None, weight: Weight = None
-) -> Static:
+def read_graph(path: Path, *, format: str | None = None, header: bool | None = None, weight: Weight = None) -> Static:
     """Read a file as a simple undirected graph. The keywords are the config's `graph` keys of those names."""
     format = format or _find_format(path)
     if format not in GRAPH_FORMATS:

@@ -22,9 +22,7 @@ def opened(path: Path, mode: str = "rb", encoding: str | None = None) -> Iterato
         with opener(path, mode, encoding=encoding) as stream:
             yield stream
     except UnicodeDecodeError:
-        raise InputError(
-            f"{path} is not UTF-8 text. Save it as UTF-8 (in a spreadsheet: CSV UTF-8)."
-        ) from None
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8 (in a spreadsheet: CSV UTF-8).") from None
     except (OSError, EOFError, zlib.error) as error:
         reason = getattr(error, "strerror", None) or error
         raise InputError(f"{path}: {reason}. Check the path and the file.") from None

@@ -41,9 +41,7 @@ def column_names(source: object, count: int, word: str = "column", first: int = 
     return [f"{word} {index}" for index in range(first, first + count)]
 
 
-def table_from_matrix(
-    source: object, matrix: Any, target: Column | None, features: Sequence[Column] | None
-) -> Table:
+def table_from_matrix(source: object, matrix: Any, target: Column | None, features: Sequence[Column] | None) -> Table:
     """A table whose target is one of the matrix's columns."""
     matrix = _as_matrix(source, matrix)
     names = column_names(source, matrix.shape[1])
@@ -67,9 +65,7 @@ def table_from_pair(
     names = names or column_names(source, matrix.shape[1])
     rows = matrix.shape[0]
     if values.shape not in ((rows,), (rows, 1)):
-        raise InputError(
-            f"{source} has {rows} rows, but a target of shape {values.shape}. Give one for each row."
-        )
+        raise InputError(f"{source} has {rows} rows, but a target of shape {values.shape}. Give one for each row.")
     if target not in (None, target_name, -1):
         raise InputError(f"objective.target: {source} has its own target, {target_name!r}. Remove the key.")
     if features is not None:
@@ -116,9 +112,7 @@ def _finite(source: object, matrix: Any, names: list[str]) -> Any:
     return matrix
 
 
-def _bad_cell(
-    source: object, row: int, column: str, cell: object, kind: str = "a finite number"
-) -> InputError:
+def _bad_cell(source: object, row: int, column: str, cell: object, kind: str = "a finite number") -> InputError:
     return InputError(
         f"{source}, row {row} (from 0), {column!r}: {cell!r} is not {kind}. "
         "Correct it, remove the row, or choose other columns with objective.target and objective.features."

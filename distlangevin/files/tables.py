@@ -47,9 +47,7 @@ def read_table(
     def refuse_keys(**given: object) -> None:
         for key, value in given.items():
             if value is not None:
-                raise InputError(
-                    f"objective.{key} is for delimited text, which {source} is not. Remove the key."
-                )
+                raise InputError(f"objective.{key} is for delimited text, which {source} is not. Remove the key.")
 
     path = Path(source)
     bundled = str(source).startswith("sklearn:")
@@ -67,17 +65,11 @@ def read_table(
     return read_delimited(path, text, target, features, skip_rows, header, separator, decimal)
 
 
-def table_from_object(
-    obj: Any, *, target: Column | None = None, features: Sequence[Column] | None = None
-) -> Table:
+def table_from_object(obj: Any, *, target: Column | None = None, features: Sequence[Column] | None = None) -> Table:
     """Take an `(X, y)` pair, or a matrix or pandas DataFrame that has the target among its columns."""
     source = "objective.data"
     with parsing(source, "a table", "Give an (X, y) pair, a 2-D array or a DataFrame."):
-        if (
-            isinstance(obj, tuple | list)
-            and len(obj) == 2
-            and (isinstance(obj, tuple) or np.ndim(obj[0]) == 2)
-        ):
+        if isinstance(obj, tuple | list) and len(obj) == 2 and (isinstance(obj, tuple) or np.ndim(obj[0]) == 2):
             matrix, values = obj
             if hasattr(matrix, "iloc") and hasattr(values, "iloc") and not matrix.index.equals(values.index):
                 raise InputError(f"{source}: X and y have different pandas indexes. Align their rows first.")
@@ -100,9 +92,7 @@ def _read_sklearn(source: str, target: Column | None, features: Sequence[Column]
 
     bundle = getattr(datasets, f"load_{name}")()
     names = [str(feature) for feature in bundle.feature_names]
-    return table_from_pair(
-        source, bundle.data, bundle.target, names, "target", target=target, features=features
-    )
+    return table_from_pair(source, bundle.data, bundle.target, names, "target", target=target, features=features)
 
 
 def _read_npz(path: Path, target: Column | None, features: Sequence[Column] | None) -> Table:
@@ -115,9 +105,7 @@ def _read_npz(path: Path, target: Column | None, features: Sequence[Column] | No
             sparse = load_npz(io.BytesIO(content))
             if hasattr(sparse, "check_format"):
                 sparse.check_format()  # indices out of range would be followed by compiled code
-            arrays = {"X": sparse} | {
-                name: array for name, array in arrays.items() if name not in _SPARSE_PARTS
-            }
+            arrays = {"X": sparse} | {name: array for name, array in arrays.items() if name not in _SPARSE_PARTS}
     if len(arrays) == 1:
         return table_from_matrix(path, next(iter(arrays.values())), target, features)
 

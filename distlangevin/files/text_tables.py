@@ -44,9 +44,7 @@ def read_libsvm(
     first = 0 if (matrix.indices == 0).any() else 1
     names = column_names(path, matrix.shape[1] - first, "feature", first)
     table = table_from_pair(path, matrix[:, first:], values, names, "label", target=target, features=features)
-    return (
-        table if first else replace(table, notes=(f"{path.name}: index 0 occurs, so features count from 0.",))
-    )
+    return table if first else replace(table, notes=(f"{path.name}: index 0 occurs, so features count from 0.",))
 
 
 def read_delimited(
@@ -74,9 +72,7 @@ def read_delimited(
     chosen, columns = choose_columns(path, names, target, features)
     if features is None and sheet.header and not sheet.header[0] and chosen != 0 and len(columns) > 1:
         columns.remove(0)  # as pandas and R write their row labels
-        notes.append(
-            f"{path.name}: left out the unnamed first column. To use it, list 0 in objective.features."
-        )
+        notes.append(f"{path.name}: left out the unnamed first column. To use it, list 0 in objective.features.")
 
     fix = "Correct it, remove the row, or choose other columns with objective.target and objective.features."
     matrix = sheet.numbers(columns, fix, decimal, "objective.decimal")

@@ -19,9 +19,7 @@ def check_size(nodes: float, edges: float, max_edges: int = MAX_EDGES) -> None:
     """Refuse a graph before any memory is spent on it."""
     for count, limit, what in (nodes, MAX_NODES, "nodes"), (edges, max_edges, "edges"):
         if count > limit:
-            raise InputError(
-                f"graph: this graph has more than the limit of {limit:,} {what}. Make it smaller."
-            )
+            raise InputError(f"graph: this graph has more than the limit of {limit:,} {what}. Make it smaller.")
 
 
 def from_arcs(nodes: int, rows: Integers, columns: Integers, weights: Floats | float = 1.0) -> csr_array:

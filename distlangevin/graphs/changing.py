@@ -175,13 +175,9 @@ class Matchings(GraphSection):
         if sum(source is not None for source in (self.base, self.nodes, self.path)) != 1:
             raise ValueError("give exactly one of `base`, `nodes` and `path`.")
         if self.base is not None and not isinstance(self.base, Topology):
-            raise ValueError(
-                f"`base` must be a fixed undirected graph, such as a ring, not {self.base.kind!r}."
-            )
+            raise ValueError(f"`base` must be a fixed undirected graph, such as a ring, not {self.base.kind!r}.")
         if isinstance(self.base, Topology) and (self.base.weights is not None or self.base.strength != 1):
-            raise ValueError(
-                "only the edges of `base` are used. Remove its weights and strength; set `weight`."
-            )
+            raise ValueError("only the edges of `base` are used. Remove its weights and strength; set `weight`.")
         return self
 
     def unit_layers(self, seed: int) -> tuple[list[csr_array], Self]:

@@ -17,9 +17,7 @@ def known_lattice(graph: Static) -> Lattice | None:
 
 def is_star(graph: Static) -> bool:
     leaves = graph.nodes - 1
-    return (
-        not graph.directed and graph.adjacency.nnz == 2 * leaves and degrees(graph.adjacency).max() == leaves
-    )
+    return not graph.directed and graph.adjacency.nnz == 2 * leaves and degrees(graph.adjacency).max() == leaves
 
 
 def axis_eigenvalues(lattice: Lattice, side: int, modes: Floats) -> Floats:

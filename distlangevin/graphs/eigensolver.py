@@ -47,9 +47,7 @@ def start_vector(size: int) -> Floats:
     return np.random.default_rng(0).standard_normal(size)
 
 
-def lanczos(
-    apply: Operator, start: Floats, steps: float, ample_steps: float, *, centred: bool, lowest: bool
-) -> Ends:
+def lanczos(apply: Operator, start: Floats, steps: float, ample_steps: float, *, centred: bool, lowest: bool) -> Ends:
     """The lowest (if asked for) and highest eigenvalue, or None for one that has not settled in time.
 
     `centred` leaves out the constant vector. The ends converge without reorthogonalisation, so this keeps
@@ -74,9 +72,7 @@ def lanczos(
         exhausted = length <= 1e-14 * scale
         if exhausted or step == next_look:
             next_look += max(3, step // 8)
-            latest = np.concatenate(
-                [eigvalsh_tridiagonal(diagonal, beside[1:], "i", (k, k)) for k in (0, step - 1)]
-            )
+            latest = np.concatenate([eigvalsh_tridiagonal(diagonal, beside[1:], "i", (k, k)) for k in (0, step - 1)])
             tolerance = SETTLED if step < ample_steps else CLOSE
             settled = exhausted | (abs(latest - estimates) <= tolerance * abs(latest) + 1e-15 * scale)
             found = np.where(settled, latest, found)
@@ -160,9 +156,7 @@ def lambda2_by_factorising(adjacency: csr_array, effort: Effort) -> float | None
     if (solve := pseudoinverse(adjacency, effort)) is None:
         return None
     steps = INVERSE_STEPS * (1 if effort.work <= QUICK.work else 10)
-    _, highest = lanczos(
-        solve, start_vector(adjacency.shape[0]), steps, INVERSE_STEPS / 3, centred=True, lowest=False
-    )
+    _, highest = lanczos(solve, start_vector(adjacency.shape[0]), steps, INVERSE_STEPS / 3, centred=True, lowest=False)
     return None if highest is None else 1 / highest
 
 

@@ -25,9 +25,7 @@ def highest_pairs(apply: Operator, known: Floats, count: int, work: float) -> tu
     operator = LinearOperator((size, size), deflated, dtype=np.float64)
     start = np.random.default_rng(len(known)).standard_normal(size)
     try:
-        values, vectors = eigsh(
-            operator, count, which="LA", v0=start, ncv=basis, maxiter=restarts, tol=TOLERANCE
-        )
+        values, vectors = eigsh(operator, count, which="LA", v0=start, ncv=basis, maxiter=restarts, tol=TOLERANCE)
     except ArpackError:
         raise InputError("graph: its lowest eigenvalues did not converge. Ask for fewer.") from None
     return values, vectors.T

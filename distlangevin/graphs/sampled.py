@@ -87,9 +87,7 @@ class StochasticBlock(Sampled):
     def _check(self) -> Self:
         blocks, rows = len(self.sizes), self.probabilities
         if [len(row) for row in rows] != [blocks] * blocks or not np.array_equal(rows, np.transpose(rows)):
-            raise ValueError(
-                f"`probabilities` must be a symmetric {blocks} x {blocks} matrix, to match `sizes`."
-            )
+            raise ValueError(f"`probabilities` must be a symmetric {blocks} x {blocks} matrix, to match `sizes`.")
         return self
 
     def draw(self, rng: np.random.Generator) -> Static:

@@ -50,9 +50,7 @@ class GraphSection(Section):
     @classmethod
     def _refuse_weights(cls, table: Any) -> Any:
         if isinstance(table, Mapping) and "weights" in table and "weights" not in cls.model_fields:
-            raise ValueError(
-                f"the {cls.kind} graph defines its own weights. Remove `weights`; `strength` scales them."
-            )
+            raise ValueError(f"the {cls.kind} graph defines its own weights. Remove `weights`; `strength` scales them.")
         return table
 
     def build(self, seed: int, rules: Rules = WEIGHT_RULES) -> tuple[Graph, Self]:
@@ -87,15 +85,11 @@ class Topology(GraphSection):
 
     def kept_topology(self) -> Static | Complete:
         graph = self.topology()
-        return (
-            largest_component(graph) if self.component == "largest" and isinstance(graph, Static) else graph
-        )
+        return largest_component(graph) if self.component == "largest" and isinstance(graph, Static) else graph
 
     def weighted(self, seed: int, rules: Rules) -> tuple[Graph, Self]:
         graph = self.kept_topology()
-        name: WeightName = self.weights or (
-            "given" if isinstance(graph, Static) and graph.weighted else "metropolis"
-        )
+        name: WeightName = self.weights or ("given" if isinstance(graph, Static) and graph.weighted else "metropolis")
         resolved = self.with_defaults(weights=name)
         if isinstance(graph, Complete):
             return Complete(graph.nodes, complete_weight(name, graph.nodes)), resolved

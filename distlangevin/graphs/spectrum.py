@@ -76,9 +76,7 @@ def step_bound(graph: Static | Complete | Scheduled) -> float:
     if isinstance(graph, Static):
         return degree_bound(graph.adjacency)
     if graph.schedule == "each_at_random":
-        return degree_bound(
-            weighted_sum([abs(layer) for layer in graph.layers], np.sign(layer_shares(graph)))
-        )
+        return degree_bound(weighted_sum([abs(layer) for layer in graph.layers], np.sign(layer_shares(graph))))
     return max(map(degree_bound, graph.layers))
 
 
@@ -135,9 +133,7 @@ def spectrum(graph: Graph, *, patient: bool = False) -> Spectrum:
         slem = None if lambda2 is None or lambda_max is None else max(abs(1 - lambda2), abs(1 - lambda_max))
 
     reason = (UNSETTLED if patient else TOO_SLOW) if None in (lambda2, lambda_max, slem) else None
-    return Spectrum(
-        graph.nodes, count_edges(graph), components, lambda2, lambda_max, slem, step_bound(graph), reason
-    )
+    return Spectrum(graph.nodes, count_edges(graph), components, lambda2, lambda_max, slem, step_bound(graph), reason)
 
 
 def eigenvalues(graph: Graph) -> Floats:
@@ -177,10 +173,7 @@ def adjacency_spread(graph: Graph) -> float | None:
     if isinstance(graph, Radius):
         return None
     mean = mean_graph(graph)
-    if (
-        isinstance(mean, Complete)
-        or np.ptp(totals := weighted_degrees(mean.adjacency)) <= 1e-14 * totals.max()
-    ):
+    if isinstance(mean, Complete) or np.ptp(totals := weighted_degrees(mean.adjacency)) <= 1e-14 * totals.max():
         return find_ends(mean, PATIENT, connected=False)[1]  # with equal degrees d, A = d I - L
     if mean.nodes <= DENSE_NODES:
         return float(np.ptp(np.linalg.eigvalsh(mean.adjacency.toarray())))

@@ -18,9 +18,7 @@ class GraphFile(Topology):
 
     kind: ClassVar[str] = "file"
     path: InputFile = key("The graph file.")
-    format: str | None = key(
-        "`edgelist`, `graphml`, `gml`, `mtx` or `metis`, if the file's name does not tell.", None
-    )
+    format: str | None = key("`edgelist`, `graphml`, `gml`, `mtx` or `metis`, if the file's name does not tell.", None)
     header: bool | None = key("Whether an edge list's first row names its columns.", None)
     weight: str | bool | int | None = key(
         "The column or edge attribute that holds the weights, or false to ignore them.", None

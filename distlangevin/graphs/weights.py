@@ -69,9 +69,7 @@ def best_constant(graph: Static) -> Static:
         return graph
     ends = spectrum(unit(graph), patient=True)
     if ends.lambda2 is None or ends.lambda_max is None:
-        raise InputError(
-            f'graph.weights = "best_constant" needs the spectrum: {ends.reason}. Use "metropolis".'
-        )
+        raise InputError(f'graph.weights = "best_constant" needs the spectrum: {ends.reason}. Use "metropolis".')
     if ends.components != 1:
         raise InputError(
             'graph.weights = "best_constant" would never converge on a disconnected graph. '

@@ -72,9 +72,7 @@ def polynomial(typing: Any, x: Any, coefficients: Any) -> Any:
         constant, *terms = cgutils.unpack_tuple(builder, values[1])
         power = values[0]
         while len(terms) > 1:
-            pairs = [
-                fused(builder, high, power, low) for low, high in zip(terms[::2], terms[1::2], strict=False)
-            ]
+            pairs = [fused(builder, high, power, low) for low, high in zip(terms[::2], terms[1::2], strict=False)]
             terms, power = pairs + terms[2 * len(pairs) :], builder.fmul(power, power)
         return fused(builder, terms[0], values[0], constant)  # the largest term comes last, for accuracy
 

@@ -34,9 +34,7 @@ Source = Annotated[Any, AfterValidator(_locate)]
 class DataSection(ObjectiveSection):
     loss: ClassVar[Callable[[float, float], tuple[float, float]]]
 
-    data: Source = key(
-        "A LIBSVM, CSV or .npz file, or `sklearn:NAME`. From Python, also (X, y) or a DataFrame."
-    )
+    data: Source = key("A LIBSVM, CSV or .npz file, or `sklearn:NAME`. From Python, also (X, y) or a DataFrame.")
     test_data: Source = key("Held-out rows, laid out like `data`, on which the final mean is scored.", None)
     target: str | int | None = key("A column's name or index; the last if not given.", None)
     features: list[str | int] | None = key("Columns' names or indices; all others if not given.", None)
@@ -49,9 +47,7 @@ class DataSection(ObjectiveSection):
     standardize: bool = key("Give each feature mean 0 and variance 1. Sparse data stays sparse.", False)
     split: Split = key("How rows are dealt to particles. `shared` gives every row to all.", "contiguous")
     concentration: float = key("Of the `dirichlet` split: smaller is more uneven.", 0.5, gt=0)
-    batch: int | None = key(
-        "Rows that a particle draws at each step, with replacement; all if not given.", None, ge=1
-    )
+    batch: int | None = key("Rows that a particle draws at each step, with replacement; all if not given.", None, ge=1)
     reduction: Literal["mean", "sum"] = key(
         "`mean`: mean_i f_i is the mean loss plus the penalty. `sum`: sum_i f_i is the summed loss plus it.",
         "mean",
@@ -76,9 +72,7 @@ class DataSection(ObjectiveSection):
             features, targets, sizes = features[order], targets[order], np.bincount(owners)
             firsts, lasts = np.cumsum(sizes) - sizes, np.cumsum(sizes)
         share = 1 / particles if self.reduction == "sum" else 1.0
-        weight = (1 if self.split == "shared" else particles) * (
-            share if self.reduction == "sum" else 1 / count
-        )
+        weight = (1 if self.split == "shared" else particles) * (share if self.reduction == "sum" else 1 / count)
         penalty = np.pad(np.full(columns, self.l2 * share), (0, int(self.intercept)))
         shards = Shards(np.arange(particles), firsts, lasts, targets, centre, penalty, weight)
         notes = (*table.notes, _describe(table))
@@ -137,9 +131,7 @@ class Logistic(DataSection):
                 f"{_abridged(known.tolist())}. Name another column in objective.target, or use least_squares."
             )
         if strangers := sorted(set(labels.tolist()) - set(known.tolist())):
-            raise InputError(
-                f"objective.test_data has labels that objective.data lacks: {_abridged(strangers)}."
-            )
+            raise InputError(f"objective.test_data has labels that objective.data lacks: {_abridged(strangers)}.")
         return np.where(labels == known[1], 1.0, -1.0)
 
 
@@ -153,9 +145,7 @@ def _moments(features: Any) -> tuple[Floats, Floats]:
     if sparse.issparse(features):
         count, columns = features.shape
         stored = np.bincount(features.indices, (features.data - mean[features.indices]) ** 2, columns)
-        deviation = np.sqrt(
-            (stored + (count - np.bincount(features.indices, minlength=columns)) * mean**2) / count
-        )
+        deviation = np.sqrt((stored + (count - np.bincount(features.indices, minlength=columns)) * mean**2) / count)
     else:
         deviation = features.std(axis=0)
     return mean, np.where(deviation > 1e-13 * np.abs(mean), deviation, 1.0)

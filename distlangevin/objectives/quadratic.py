@@ -54,16 +54,12 @@ def _clear(out: Floats) -> None:
 class SumOfSquares(Objective):
     """f_i(x) = sum_k weights[k] (Mx - b_i)_k^2 + floor. Losses near 0 suffer no cancellation in this form."""
 
-    def __init__(
-        self, matrix: Floats, targets: Floats, weights: Floats, signs: Floats, floor: float = 0.0
-    ) -> None:
+    def __init__(self, matrix: Floats, targets: Floats, weights: Floats, signs: Floats, floor: float = 0.0) -> None:
         """`targets` has one row for all particles, or one each."""
         self.matrix, self.targets, self.weights, self.floor = matrix, targets, weights, floor
         self.dim, self.shared, weighted = matrix.shape[1], len(targets) == 1, 2 * weights[:, None] * matrix
         # Expanded once, before sharding: BLAS rounds a row differently in products of different sizes.
-        self.form = QuadraticForm(
-            (matrix.T @ weighted)[None], targets @ weighted, targets**2 @ weights + floor, signs
-        )
+        self.form = QuadraticForm((matrix.T @ weighted)[None], targets @ weighted, targets**2 @ weights + floor, signs)
 
     def shard(self, ids: Integers) -> Self:
         part = copy(self)

@@ -66,9 +66,7 @@ class Regression(Objective):
     def _gradient(self, x: View, out: View, batch: int, seed: int) -> Call:
         (dot, add), work = self._by_rows, (np.zeros(CHUNK, np.uint32), aligned(CHUNK), aligned(CHUNK))
         add = self._by_columns if self.long_columns and batch == ALL_ROWS else add
-        return bind(
-            shard_gradients, self.loss, *dot, *add, self.shards, batch, seed, *work, STEP, FIRST, x, out
-        )
+        return bind(shard_gradients, self.loss, *dot, *add, self.shards, batch, seed, *work, STEP, FIRST, x, out)
 
     def margins(self, point: Floats) -> Floats:
         """a.x for every row."""
@@ -87,9 +85,7 @@ class Regression(Objective):
 
     def curvature(self) -> Curvature:
         bound, rows = self._bounding_quadratic(), len(self.shards.targets)
-        pooled = bound.shards._replace(
-            weight=bound.shards.weight / (1 if self.shared else len(self.shards.ids))
-        )
+        pooled = bound.shards._replace(weight=bound.shards.weight / (1 if self.shared else len(self.shards.ids)))
         whole = replace(bound, shards=pooled._replace(firsts=np.array([0]), lasts=np.array([rows])))
         penalty, constant = float(self.shards.penalty.min()), self.loss is squared_loss
         if constant and self.dim <= LARGEST_DENSE_HESSIAN:
@@ -118,9 +114,7 @@ class Regression(Objective):
         if self.loss is not squared_loss:
             return None
         ranges = list(zip(self.shards.firsts, self.shards.lasts, strict=True))[: 1 if self.shared else None]
-        hessians, offsets, constants = map(
-            np.array, zip(*(self._expand(*rows) for rows in ranges), strict=True)
-        )
+        hessians, offsets, constants = map(np.array, zip(*(self._expand(*rows) for rows in ranges), strict=True))
         return QuadraticForm(hessians, offsets, constants, np.ones(self.dim))
 
     def score(self, point: Floats) -> dict[str, float]:

@@ -150,9 +150,7 @@ def _probe(name: str, function: Function, x: Floats, ids: Integers, shape: tuple
     except Exception as error:
         raise InputError(f"objective: {name}(x, ids) raised {_explain(error)}") from error
     if answer.shape != shape:
-        raise InputError(
-            f"objective: for x of shape {x.shape}, {name} must return {shape}, not {answer.shape}."
-        )
+        raise InputError(f"objective: for x of shape {x.shape}, {name} must return {shape}, not {answer.shape}.")
     if not np.array_equal(copy, x):
         raise InputError(f"objective: {name} changed x in place. Work on a copy.")
     if not np.isfinite(answer).all():

@@ -37,9 +37,7 @@ class Problem:
     @property
     def fixed(self) -> bool:
         """Every exchange applies one symmetric L, so that its eigenvalues describe the run exactly."""
-        undirected = isinstance(self.graph, Complete) or (
-            isinstance(self.graph, Static) and not self.graph.directed
-        )
+        undirected = isinstance(self.graph, Complete) or (isinstance(self.graph, Static) and not self.graph.directed)
         return undirected and not self.config.communication.drop
 
     @property
@@ -77,9 +75,7 @@ def assemble(config: Config, *, patient: bool = False) -> Problem:
     elif isinstance(graph, Complete) and not graph.weight:
         graph = Static(csr_array((graph.nodes, graph.nodes)))  # with no weight there is nothing to send
     objective = config.objective.build(graph.nodes, config.seed)
-    start = config.init or (
-        Uniform(low=objective.start[0], high=objective.start[1]) if objective.start else Normal()
-    )
+    start = config.init or (Uniform(low=objective.start[0], high=objective.start[1]) if objective.start else Normal())
     start.check(graph.nodes, objective.dim)
     record = config.record
     if isinstance(graph, Radius) and record.cluster_distance is None:

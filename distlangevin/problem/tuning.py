@@ -59,9 +59,7 @@ def _setting(problem: Problem) -> Setting:
     if figures.lambda2 is None and not slowest and not isinstance(problem.graph, Radius):
         figures = spectrum(problem.graph, patient=True)  # the graph alone sets the pace, so we must wait
     pace = slowest or figures.lambda2 or 0.0
-    return Setting(
-        problem.objective.dim, pace, lambda: _mean_hessian(problem), figures.lambda2, figures.lambda_max
-    )
+    return Setting(problem.objective.dim, pace, lambda: _mean_hessian(problem), figures.lambda2, figures.lambda_max)
 
 
 def _top_of_graph(problem: Problem) -> float:
@@ -96,9 +94,7 @@ def certain_modes(problem: Problem, rule: Rule) -> Modes:
     curvature, saver = problem.curvature, problem.config.communication
     top = (problem.spectrum.lambda_max or 0.0) if problem.fixed and not saver.lossy else 0.0
     if curvature is not None and curvature.constant and curvature.shared:
-        return Modes.product(
-            [0.0, top], _hessians(problem, rule, _extremes(curvature.eigenvalues)), saver.every
-        )
+        return Modes.product([0.0, top], _hessians(problem, rule, _extremes(curvature.eigenvalues)), saver.every)
     convexity = (curvature.convexity or 0.0) if curvature else 0.0
     size = 1 if rule.matrices() is None else problem.objective.dim
     mu, hessians = [top], convexity * np.eye(size)[None]
@@ -132,9 +128,7 @@ def _automatic_step(problem: Problem, rule: Rule) -> float:
         return 1.0  # the step size then changes nothing but the clock
     limit = modes.largest_stable_step(rule)
     if not 0 < limit < np.inf:
-        raise InputError(
-            'dynamics.step = "auto" finds no stable step for this rule and graph. Give a number.'
-        )
+        raise InputError('dynamics.step = "auto" finds no stable step for this rule and graph. Give a number.')
     if rule.sigma:
         return SAMPLING_SHARE * limit
     saver = problem.config.communication
@@ -146,9 +140,7 @@ def _automatic_step(problem: Problem, rule: Rule) -> float:
 def _refuse_bad_weights(problem: Problem, rule: Rule) -> None:
     figures = problem.spectrum
     if (figures.lambda2 or 0) < 0:
-        raise InputError(
-            "The negative weights make L indefinite, so particles would fly apart. Check the weights."
-        )
+        raise InputError("The negative weights make L indefinite, so particles would fly apart. Check the weights.")
     if not (rule.mixes and rule.linear and problem.fixed and figures.lambda_max):
         return
     gain = problem.config.communication.gain or (0.0 if problem.config.communication.lossy else 1.0)
@@ -179,9 +171,7 @@ def _check_step(problem: Problem) -> tuple[str, ...]:
         likely = Modes.product([0.0], _hessians(problem, rule, problem.curvature.eigenvalues[-1:]))
         if not likely.stable(rule, step)[0]:
             limit = likely.largest_stable_step(rule)
-            return (
-                f"The step is above {limit:.4g}, the limit at the loss's largest curvature: it may not converge.",
-            )
+            return (f"The step is above {limit:.4g}, the limit at the loss's largest curvature: it may not converge.",)
     return ()
 
 

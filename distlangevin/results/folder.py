@@ -37,9 +37,7 @@ def new_folder(name: str) -> Path:
                 continue
             raise InputError(f"{RUNS} is not a folder. Choose another place with -o.") from None
         except OSError as error:
-            raise InputError(
-                f"Cannot write results: {explain(error)} Choose another place with -o."
-            ) from None
+            raise InputError(f"Cannot write results: {explain(error)} Choose another place with -o.") from None
         break
     return path
 
@@ -63,9 +61,7 @@ class Folder:
             self.path.mkdir(parents=True, exist_ok=True)
             self._lock = (self.path / LOCK).open("ab")
         except OSError as error:
-            raise InputError(
-                f"Cannot write results: {explain(error)} Choose another place with -o."
-            ) from None
+            raise InputError(f"Cannot write results: {explain(error)} Choose another place with -o.") from None
         deadline = time.monotonic() + patience
         while not self._claim():
             if time.monotonic() > deadline:

@@ -62,9 +62,7 @@ class Result:
             return xarray.open_dataset(path, engine="scipy") if path.exists() else None
         if not (frames := self.held.get("frames")):
             return None
-        return xarray.Dataset(
-            {"x": (("step", "particle", "dim"), np.stack([*frames.values()]))}, {"step": [*frames]}
-        )
+        return xarray.Dataset({"x": (("step", "particle", "dim"), np.stack([*frames.values()]))}, {"step": [*frames]})
 
     def __repr__(self) -> str:
         return card_line(self.summary, self.config, self.folder)
@@ -112,8 +110,8 @@ class Result:
         return inference_data([self.trajectory], warmup)
 
 
-class Diverged(ArithmeticError):
-    """The run blew up. `result` holds the series up to there."""
+class Unfinished(BaseException):
+    """A run ended early. `result` holds the series up to there."""
 
     def __init__(self, result: Result) -> None:
         super().__init__(result.summary["message"])
@@ -123,15 +121,12 @@ class Diverged(ArithmeticError):
         return type(self), (self.result,)
 
 
-class Interrupted(KeyboardInterrupt):
+class Diverged(Unfinished, ArithmeticError):
+    """The run blew up."""
+
+
+class Interrupted(Unfinished, KeyboardInterrupt):
     """A signal stopped the run. If it had a folder, it can be resumed."""
-
-    def __init__(self, result: Result) -> None:
-        super().__init__(result.summary["message"])
-        self.result = result
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.result,)
 
 
 def load(folder: str | Path) -> Result:

@@ -33,10 +33,7 @@ def read_series(path: Path) -> Columns:
     names = head.strip().split(",") if head else column_names([])
     # A prediction's counts may be expectations, and so not whole.
     first = body[: body.find("\n")].strip().split(",") if body else ["0"] * len(names)
-    types = [
-        (n, int if n in WHOLE_NUMBERS and cell.isdigit() else float)
-        for n, cell in zip(names, first, strict=True)
-    ]
+    types = [(n, int if n in WHOLE_NUMBERS and cell.isdigit() else float) for n, cell in zip(names, first, strict=True)]
     table = np.loadtxt(io.StringIO(body), types, delimiter=",", ndmin=1) if body else np.zeros(0, types)
     return {name: table[name].copy() for name in names}
 

@@ -6,7 +6,7 @@ import sys
 import pytest
 from support.jobs import TIMEOUT, cli, environment
 
-from distlangevin.cluster import local
+from distlangevin.comm import local
 from distlangevin.errors import InputError
 
 FIGURES = "latency_seconds", "bandwidth_bytes_per_second"

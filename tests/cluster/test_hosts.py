@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from support.jobs import TIMEOUT, cli, command, environment
 
-from distlangevin.cluster.local import library
+from distlangevin.comm.local import library
 
 LAUNCH = Path(__file__).parents[2] / "launch"
 # Each step, each host sends each of the others one state of 32 KiB.

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 from support.jobs import TIMEOUT, cli, environment
 
-from distlangevin.cluster.local import library
+from distlangevin.comm.local import library
 
 SLURM = Path(__file__).parents[2] / "launch" / "slurm.sh"
 RING = 'steps = 50\n[graph]\nkind = "ring"\nnodes = 8\n[dynamics]\nstep = 0.1\nsigma = 0.1\n'

@@ -80,9 +80,7 @@ def test_one_rank_keeps_every_edge():
 
 
 def test_moving_nodes_saves_messages_and_keeps_the_loads():
-    fixed, moved = (
-        designed(GRID, QUARTERS, cost="messages", budget=6, move_nodes=move) for move in (False, True)
-    )
+    fixed, moved = (designed(GRID, QUARTERS, cost="messages", budget=6, move_nodes=move) for move in (False, True))
     assert sent(moved.graph, moved.owners)[0] <= 6
     assert moved.value < fixed.value
     assert np.bincount(moved.owners).tolist() == [9] * 4

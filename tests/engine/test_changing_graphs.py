@@ -19,8 +19,7 @@ CLOUDS = {
     "collapsed": (np.full((30, 2), 0.3), [0.7, 1.0], [1.0, 10.0], "nodes", 0.0),
     "collapsing": (random.random((30, 2)), [0.7, 1.0], [20.0, 30.0], "nodes", 0.01),
     "scattered": (
-        random.normal(size=(12, 1, 2)).repeat(5, 1).reshape(-1, 2).round(1) * 1e4
-        + random.normal(size=(60, 2)),
+        random.normal(size=(12, 1, 2)).repeat(5, 1).reshape(-1, 2).round(1) * 1e4 + random.normal(size=(60, 2)),
         [1.5],
         [1.0],
         "none",
@@ -62,12 +61,8 @@ def test_radius_graphs_match_all_pairs(ranks, optional_shim, tmp_path):
             pairs.append(pairs[-1] + np.count_nonzero(adjacency))
         np.testing.assert_allclose(result.state, x, rtol=1e-12, atol=1e-12, err_msg=name)
         assert result.columns["edge_messages"].tolist() == pairs, name
-        assert result.summary["final"]["diameter"] == pytest.approx(pdist(result.state).max(), rel=1e-14), (
-            name
-        )
-        assert (
-            result.summary["final"]["clusters"] == connected_components(squareform(pdist(x)) <= radii[-1])[0]
-        ), name
+        assert result.summary["final"]["diameter"] == pytest.approx(pdist(result.state).max(), rel=1e-14), name
+        assert result.summary["final"]["clusters"] == connected_components(squareform(pdist(x)) <= radii[-1])[0], name
 
 
 def test_clusters_that_are_apart_trade_boxes_but_no_states(tmp_path):
@@ -81,9 +76,7 @@ def test_clusters_that_are_apart_trade_boxes_but_no_states(tmp_path):
 
 
 def test_regions_are_redrawn_as_particles_mix(optional_shim, tmp_path):
-    config = radius_config(random.random((3000, 2)), [0.02], [1.0], "none", 0.3, steps=260) | {
-        "record": {"every": 10}
-    }
+    config = radius_config(random.random((3000, 2)), [0.02], [1.0], "none", 0.3, steps=260) | {"record": {"every": 10}}
     folder = {"output": tmp_path / "halves"}
     whole, _, resumed = run_on(
         2, [config, (config | {"steps": 230}, folder), (config, folder | {"resume": True})], tmp_path
@@ -96,9 +89,7 @@ def test_regions_are_redrawn_as_particles_mix(optional_shim, tmp_path):
 
 
 def test_the_diameter_can_stop_a_run():
-    config = radius_config(*CLOUDS["collapsing"][:4], 0.0, steps=500) | {
-        "stop": {"diameter": 1e-3, "clusters": 1}
-    }
+    config = radius_config(*CLOUDS["collapsing"][:4], 0.0, steps=500) | {"stop": {"diameter": 1e-3, "clusters": 1}}
     result = distlangevin.run(config)
     assert result.summary["status"] == "consensus"
     assert result.columns["diameter"][-1] <= 1e-3 < result.columns["diameter"][-2]

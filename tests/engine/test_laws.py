@@ -40,9 +40,7 @@ def test_overdamped(scheme, steps):
         "euler": SIGMA**2 / (MODES * (2 - H * MODES)) * (1 - gain ** (2 * steps)),
         "leimkuhler_matthews": T / MODES * (1 - gain ** (2 * steps - 1)),
     }[scheme]
-    assert_law(
-        by_mode(pairs(steps, scheme=scheme).state), gain**steps * np.array([4, 2]) / np.sqrt(2), variance
-    )
+    assert_law(by_mode(pairs(steps, scheme=scheme).state), gain**steps * np.array([4, 2]) / np.sqrt(2), variance)
 
 
 def test_baoab(tmp_path):

@@ -14,9 +14,7 @@ def logistic(shared, table, split="contiguous", **tables):
     graph = {"kind": "file", "path": shared / "data/graphs/Geant2012.graphml"}
     objective = {"kind": "logistic", "data": shared / "data/tables" / table, "l2": 0.01, "split": split}
     optimum = json.loads((shared / "data/truth.json").read_text())["tables"][table]["logistic"]
-    return distlangevin.run(
-        {"graph": graph, "objective": objective, "record": {"every": 100}} | tables
-    ), optimum
+    return distlangevin.run({"graph": graph, "objective": objective, "record": {"every": 100}} | tables), optimum
 
 
 @pytest.mark.parametrize("kind", ["gradient_tracking", "extra", "nids"])
@@ -36,9 +34,7 @@ def test_dgd_stalls_at_a_bias_that_shrinks_with_the_step(shared):
         result, optimum = logistic(
             shared, "heart_scale", "by_label", steps=int(1000 / step), dynamics={"kind": "dgd", "step": step}
         )
-        assert result.columns["loss_at_mean"][-1] == pytest.approx(
-            result.columns["loss_at_mean"][-5], abs=1e-9
-        )
+        assert result.columns["loss_at_mean"][-1] == pytest.approx(result.columns["loss_at_mean"][-5], abs=1e-9)
         biases.append(np.linalg.norm(result.state - optimum["x"]) / np.sqrt(40))
     assert biases[0] > 2 * biases[1] > 4 * biases[2] > 1e-3
 
@@ -73,9 +69,7 @@ def test_descent_ascent_converges_without_curvature_in_x():
 
     config = {"steps": 200, "graph": {"kind": "ring", "nodes": 3}, "dynamics": {"step": 0.05}}
     ours = distlangevin.run(config | {"objective": {"kind": "saddle", "P": P, "R": R}})
-    theirs = distlangevin.run(
-        config | {"objective": {"dim": 4, "maximize": 2}}, value=value, gradient=gradient
-    )
+    theirs = distlangevin.run(config | {"objective": {"dim": 4, "maximize": 2}}, value=value, gradient=gradient)
     np.testing.assert_allclose(ours.state, theirs.state, atol=1e-12)
     np.testing.assert_allclose(ours.columns["loss"], theirs.columns["loss"], atol=1e-12)
 

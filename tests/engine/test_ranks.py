@@ -12,9 +12,7 @@ import distlangevin
 
 def test_inside_three_ranks():
     inside = Path(__file__).parents[1] / "in_ranks"
-    done = python(
-        3, "-m", "mpi4py", "-m", "pytest", "-x", "-q", "--with-mpi", "-p", "no:cacheprovider", inside
-    )
+    done = python(3, "-m", "mpi4py", "-m", "pytest", "-x", "-q", "--with-mpi", "-p", "no:cacheprovider", inside)
     assert done.returncode == 0, done.stdout + done.stderr
     assert done.stdout.count(" passed") == 3
     assert "skipped" not in done.stdout

@@ -73,6 +73,4 @@ def test_a_config_saved_on_windows_reads_the_same(tmp_path):
     text = 'steps = 5\n[graph]\nkind = "ring"\nnodes = 4\n'
     (tmp_path / "plain.toml").write_text(text)
     (tmp_path / "notepad.toml").write_bytes(text.replace("\n", "\r\n").encode("utf-8-sig"))
-    assert np.array_equal(
-        *(distlangevin.run(tmp_path / name).state for name in ("plain.toml", "notepad.toml"))
-    )
+    assert np.array_equal(*(distlangevin.run(tmp_path / name).state for name in ("plain.toml", "notepad.toml")))

@@ -45,9 +45,7 @@ def embedded_mpi():
     return "Open" not in subprocess.getoutput(f"PATH='{environment()['PATH']}' mpiexec --version")
 
 
-@pytest.mark.parametrize(
-    "number", [signal.SIGUSR1, signal.SIGTERM, signal.SIGINT], ids=lambda number: number.name
-)
+@pytest.mark.parametrize("number", [signal.SIGUSR1, signal.SIGTERM, signal.SIGINT], ids=lambda number: number.name)
 def test_a_signal_checkpoints_and_exits_75(number, folder):
     with Job(2, "endless.toml", "-o", "out", cwd=folder) as job:
         ranks = job.wait_until(stepping(folder))
@@ -129,9 +127,7 @@ def test_ranks_must_agree_on_config_and_versions_but_only_root_needs_the_files(f
     run = ["run", "endless.toml", "--set", "steps=20"]
     module, elsewhere = ["-m", "distlangevin", *run], folder / "elsewhere"
     elsewhere.mkdir()
-    older = (
-        "import sys, distlangevin.cli; distlangevin.__version__ = '0.0.1'; sys.exit(distlangevin.cli.main())"
-    )
+    older = "import sys, distlangevin.cli; distlangevin.__version__ = '0.0.1'; sys.exit(distlangevin.cli.main())"
     done = two_unlike_ranks((folder, module), (folder, ["-c", older, *run]))
     assert (done.returncode, done.stderr.count("has distlangevin 0.0.1")) == (2, 1)
     (folder / "edges.txt").write_text("0 1\n1 2\n2 3\n")

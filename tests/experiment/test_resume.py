@@ -16,9 +16,7 @@ def with_frames(config):
 
 def test_every_case_resumes_on_the_same_ranks_and_on_others(tmp_path):
     configs = {name: with_frames(config) for name, config in cases.ALL.items()}
-    jobs = [
-        (config | {"steps": 13}, {"output": tmp_path / "same" / name}) for name, config in configs.items()
-    ]
+    jobs = [(config | {"steps": 13}, {"output": tmp_path / "same" / name}) for name, config in configs.items()]
     jobs += [(config, {"output": tmp_path / "whole" / name}) for name, config in configs.items()]
     run_on(2, jobs, tmp_path)
     shutil.copytree(tmp_path / "same", tmp_path / "other")
@@ -29,9 +27,7 @@ def test_every_case_resumes_on_the_same_ranks_and_on_others(tmp_path):
             tmp_path,
         )
     for name in configs:
-        whole, same, other = (
-            distlangevin.load(tmp_path / folder / name) for folder in ("whole", "same", "other")
-        )
+        whole, same, other = (distlangevin.load(tmp_path / folder / name) for folder in ("whole", "same", "other"))
         for file in "series.csv", "state.npy", "trajectory.nc", "config.toml":
             assert (same.folder / file).read_bytes() == (whole.folder / file).read_bytes(), f"{name} {file}"
         assert same.summary["ledger"]["halo"] == whole.summary["ledger"]["halo"], name

@@ -170,9 +170,7 @@ def test_objects_without_weights_keep_their_order():
     assert "directions" in graph.notes[0]
 
 
-@pytest.mark.parametrize(
-    "obj", [np.ones((2, 3)), [[0, 1], [2, 0]], [[0, 1], [1]], PATH * np.nan, PATH * 1j, 3]
-)
+@pytest.mark.parametrize("obj", [np.ones((2, 3)), [[0, 1], [2, 0]], [[0, 1], [1]], PATH * np.nan, PATH * 1j, 3])
 def test_bad_objects(obj):
     with pytest.raises(InputError):
         graph_from_object(obj)

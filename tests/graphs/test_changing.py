@@ -50,9 +50,7 @@ def test_a_cycle_contracts_as_its_product_does(build, kinds, nodes):
     radius = abs(np.linalg.eigvals(period(graph) - 1 / nodes)).max()
     assert found.slem == pytest.approx(radius ** (1 / len(kinds)))
     mean = np.eye(nodes) - np.mean([mixing(layer) for layer in graph.layers], axis=0)
-    assert [found.lambda2, found.lambda_max] == pytest.approx(
-        np.linalg.eigvalsh((mean + mean.T) / 2)[[1, -1]]
-    )
+    assert [found.lambda2, found.lambda_max] == pytest.approx(np.linalg.eigvalsh((mean + mean.T) / 2)[[1, -1]])
 
 
 @pytest.mark.parametrize("probabilities", [None, 0.3])
@@ -71,10 +69,7 @@ def test_random_matchings_contract_as_the_expected_square_does(build, base, prob
         ]
     square = sum(chance * step @ step for chance, step in outcomes)
     assert spectrum(graph).slem == pytest.approx(np.sqrt(np.linalg.eigvalsh(square)[-2]), rel=1e-9)
-    assert (
-        spectrum(graph).lambda_max_bound
-        >= max(1 - np.linalg.eigvalsh(step)[0] for _, step in outcomes) - 1e-12
-    )
+    assert spectrum(graph).lambda_max_bound >= max(1 - np.linalg.eigvalsh(step)[0] for _, step in outcomes) - 1e-12
 
 
 @pytest.mark.parametrize(

@@ -86,9 +86,7 @@ def test_random_families_depend_on_their_seed_alone(kind):
     assert random.getstate() == global_state
 
 
-@pytest.mark.parametrize(
-    ("nodes", "degree"), [(1, 0), (2, 1), (6, 5), (10, 3), (21, 10), (40, 37), (2000, 6)]
-)
+@pytest.mark.parametrize(("nodes", "degree"), [(1, 0), (2, 1), (6, 5), (10, 3), (21, 10), (40, 37), (2000, 6)])
 def test_random_regular_is_regular_and_simple(build, nodes, degree):
     adjacency = build("random_regular", nodes=nodes, degree=degree, weights="unit").adjacency
     check_canonical(adjacency)

@@ -29,9 +29,7 @@ def test_parts_are_balanced_repeatable_and_found_silently(build, capfd, kind, ke
         owners = Metis().owners(graph, parts)
         sizes = np.bincount(owners, minlength=parts)
         assert owners.dtype == np.int32 and len(sizes) == parts and sizes.sum() == graph.nodes
-        assert 0.9 * (graph.nodes // parts) <= sizes.min() and sizes.max() <= 1.05 * np.ceil(
-            graph.nodes / parts
-        )
+        assert 0.9 * (graph.nodes // parts) <= sizes.min() and sizes.max() <= 1.05 * np.ceil(graph.nodes / parts)
         np.testing.assert_array_equal(Metis().owners(graph, parts), owners)
         assert cut_edges(graph, owners) == ((weights + weights.T > 0) & (owners[:, None] < owners)).sum()
     assert capfd.readouterr() == ("", "")

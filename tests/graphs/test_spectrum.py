@@ -59,9 +59,7 @@ def test_every_solver_agrees_with_dense_algebra(build, kind, keys):
 @pytest.mark.parametrize("side", [5, 20])
 def test_negative_weights(build, side, weight):
     mesh = build("grid", shape=[side, side], weights="unit")
-    check_against_dense(
-        replace(mesh, adjacency=mesh.adjacency + from_pairs(side**2, np.array([[0, 7]]), weight))
-    )
+    check_against_dense(replace(mesh, adjacency=mesh.adjacency + from_pairs(side**2, np.array([[0, 7]]), weight)))
 
 
 @pytest.mark.parametrize(("kind", "keys"), [("torus", {"shape": [60, 60]}), ("hypercube", {"dimension": 11})])

@@ -76,9 +76,7 @@ def assert_ledger_equals_shim(summaries, folder):
     reports = [json.loads(path.read_text()) for path in Path(folder).glob("rank*.json")]
     assert len(reports) == summaries[0]["ranks"]
     for unit in ("messages", "bytes"):
-        counted = {
-            (r["rank"], int(target)): sent[unit] for r in reports for target, sent in r["sent"].items()
-        }
+        counted = {(r["rank"], int(target)): sent[unit] for r in reports for target, sent in r["sent"].items()}
         booked = Counter()
         for pair in (pair for summary in summaries for pair in summary["traffic"]):
             booked[pair["source"], pair["target"]] += pair[unit]

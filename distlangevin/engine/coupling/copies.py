@@ -36,9 +36,7 @@ class Copies:
         rows, change = (terms, ids, speaks, STEP, FIRST, LAST), np.zeros(job.dim)
         fields = zip(block.sent, self.public, self.codes, strict=True)
         encoding = [bind(_encode, encode, *rows, *field, change) for field in fields]
-        decoding = [
-            bind(_decode, decode, *rows, *field) for field in zip(self.codes, self.public, strict=True)
-        ]
+        decoding = [bind(_decode, decode, *rows, *field) for field in zip(self.codes, self.public, strict=True)]
         self.before.append(block.tiles(encoding + decoding))
         self.after: list[Stage] = [Tiles(decoding, block.count, block.held, block.held + 1)]
 

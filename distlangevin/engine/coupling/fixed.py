@@ -21,9 +21,7 @@ def fixed_network(block: Block, graph: Stored | Complete) -> Network:
     saver, layout = block.job.communication, block.layout
     if isinstance(graph, Stored) and (graph.schedule or saver.drop):
         gate = Gate(block, graph)
-        start, finish = exchange(
-            block.channel, layout.halo, block.sent, Purpose.HALO, block.cleanup, gate.choice
-        )
+        start, finish = exchange(block.channel, layout.halo, block.sent, Purpose.HALO, block.cleanup, gate.choice)
         network = _couplings(block, Stored(gate.rows, None, None, graph.audience), block.sent)
         network.send, network.receive, network.refill = [*gate.calls, *start], [*finish], gate.refill
         return network
@@ -33,14 +31,10 @@ def fixed_network(block: Block, graph: Stored | Complete) -> Network:
         degrees = np.full(block.count, graph.nodes - 1)
     if saver.lossy:
         copies = Copies(block, degrees)
-        start, finish = exchange(
-            block.channel, layout.halo, copies.codes, Purpose.HALO, block.cleanup, copies.choice
-        )
+        start, finish = exchange(block.channel, layout.halo, copies.codes, Purpose.HALO, block.cleanup, copies.choice)
         network = _couplings(block, graph, copies.public, saver.gain or 1.0)
         network.send, network.receive = [*copies.before, *start], [*finish, *copies.after, *network.receive]
-        network.memory = {
-            f"public_{name}": copy for name, copy in zip(block.job.rule.sent, copies.public, strict=True)
-        }
+        network.memory = {f"public_{name}": copy for name, copy in zip(block.job.rule.sent, copies.public, strict=True)}
     else:
         network = plain_network(block, graph, block.sent, Purpose.HALO)
     if saver.threshold is None:
@@ -48,9 +42,7 @@ def fixed_network(block: Block, graph: Stored | Complete) -> Network:
     return network
 
 
-def plain_network(
-    block: Block, graph: Stored | Complete, fields: tuple[View, ...], purpose: Purpose
-) -> Network:
+def plain_network(block: Block, graph: Stored | Complete, fields: tuple[View, ...], purpose: Purpose) -> Network:
     """Every edge carries the fields themselves."""
     channel, layout = block.channel, block.layout
     if not block.job.communication.aggregate:

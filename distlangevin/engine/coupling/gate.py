@@ -41,31 +41,21 @@ class Gate:
         self.choice = Choice(np.zeros(len(layout.halo.slots), bool), np.zeros(len(layout.ghosts), bool), 0)
         live = np.ones(len(every.columns) + len(audience.slots), bool)  # our arcs, then the audience's
         self.active = np.ones((STRETCH, len(self.schedule.layers) if self.schedule else 1), bool)
-        layers = (
-            np.zeros(len(live), np.uint32)
-            if stored.layers is None
-            else np.append(stored.layers, audience.layers)
-        )
+        layers = np.zeros(len(live), np.uint32) if stored.layers is None else np.append(stored.layers, audience.layers)
         self.calls = [bind(_follow_schedule, self.active, layers, STEP, live)]
         if saver.drop:
             held = np.append(layout.ids, layout.ghosts)
             listeners = np.append(layout.ids.repeat(np.diff(every.starts)), audience.listeners)
             speakers = held[np.append(every.columns, layout.halo.slots[audience.slots])]
             ends = (pick(listeners, speakers).astype(np.uint32) for pick in (np.minimum, np.maximum))
-            self.calls.append(
-                bind(_fail, Failures(self.job.seed, saver.drop, saver.burst, *ends), STEP, live)
-            )
+            self.calls.append(bind(_fail, Failures(self.job.seed, saver.drop, saver.burst, *ends), STEP, live))
         kept = self.rows.starts, self.rows.columns, weights
         slots = audience.slots.astype(np.uint32)
-        self.calls.append(
-            bind(_keep_live, *every[:3], live, slots, *kept, self.choice, block.channel.ledger.work)
-        )
+        self.calls.append(bind(_keep_live, *every[:3], live, slots, *kept, self.choice, block.channel.ledger.work))
 
     def refill(self, start: int, stop: int) -> None:
         if self.schedule:
-            self.active[np.arange(start, stop) % STRETCH] = active_layers(
-                self.schedule, self.job.seed, start, stop
-            )
+            self.active[np.arange(start, stop) % STRETCH] = active_layers(self.schedule, self.job.seed, start, stop)
 
 
 @kernel

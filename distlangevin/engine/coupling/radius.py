@@ -46,9 +46,7 @@ def radius_network(block: Block, graph: Radius) -> Network:
     return network
 
 
-def _search(
-    block: Block, graph: Radius, fields: tuple[View, ...], order: Integers, outs: tuple[Floats, ...]
-) -> Call:
+def _search(block: Block, graph: Radius, fields: tuple[View, ...], order: Integers, outs: tuple[Floats, ...]) -> Call:
     """Couples the first `last` rows of the fields. `order` lists those rows by particle number."""
     dim, capacity = block.job.dim, len(order)
     scale = graph.strength / (graph.nodes if graph.normalize == "nodes" else 1)
@@ -56,9 +54,7 @@ def _search(
     cells, placed = empty_cells(capacity, graph.radii[-1]), tuple(aligned(capacity, dim) for _ in fields)
     found = np.zeros(capacity + 1, np.uint32), np.zeros(capacity + 1)
     shape = covering(dim), Constant(dim) if dim <= UNROLLED_DIMS else dim
-    return bind(
-        _couple, *shape, weights, cells, fields, order, LAST, placed, *found, outs, block.channel.ledger.work
-    )
+    return bind(_couple, *shape, weights, cells, fields, order, LAST, placed, *found, outs, block.channel.ledger.work)
 
 
 class _Pool:

@@ -10,6 +10,7 @@ from functools import cache
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from distlangevin.comm.launcher import NO_LIBRARY
 from distlangevin.errors import InputError
 
 # Intel MPI and MVAPICH descend from MPICH, and take its launcher's options.
@@ -44,8 +45,7 @@ def library() -> Library:
         raise InputError(
             f"MPI4PY_LIBMPI is {chosen}, which does not load as an MPI library. Correct it, or unset it."
             if chosen
-            else "No MPI library was found. Install the embedded one with `pip install 'mpich>=5'`, "
-            "or load your site's MPI module."
+            else NO_LIBRARY
         )
     vendor, version = json.loads(asked.stdout.splitlines()[-1])
     return Library(f"{vendor} {'.'.join(map(str, version))}", "openmpi" if vendor == "Open MPI" else "mpich")
