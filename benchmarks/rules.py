@@ -25,7 +25,7 @@ def measure():
     for particles, config in (WORKLOADS["paper"], WORKLOADS["mesh"]):
         dim, times = config["objective"]["dim"], {}
         for name, keys in RULES.items():
-            changes = {"dynamics": {"step": 0.002} | keys | ({"P": np.eye(dim) + 0.1} if "with P" in name else {})}
+            changes = {"dynamics": {"step": 0.001} | keys | ({"P": np.eye(dim) + 0.1} if "with P" in name else {})}
             changes |= {"objective": {"kind": "zero", "dim": dim}} if name == "chebyshev" else {}
             # Mixing rules need weights that do not flip the torus's checkerboard mode.
             changes |= {"graph": config["graph"] | {"strength": 0.8}}

@@ -6,12 +6,13 @@ is (draw, particle, step, stream). One block gives two 52-bit uniforms, or by Bo
 
 import math
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
 from numpy import uint64
 
 from distlangevin.arrays import Floats, Integers
-from distlangevin.jit.bind import STEP, Call, bind
+from distlangevin.jit.bind import FIRST, STEP, Call, bind
 from distlangevin.jit.elementary import log, sin_cos
 from distlangevin.jit.intrinsics import flat, float_from_bits
 from distlangevin.jit.kernel import kernel
@@ -55,32 +56,15 @@ def uniform_pair(seed: int, stream: int, step: int, particle: int, draw: int) ->
 
 @kernel
 def _fill(
-    normal: int,
-    seed: int,
-    stream: int,
-    step: int,
-    ids: Integers,
-    counters: Integers,
-    first: Floats,
-    second: Floats,
-    spare: Floats,
-    out: Floats,
+    normal: int, key: Any, step: int, row: int, particles: Integers, draws: Integers, work: Any, out: Floats
 ) -> None:
     # Short flat loops, each of which vectorises and leaves the processor several blocks to overlap.
-    count, dim = out.shape
+    (seed, stream), (first, second, spare), (count, dim) = key, work, out.shape
     pairs = (dim + 1) // 2
-    blocks = count * pairs
+    blocks, owners = count * pairs, particles[row * pairs :]
     padded = (blocks + 7) // 8 * 8
-    if pairs == 1:
-        for i in range(count):
-            counters[i] = uint64(ids[i]) << HALF
-    else:
-        for i in range(count):
-            for eight in range(0, pairs, 8):  # the next particle overwrites the excess
-                for draw in range(8):
-                    counters[uint64(i * pairs + eight + draw)] = uint64(ids[i]) << HALF | uint64(eight + draw)
     for k in range(padded):
-        first[k], second[k] = uniform_pair(seed, stream, step, counters[k] >> HALF, counters[k])
+        first[k], second[k] = uniform_pair(seed, stream, step, owners[k], draws[k])
     numbers = flat(out) if dim % 2 == 0 else spare
     if normal:
         for k in range(padded):
@@ -102,11 +86,14 @@ def _fill(
 
 def noise(seed: int, stream: Stream, ids: Integers, tile: int, out: View, normal: bool = True) -> Call:
     """Fill tiles of up to `tile` rows with standard normals, or uniforms, for the particles `ids`."""
-    blocks = (tile * ((out.dim + 1) // 2) + 15) // 8 * 8
-    counters = aligned(blocks).view(uint64)
-    particles = rows(np.asarray(ids, np.uint32))
+    pairs = (out.dim + 1) // 2
+    blocks = tile * pairs + 8
+    # The counter's first two words, for every block: reading them is cheaper than working them out.
+    particles = np.zeros(len(ids) * pairs + 8, np.uint32)
+    particles[:-8].reshape(-1, pairs)[:] = ids[:, None]
+    draws = np.arange(blocks, dtype=np.uint32) % pairs
     work = aligned(blocks), aligned(blocks), aligned(2 * blocks)
-    return bind(_fill, int(normal), seed, int(stream), STEP, particles, counters, *work, out)
+    return bind(_fill, int(normal), (seed, int(stream)), STEP, FIRST, particles, draws, work, out)
 
 
 def draw(seed: int, stream: Stream, ids: Integers, dim: int, step: int = 0, normal: bool = True) -> Floats:

@@ -21,6 +21,8 @@ def named(pages):
 
 @named([page for page in PAGES if blocks(page, "python") and page.name != "tutorial.md"])
 def test_python_examples(page, tmp_path):
+    for name, text in re.findall(r"`(\S+\.toml)`:\n\n```toml\n(.*?)^```", page.read_text("utf-8"), re.S | re.M):
+        (tmp_path / name).write_text(text)
     (tmp_path / "page.py").write_text("\n".join(blocks(page, "python")))
     done = python(None, "page.py", cwd=tmp_path, env={"MPLBACKEND": "agg"})
     assert done.returncode == 0, done.stderr

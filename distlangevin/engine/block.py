@@ -19,7 +19,8 @@ class Block:
         self.channel, self.job, self.layout, self.objective = channel, job, layout, objective
         self.count, self.cleanup, rule = len(layout.ids), ExitStack(), job.rule
         compiled = objective.compiled and is_compilable(rule.update)
-        self.tile = max(1, min(tile_rows(job.dim, compiled), self.count))
+        tile = tile_rows(job.dim, compiled)
+        self.tile = tile if self.count > 1.5 * tile else max(1, self.count)  # a sliver of a tile is all overhead
         self.held = self.count + len(layout.ghosts)
         # Neighbours read a sent field while its next values are written, so it has two buffers.
         self.fields = {name: View(aligned(self.held, job.dim), aligned(self.held, job.dim)) for name in rule.sent}

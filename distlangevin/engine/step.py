@@ -59,17 +59,12 @@ class Stepper:
     def _move(self, network: Network, g: View, z: View) -> list[Call]:
         block, calls, coupling = self.block, list(network.couple), network.coupling
         if matrices := self.rule.matrices():
-            (drift, diffusion), force, turned, coloured = (
-                matrices,
-                block.scratch(),
-                block.scratch(),
-                block.scratch(),
-            )
-            calls += [bind(_add, g, coupling[0], force), affine(force, drift.T, None, turned)]
+            (drift, diffusion), force, turned = matrices, g, block.scratch()
+            calls += [bind(_add_to, force, coupling[0]), affine(force, drift.T, None, turned)]
             g, coupling = turned, (self.nothing,)
             if diffusion is not None and self.rule.sigma:
-                calls.append(affine(z, diffusion.T, None, coloured))
-                z = coloured
+                calls.append(affine(z, diffusion.T, None, force))  # its room is free again, and still in the cache
+                z = force
         following = tuple(field.following for field in block.sent)
         return [*calls, self._apply(self.rule.update, (g, coupling, z), following)]
 
@@ -84,9 +79,9 @@ class Stepper:
 
 
 @kernel
-def _add(a: Floats, b: Floats, out: Floats) -> None:
-    for k in range(out.size):
-        flat(out)[k] = flat(a)[k] + flat(b)[k]
+def _add_to(total: Floats, term: Floats) -> None:
+    for k in range(total.size):
+        flat(total)[k] += flat(term)[k]
 
 
 @kernel

@@ -26,6 +26,7 @@ from distlangevin.jit.views import View, whole
 FAILED = -1  # a call returns 0 to go on, a positive status to halt its program, or this
 Entry = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_int64] * 4)
 Addresses = tuple[int, int]  # how a kernel receives a call among its arguments
+NUMBA_RAISED = "Your Numba function raised an exception or returned a wrong shape. Run it without Numba to see where."
 _raised = threading.local()
 
 ENTRY = """
@@ -78,12 +79,7 @@ class Call:
     def __call__(self, step: int = 0, first: int = 0, last: int = 0) -> int:
         status: int = self.entry(self.slots.ctypes.data, step, first, last)
         if status == FAILED:
-            raise vars(_raised).pop(
-                "error",
-                RuntimeError(
-                    "Your Numba function raised an exception, or returned the wrong shape. Run it without Numba to see where."
-                ),
-            )
+            raise vars(_raised).pop("error", RuntimeError(NUMBA_RAISED))
         return status
 
 

@@ -13,6 +13,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
 from distlangevin.jit.intrinsics import DOUBLE, WORD, fused
+from distlangevin.jit.views import CACHE_LINE
 
 INDEX = ir.IntType(32)
 
@@ -107,6 +108,20 @@ def store(typing: Any, lanes: Any, matrix: Any, row: Any, column: Any) -> Any:
             builder.store(values[0], address, align=8)
 
     return types.none(lanes, matrix, types.int64, types.int64), emit
+
+
+@intrinsic
+def prefetch(typing: Any, like: Any, matrix: Any, row: Any, column: Any) -> Any:
+    """Ask for what `load` would read to be brought near. The row may lie past the matrix's end."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        start = builder.bitcast(_locate(context, builder, like, matrix, values[1:])[0], cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [start.type, INDEX, INDEX, INDEX])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        for offset in range(0, 8 * like.width, CACHE_LINE):
+            builder.call(function, [builder.gep(start, [WORD(offset)]), INDEX(0), INDEX(2), INDEX(1)])
+
+    return types.none(like, matrix, types.int64, types.int64), emit
 
 
 @intrinsic

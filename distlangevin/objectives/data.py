@@ -78,6 +78,7 @@ class DataSection(ObjectiveSection):
         notes = (*table.notes, _describe(table))
         regression = Regression(type(self).loss, features, shards, self.batch, self.split == "shared", notes)
         regression.long_columns = has_long_columns(features, np.mean(lasts - firsts))
+        regression = regression.condensed()
         if self.test_data is None:
             return regression
         test = self._read(self.test_data)

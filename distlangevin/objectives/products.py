@@ -10,19 +10,24 @@ from scipy.sparse import csr_array
 
 from distlangevin.arrays import Floats, Integers
 from distlangevin.jit.kernel import kernel
-from distlangevin.jit.lanes import covering, fma, load, store, total, width
+from distlangevin.jit.lanes import covering, fma, load, prefetch, store, total, width
 
 CHUNK = 1024  # rows at a time, so that they are still in the cache for the second product
+DENSE_CHUNK_NUMBERS = 2048
 LONG_COLUMN = 16  # entries in a chunk, on average, from which reading by column is faster
 ONE, TWO, THREE, FOUR = map(np.uint64, (1, 2, 3, 4))  # unsigned indices spare the check for negative ones
 
 Product = tuple[Any, tuple[Any, ...]]
 
 
+def chunk_rows(features: Floats | csr_array) -> int:
+    return max(8, DENSE_CHUNK_NUMBERS // features.shape[1] // 8 * 8) if isinstance(features, np.ndarray) else CHUNK
+
+
 def by_rows(features: Floats | csr_array) -> tuple[Product, Product]:
     """Both products, for any choice of rows."""
     if isinstance(features, np.ndarray):
-        dense = covering(features.shape[1], 8), features
+        dense = covering(features.shape[1], 32), features
         return (_dense_dot, dense), (_dense_add, dense)
     columns = features.indices.astype(np.uint16 if features.shape[1] <= 1 << 16 else np.uint32)
     sparse = features.indptr.astype(np.uint64), columns, _unless_ones(features.data)
@@ -92,6 +97,7 @@ def _dense_add(zero: Any, features: Floats, rows: Integers, slopes: Floats, out:
     for a in range(0, features.shape[1], width(zero)):
         gradient = zero
         for k in range(len(rows)):
+            prefetch(zero, features, rows[k] + len(rows), a)  # memory would idle while this chunk is read again
             gradient = fma(slopes[k], load(zero, features, rows[k], a), gradient)
         store(load(zero, out, i, a) + gradient, out, i, a)
 

@@ -12,10 +12,11 @@ from distlangevin.arrays import Floats, Integers
 from distlangevin.jit.bind import FIRST, STEP, Call, bind
 from distlangevin.jit.views import View, aligned
 from distlangevin.objectives.objective import Curvature, Objective, QuadraticForm, stiffest
-from distlangevin.objectives.products import CHUNK, Product, by_columns, by_rows
+from distlangevin.objectives.products import Product, by_columns, by_rows, chunk_rows
 from distlangevin.objectives.shards import Shards, shard_gradients, shard_values, squared_loss
 
 LARGEST_DENSE_HESSIAN = 500
+TALL = 4  # rows per coordinate, from which a shard is worth factorising
 ALL_ROWS = 1 << 62
 
 
@@ -53,9 +54,26 @@ class Regression(Objective):
         assert not isinstance(self.features, np.ndarray)
         return by_columns(self.features, self.shards.firsts)
 
+    def _work(self) -> tuple[Integers, Floats, Floats]:
+        """Room for a chunk's rows, margins and targets."""
+        size = chunk_rows(self.features)
+        return np.zeros(size, np.uint32), aligned(size), aligned(size)
+
+    def condensed(self) -> Self:
+        """Least squares on many dense rows is the same function as on the triangle of their QR factors."""
+        firsts, lasts = (ends[: 1 if self.shared else None] for ends in (self.shards.firsts, self.shards.lasts))
+        tall = np.mean(lasts - firsts) > TALL * (self.dim + 1)
+        if not (tall and self.loss is squared_loss and isinstance(self.features, np.ndarray)) or self.batch:
+            return self
+        table = np.column_stack([self.features, self.shards.targets])
+        triangles = [np.linalg.qr(table[first:last], "r") for first, last in zip(firsts, lasts, strict=True)]
+        sizes, table = np.array([len(triangle) for triangle in triangles]), np.concatenate(triangles)
+        firsts, lasts = (np.resize(ends, len(self.shards.ids)) for ends in (sizes.cumsum() - sizes, sizes.cumsum()))
+        shards = self.shards._replace(firsts=firsts, lasts=lasts, targets=table[:, -1].copy())
+        return replace(self, features=table[:, :-1].copy(), shards=shards)
+
     def value(self, x: View, out: View) -> Call:
-        work = np.zeros(CHUNK, np.uint32), aligned(CHUNK)
-        return bind(shard_values, self.loss, *self._by_rows[0], self.shards, *work, FIRST, x, out)
+        return bind(shard_values, self.loss, *self._by_rows[0], self.shards, *self._work()[:2], FIRST, x, out)
 
     def gradient(self, x: View, out: View) -> Call:
         return self._gradient(x, out, ALL_ROWS, seed=0)
@@ -64,7 +82,7 @@ class Regression(Objective):
         return self._gradient(x, out, self.batch or ALL_ROWS, seed)
 
     def _gradient(self, x: View, out: View, batch: int, seed: int) -> Call:
-        (dot, add), work = self._by_rows, (np.zeros(CHUNK, np.uint32), aligned(CHUNK), aligned(CHUNK))
+        (dot, add), work = self._by_rows, self._work()
         add = self._by_columns if self.long_columns and batch == ALL_ROWS else add
         return bind(shard_gradients, self.loss, *dot, *add, self.shards, batch, seed, *work, STEP, FIRST, x, out)
 

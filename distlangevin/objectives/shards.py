@@ -6,7 +6,6 @@ from distlangevin.arrays import Floats, Integers
 from distlangevin.jit.elementary import exp, log
 from distlangevin.jit.kernel import kernel
 from distlangevin.noise import Stream, uniform_pair
-from distlangevin.objectives.products import CHUNK
 
 BATCH = int(Stream.BATCH)
 
@@ -68,8 +67,8 @@ def shard_values(
 ) -> None:
     for i in range(len(x)):
         offset, value, end = _centre_margin(shards, x, i), 0.0, shards.lasts[first + i]
-        for start in range(shards.firsts[first + i], end, CHUNK):
-            rows = chosen[: min(CHUNK, end - start)]
+        for start in range(shards.firsts[first + i], end, len(chosen)):
+            rows = chosen[: min(len(chosen), end - start)]
             targets = _in_order(shards, start, rows)
             dot(*table, rows, x, i, margins)
             for k in range(len(rows)):
@@ -107,8 +106,8 @@ def shard_gradients(
         offset, weight, pull = _centre_margin(shards, x, i), shards.weight * (held / used), 0.0
         for a in range(x.shape[1]):
             out[i, a] = shards.penalty[a] * x[i, a]
-        for start in range(0, used, CHUNK):
-            rows, targets = chosen[: min(CHUNK, used - start)], drawn_targets
+        for start in range(0, used, len(chosen)):
+            rows, targets = chosen[: min(len(chosen), used - start)], drawn_targets
             if used < held:
                 for k in range(len(rows)):
                     rows[k] = begin + int(uniform_pair(seed, BATCH, step, particle, start + k)[0] * held)
