@@ -9,6 +9,7 @@ from support.jobs import TIMEOUT, cli, environment, python
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*ROOT.glob("*.md"), *sorted(ROOT.glob("docs/*.md"))]
+TESTED_APART = "tutorial.md", "README.md"  # below, and in report/test_new_ranks.py
 
 
 def blocks(page, language):
@@ -19,7 +20,7 @@ def named(pages):
     return pytest.mark.parametrize("page", pages, ids=[page.name for page in pages])
 
 
-@named([page for page in PAGES if blocks(page, "python") and page.name != "tutorial.md"])
+@named([page for page in PAGES if blocks(page, "python") and page.name not in TESTED_APART])
 def test_python_examples(page, tmp_path):
     for name, text in re.findall(r"`(\S+\.toml)`:\n\n```toml\n(.*?)^```", page.read_text("utf-8"), re.S | re.M):
         (tmp_path / name).write_text(text)

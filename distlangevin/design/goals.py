@@ -10,6 +10,7 @@ from distlangevin.design.weights import best_connected, check_designable, fastes
 from distlangevin.errors import InputError
 from distlangevin.graphs.adjacency import component_labels
 from distlangevin.graphs.graph import Static
+from distlangevin.threads import one_thread
 
 __all__ = ["Design", "DesignSection", "design", "write_design"]
 
@@ -25,6 +26,7 @@ BUDGETS = {
 }
 
 
+@one_thread()
 def design(graph: Static, section: DesignSection, owners: Integers | None = None, dim: int = 1) -> Design:
     """`owners` is the rank of each node, and `dim` the length of a state. Both serve to count traffic."""
     check_keys(section)

@@ -5,12 +5,10 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from distlangevin.comm.channel import Channel, open_channel
 from distlangevin.comm.ledger import Purpose
@@ -30,6 +28,7 @@ from distlangevin.graphs.graph import Radius
 from distlangevin.problem.tuning import prepare
 from distlangevin.results.folder import new_folder, strict
 from distlangevin.results.result import Result
+from distlangevin.threads import one_thread
 
 
 @dataclass(frozen=True)
@@ -107,17 +106,10 @@ class Root:
         return Result(summary, self.config.plain(), held=output.held | {"columns": history})
 
 
-@cache
-def _thread_pools() -> ThreadpoolController:
-    import scipy.linalg  # noqa: F401  # it has a BLAS of its own, which must be loaded to be limited
-
-    return ThreadpoolController()
-
-
 def execute(request: Request, communicator: Any = None) -> Result:
     """Collective. Every rank gets the result, also of a run that diverged or was interrupted."""
     began = time.perf_counter()
-    with open_channel(communicator) as channel, ExitStack() as cleanup, _thread_pools().limit(limits=1):
+    with open_channel(communicator) as channel, ExitStack() as cleanup, one_thread():
         signals, root = Signals(cleanup), Root()
         signals.catch(signal.SIGUSR1)  # a scheduler's warning may come at any time
         channel.everywhere = code_in(request)

@@ -18,10 +18,12 @@ from distlangevin.problem.tuning import prepare
 from distlangevin.results.folder import CONFIG, RESULT_FILES, SERIES, Folder, strict
 from distlangevin.results.result import Result
 from distlangevin.results.series import series_text
+from distlangevin.threads import one_thread
 
 TOLERANCE = 1e-12
 
 
+@one_thread()
 def spectrum(source: Any, set: Mapping[str, Any] | None = None, ranks: int | None = None) -> dict[str, Any]:
     """The spectral gaps, the largest stable step, and the cut and messages per step on `ranks` ranks.
 
@@ -33,6 +35,7 @@ def spectrum(source: Any, set: Mapping[str, Any] | None = None, ranks: int | Non
     return dict(strict(gaps(problem, 1 if ranks is None else ranks)))
 
 
+@one_thread()
 def predict(
     config: Source | Document,
     output: str | Path | None = None,

@@ -14,7 +14,7 @@ from support.jobs import TIMEOUT, environment, python
 
 import distlangevin
 
-DOCS = Path(__file__).parents[2] / "docs" / "reports.md"
+README = Path(__file__).parents[2] / "README.md"
 RING = {"steps": 100, "graph": {"kind": "ring", "nodes": 8}, "dynamics": {"step": 0.1}}
 OWN_CODE = f"""
 import numpy as np, pytest, distlangevin
@@ -53,7 +53,7 @@ except distlangevin.Interrupted as stopped:
 
 
 def test_the_manuals_comparison_takes_ten_lines_and_counts_real_messages(tmp_path):
-    example = re.search(r"```python\n(.*?)```", DOCS.read_text(), re.DOTALL)[1]
+    example = re.search(r"```python\n(.*?)```", README.read_text(), re.DOTALL)[1]
     assert len(example.splitlines()) <= 10
     check = "import json; print(json.dumps({l.get_label(): l.get_xydata()[-1].tolist() for l in ax.lines}))"
     (tmp_path / "compare.py").write_text(example + check)
