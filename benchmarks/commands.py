@@ -79,6 +79,8 @@ def tori(folder):
     for side, ranks in ((316, None), (1000, None), (1000, 2), (3163, 2)):
         text = f'graph = {{kind = "torus", shape = [{side}, {side}]}}\n{LANDSCAPE}'
         yield from large(folder, f"{side} x {side} torus on {ranks or 1}", text, side * side, 100, ranks, side > 1000)
+        if (side, ranks) == (1000, 2):
+            yield reported(folder, "out", "that run")
 
 
 def clouds(folder):
@@ -89,7 +91,25 @@ def clouds(folder):
         yield from large(folder, f"radius graph of {nodes:,} at one density", graph + rest + start, nodes, 100)
 
 
-GROUPS = {group.__name__: group for group in (start_up, tori, clouds)}
+def studies(folder):
+    cold = {"NUMBA_CACHE_DIR": str(folder / "cache")}
+    yield "`reproduce` on 2 ranks, compiling everything", *command(folder, "reproduce", ranks=2, **cold), ""
+    for name in ("messages-vs-gap", "budget"):
+        yield f"`sweep {name}` on 4 ranks", *command(folder, "sweep", name, "-o", name, ranks=4), ""
+    yield reported(folder, "messages-vs-gap", "the first of those sweeps")
+
+
+def reported(folder, name, what):
+    wall, memory = command(folder, "report", name)
+    return (
+        f"`report` of {what}",
+        wall,
+        memory,
+        f"the file has {(folder / name / 'report.html').stat().st_size / 1e6:.1f} MB",
+    )
+
+
+GROUPS = {group.__name__: group for group in (start_up, tori, clouds, studies)}
 
 
 def measure(names=()):
@@ -100,7 +120,7 @@ def measure(names=()):
             rows += [
                 [what, f"{wall:.2f}", f"{memory:,.0f}", note] for what, wall, memory, note in GROUPS[name](Path(folder))
             ]
-    return table(["command", "seconds", "peak MB", "of which"], rows)
+    return table(["command", "seconds", "peak MB", "note"], rows)
 
 
 if __name__ == "__main__":

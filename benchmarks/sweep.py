@@ -8,10 +8,10 @@ import distlangevin
 
 CONFIG = {
     "steps": 1000,
-    "graph": {"kind": "ring", "nodes": 10},
+    "graph": {"kind": "mean_field", "nodes": 100},
     "objective": {"kind": "quadratic", "dim": 10, "condition": 10},
     "dynamics": {"step": 0.001, "sigma": 0.1},
-    "sweep": {"trials": 100, "graph.nodes": [10, 20], "graph.strength": [0.5, 1, 2, 4, 8]},
+    "sweep": {"trials": 100, "graph.kind": ["mean_field", "ring"], "graph.strength": [0.5, 1, 2, 4, 8]},
 }
 
 

@@ -26,7 +26,7 @@ from distlangevin.experiment.signals import Signals
 from distlangevin.experiment.summary import closing_summary, opening_summary
 from distlangevin.graphs.graph import Radius
 from distlangevin.problem.tuning import prepare
-from distlangevin.results.folder import new_folder, strict
+from distlangevin.results.folder import CONFIG, SUMMARY, new_folder, strict
 from distlangevin.results.result import Result
 from distlangevin.threads import one_thread
 
@@ -76,6 +76,7 @@ class Root:
         folder = request.folder or (new_folder(document.name) if request.fresh_folder else None)
         meta: dict[str, Any] = {"step": 0, "clock": 0.0}
         if folder is not None:
+            _spare_own_config(request.source, folder)
             self.output = FolderOutput(folder, request.resume, request.overwrite, cleanup)
             self.output.admit(self.config, problem.job)
         if checkpoint := self.output.checkpoint:
@@ -104,6 +105,13 @@ class Root:
             output.folder.write_summary(summary)
             return Result(summary, self.config.plain(), output.folder.path)
         return Result(summary, self.config.plain(), held=output.held | {"columns": history})
+
+
+def _spare_own_config(source: Source | Document, folder: Path) -> None:
+    ours = folder / CONFIG
+    same = isinstance(source, str | Path) and Path(source).resolve() == ours.resolve()
+    if same and not (folder / SUMMARY).exists():
+        raise InputError(f"The result would replace your own {ours}. Rename it, or choose another folder.")
 
 
 def execute(request: Request, communicator: Any = None) -> Result:

@@ -74,3 +74,11 @@ def test_a_config_saved_on_windows_reads_the_same(tmp_path):
     (tmp_path / "plain.toml").write_text(text)
     (tmp_path / "notepad.toml").write_bytes(text.replace("\n", "\r\n").encode("utf-8-sig"))
     assert np.array_equal(*(distlangevin.run(tmp_path / name).state for name in ("plain.toml", "notepad.toml")))
+
+
+def test_a_result_never_replaces_the_users_own_config(tmp_path):
+    text = '# my notes\ngraph = {kind = "ring", nodes = 4}\n'
+    (tmp_path / "config.toml").write_text(text)
+    with pytest.raises(distlangevin.InputError, match="your own"):
+        distlangevin.run(tmp_path / "config.toml", tmp_path, resume=True)
+    assert (tmp_path / "config.toml").read_text() == text

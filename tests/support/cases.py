@@ -2,6 +2,7 @@
 
 import networkx as nx
 import numpy as np
+from scipy import sparse
 
 NODES, DIM = 11, 3
 GRAPH = nx.connected_watts_strogatz_graph(NODES, 4, 0.4, seed=1)
@@ -88,6 +89,10 @@ ALL = {
     **{f"rule-{name}": rule_case(name) for name in RULES},
     **{f"graph-{name}": graph_case(name) for name in GRAPHS},
     **{f"saver-{name}": saver_case(name) for name in SAVERS},
+    "sparse-pair": graph_case(
+        "pair", objective={"kind": "logistic", "data": (sparse.csr_array(FEATURES), TARGETS > 0)}
+    ),
+    "tall-pair": graph_case("pair", objective={"kind": "least_squares", "data": (FEATURES, TARGETS)}),
     "compressed-nids": rule_case("nids", communication=SAVERS["quantize"]),
     "compressed-mean-field": graph_case("mean_field", communication=SAVERS["top_k_on_change"]),
     "dropped-mean-field": graph_case("mean_field", communication=SAVERS["drop"]),
