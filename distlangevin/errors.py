@@ -11,7 +11,7 @@ class InputError(ValueError):
 def nearest(word: str, choices: Iterable[str]) -> str:
     """The hint that follows an unknown name: the closest right one, or else all of them."""
     names = sorted(choices)
-    if close := get_close_matches(word, names, n=1):
+    if close := get_close_matches(word.lower() if word.isupper() else word, names, n=1):
         return f"Did you mean {close[0]!r}?"
     return f"Choose from: {', '.join(names)}."
 

@@ -6,6 +6,7 @@ Commands import what they need inside `main`, so that `--help` is instant.
 import argparse
 import os
 import sys
+import time
 from importlib import import_module
 from typing import NoReturn
 
@@ -53,7 +54,9 @@ def main(words: list[str] | None = None) -> int:
         arguments = build_parser().parse_args(words)
         return int(arguments.main(arguments))
     except (InputError, OSError) as error:
-        if speaks() and not isinstance(error, BrokenPipeError):
+        if not speaks():
+            time.sleep(0.5)  # a launcher may end the job at the first failure, before the message is out
+        elif not isinstance(error, BrokenPipeError):
             print(f"error: {explain(error)}", file=sys.stderr, flush=True)
         return BAD_INPUT if isinstance(error, InputError) else FAILED
     except KeyboardInterrupt:

@@ -35,15 +35,7 @@ def main(arguments: Namespace) -> int:
     if arguments.json:
         print(json.dumps(summary, indent=1))
         return DONE
-    names = [
-        "goal",
-        "nodes",
-        "edges",
-        *["cut_edges"] * ("partition" in made.tables),
-        "lambda2",
-        "lambda_max",
-        "slem",
-    ]
+    names = ["goal", "nodes", "edges", *["cut_edges"] * ("partition" in made.tables), "lambda2", "lambda_max", "slem"]
     side = "below" if summary["measure"] == "slem" else "above"
     proof = f"{summary['bound']:.6g}: no design has its {summary['measure']} {side} this"
     margin = f"{max(summary['shortfall'], 0):.2%} of the best gap, at most"

@@ -17,10 +17,7 @@ PROFILE_KEY = "cluster."
 def declare(parser: ArgumentParser) -> None:
     add_config(parser)
     parser.add_argument(
-        "--cluster",
-        required=True,
-        metavar="FILE",
-        help="a profile: a TOML file, or laptop, ssh, slurm or pbs",
+        "--cluster", required=True, metavar="FILE", help="a profile: a TOML file, or laptop, ssh, slurm or pbs"
     )
     parser.add_argument(
         "-o", "--output", type=Path, metavar="DIR", help="the result folder (default: a new one under runs/)"

@@ -12,10 +12,7 @@ def declare(parser: ArgumentParser) -> None:
         "-o", "--output", type=Path, metavar="FILE", help="the report (default: report.html in the first DIR)"
     )
     parser.add_argument(
-        "--export",
-        type=Path,
-        metavar="DIR",
-        help="also save figures as PDF and PNG, and tables as CSV and LaTeX",
+        "--export", type=Path, metavar="DIR", help="also save figures as PDF and PNG, and tables as CSV and LaTeX"
     )
 
 

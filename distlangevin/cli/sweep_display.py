@@ -19,10 +19,7 @@ MOST_FAILURES = 5
 def show_plan(plan: Plan) -> None:
     ranks, finished = f"{plan.ranks} rank{'s' * (plan.ranks > 1)}", plan.share - len(plan.to_do)
     skipped = f" Skipping {finished:,} that are finished." * bool(finished)
-    print(
-        f"Sweep: {len(plan.to_do):,} of {len(plan.grid.runs):,} runs to do, each on {ranks}.{skipped}",
-        flush=True,
-    )
+    print(f"Sweep: {len(plan.to_do):,} of {len(plan.grid.runs):,} runs to do, each on {ranks}.{skipped}", flush=True)
 
 
 class RunCounter:

@@ -20,11 +20,7 @@ class Discovery:
         dim = fields[0].dim
         self.limit = (reach * (1 + 1e-9)) ** 2  # rounding must never hide a neighbour
         self.record = np.dtype([("id", np.uint32), ("fields", float, (len(fields), dim))])
-        self.box, self.theirs, self.chosen = (
-            np.zeros((2, dim)),
-            np.zeros((2, dim)),
-            np.zeros(len(ids), np.int64),
-        )
+        self.box, self.theirs, self.chosen = (np.zeros((2, dim)), np.zeros((2, dim)), np.zeros(len(ids), np.int64))
         self.measure = bind(_bounding_box, fields[0], len(ids), self.box)
         self.choose = bind(_near_box, fields[0], self.theirs, self.limit, self.chosen)
 

@@ -41,13 +41,7 @@ def _function(name: str) -> int:
 def native(channel: Channel) -> Native:
     names = "Startall", "Waitall", "Isend", "Irecv", "Allreduce", "Wtime"
     words = [_function(f"MPI_{name}") for name in names]
-    words += [
-        MPI.BYTE.handle,
-        MPI.DOUBLE.handle,
-        MPI.SUM.handle,
-        int(MPI.IN_PLACE),
-        channel.communicator.handle,
-    ]
+    words += [MPI.BYTE.handle, MPI.DOUBLE.handle, MPI.SUM.handle, int(MPI.IN_PLACE), channel.communicator.handle]
     return Native(*(ctypes.c_int64(word).value for word in words))
 
 

@@ -64,10 +64,7 @@ def portable(config: Config) -> Portable:
 
     detach_graphs(tables["graph"], "input-graph")
     if tables["init"]["kind"] == "values":
-        tables["init"] = {
-            "kind": "file",
-            "path": attach("input-init.npy", _saved(np.save, tables["init"]["values"])),
-        }
+        tables["init"] = {"kind": "file", "path": attach("input-init.npy", _saved(np.save, tables["init"]["values"]))}
     objective = tables["objective"]
     columns = {name: objective.get(name) for name in ("target", "features")}
     for name in ("data", "test_data"):

@@ -39,10 +39,7 @@ class Nonreversible(Rule):
             rotation = root @ optimal_rotation(root @ hessian @ root) @ root
         else:
             rotation = 0 * metric if self.J is None else as_matrix(self.J, "dynamics.J", dim, mirror=-1)
-        written = {
-            "P": None if self.P is None else metric.tolist(),
-            "J": ((rotation - rotation.T) / 2).tolist(),
-        }
+        written = {"P": None if self.P is None else metric.tolist(), "J": ((rotation - rotation.T) / 2).tolist()}
         return self.model_copy(update=written)
 
     def matrices(self) -> tuple[Floats, Floats | None]:

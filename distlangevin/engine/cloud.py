@@ -3,14 +3,7 @@
 import numpy as np
 
 from distlangevin.arrays import Floats, Integers
-from distlangevin.engine.cells import (
-    Cells,
-    empty_cells,
-    nearby,
-    sort_into_cells,
-    squared_distance,
-    squared_limits,
-)
+from distlangevin.engine.cells import Cells, empty_cells, nearby, sort_into_cells, squared_distance, squared_limits
 from distlangevin.jit.bind import bind
 from distlangevin.jit.kernel import kernel
 

@@ -75,12 +75,7 @@ def layouts(graph: Graph, owners: Integers, ranks: int, aggregate: bool = False)
 def _arcs(graph: Static | Scheduled) -> tuple[Rows, Integers | None]:
     """All arcs, and for a schedule the layer of each."""
     if isinstance(graph, Static):
-        starts, columns, weights, layers = (
-            graph.adjacency.indptr,
-            graph.adjacency.indices,
-            graph.adjacency.data,
-            None,
-        )
+        starts, columns, weights, layers = (graph.adjacency.indptr, graph.adjacency.indices, graph.adjacency.data, None)
     else:
         parts = [layer.tocoo() for layer in graph.layers]
         heads, columns, weights = (np.concatenate([getattr(p, name) for p in parts]) for name in ("row", "col", "data"))
@@ -124,10 +119,7 @@ def _cut(graph: Static | Scheduled, owners: Integers, members: Sequence[Integers
         starts = np.cumulative_sum(degrees[ids], dtype=np.uint32, include_initial=True)
         taken = np.repeat(arcs.starts[ids] - starts[:-1], degrees[ids]) + np.arange(starts[-1], dtype=np.uint32)
         rows = Rows(
-            starts,
-            local[arcs.columns[taken]],
-            None if arcs.weights is None else arcs.weights[taken],
-            arcs.scale,
+            starts, local[arcs.columns[taken]], None if arcs.weights is None else arcs.weights[taken], arcs.scale
         )
         audience = Audience(slot_of, listeners[told], NONE if layers is None else layers[cut[told]])
         stored = Stored(rows, None if layers is None else layers[taken], schedule, audience)

@@ -62,10 +62,7 @@ class Communication(Section):
     @model_validator(mode="after")
     def _keys_belong(self) -> Self:
         needs = {
-            "k": (
-                self.k is None or self.compression in ("top_k", "random_k"),
-                "top_k or random_k compression",
-            ),
+            "k": (self.k is None or self.compression in ("top_k", "random_k"), "top_k or random_k compression"),
             "bits": (self.bits is None or self.compression == "quantize", 'compression = "quantize"'),
             "gain": (self.gain is None or self.lossy, "compression or threshold"),
             "burst": (self.burst == 1 or self.drop > 0, "drop"),

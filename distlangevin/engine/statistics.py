@@ -54,6 +54,7 @@ class Statistics:
     def __init__(self, block: Block, transfer: Transfer) -> None:
         self.block, self.transfer, job, channel = block, transfer, block.job, block.channel
         dim, extras, self.mean = job.dim, job.extra_statistics, block.scratch()
+        self.mean.even[:] = np.nan  # a resumed run may be interrupted before it records anything
         first, second = np.zeros(1 + dim), np.zeros(3 + 2 * dim)
         self.sums = sums = Sums(
             values=first[:1],
@@ -66,11 +67,7 @@ class Statistics:
             mean=self.mean.even,
         )
         room = min(STRETCH, job.steps) // job.record.every + 3
-        tables = (
-            np.zeros(room, np.int64),
-            np.zeros((room, len(MEASURES))),
-            np.zeros((room, len(COUNTERS)), np.int64),
-        )
+        tables = (np.zeros(room, np.int64), np.zeros((room, len(MEASURES))), np.zeros((room, len(COUNTERS)), np.int64))
         self.sheet = Sheet(*tables, np.zeros(1, np.int64), np.zeros(1))
         self.shape = np.zeros(2)
         zero, x, values, mpi = covering(dim), block.x.rows, scratch(block.tile), native(channel)
@@ -79,10 +76,7 @@ class Statistics:
         stages: list[Stage] = [
             bind(_begin, mpi, first, second, self.sheet),
             block.tiles(
-                [
-                    block.objective.value(x, values),
-                    bind(_add_up, zero, values, x, sums.values, sums.positions),
-                ]
+                [block.objective.value(x, values), bind(_add_up, zero, values, x, sums.values, sums.positions)]
             ),
             *summation(channel, first, Purpose.STATISTICS),
             bind(_spread_mean, zero, sums, float(job.nodes), 1 if block.objective.shared else block.tile),
@@ -112,14 +106,7 @@ class Statistics:
         calls = [objective.value(self.mean, values)]
         calls += [objective.gradient(self.mean, gradients)] if with_gradient else []
         calls += [
-            bind(
-                _add_up,
-                covering(gradients.dim),
-                values,
-                gradients,
-                sums.values_at_mean,
-                sums.gradients_at_mean,
-            )
+            bind(_add_up, covering(gradients.dim), values, gradients, sums.values_at_mean, sums.gradients_at_mean)
         ]
         if objective.shared:  # one particle speaks for all
             return [block.tiles(calls, 0, int(np.any(block.layout.ids == 0)))]
@@ -145,10 +132,7 @@ class Statistics:
             points, self.shape[:] = self.transfer.whole(x, Purpose.STATISTICS), 0
             if cloud is not None and np.abs(points).max() < RUNAWAY * job.nodes:
                 cloud.points[:] = points
-                self.shape[:] = (
-                    cloud.diameter() if "diameter" in extras else 0,
-                    cloud.clusters() if distance else 0,
-                )
+                self.shape[:] = (cloud.diameter() if "diameter" in extras else 0, cloud.clusters() if distance else 0)
             block.channel.reduce(self.shape, "sum", Purpose.STATISTICS)
 
         return [bind(measure, block.x)]
@@ -160,10 +144,7 @@ class Statistics:
         totals = counters[:count].copy()
         if count:
             self.block.channel.reduce(totals, "sum", Purpose.STATISTICS)
-        columns = {
-            "step": steps[:count].copy(),
-            **dict(zip(MEASURES, measures[:count].T.copy(), strict=True)),
-        }
+        columns = {"step": steps[:count].copy(), **dict(zip(MEASURES, measures[:count].T.copy(), strict=True))}
         return columns | dict(zip(COUNTERS, totals.T, strict=True))
 
     def mean_position(self) -> Floats:

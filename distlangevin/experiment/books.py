@@ -21,10 +21,7 @@ class Books:
         if not self.carried:
             return [0, 0, 0, 0]
         accounts = list(self.carried["ledger"].values())[ALGORITHM]
-        return [
-            *self.carried["work"],
-            *(sum(account[unit] for account in accounts) for unit in ("messages", "bytes")),
-        ]
+        return [*self.carried["work"], *(sum(account[unit] for account in accounts) for unit in ("messages", "bytes"))]
 
     def total(self, channel: Channel, seconds: dict[str, float], purpose: Purpose) -> Totals:
         """Collective. Only root's answer is whole."""
@@ -50,11 +47,7 @@ class Books:
             "work": work.tolist(),
             "ledger": accounts,
             "traffic": [
-                {
-                    "source": pair[0],
-                    "target": pair[1],
-                    **{unit: counts[pair] for unit, counts in traffic.items()},
-                }
+                {"source": pair[0], "target": pair[1], **{unit: counts[pair] for unit, counts in traffic.items()}}
                 for pair in sorted(traffic["messages"])
             ],
             "seconds": {

@@ -16,11 +16,10 @@ from distlangevin.engine.simulation import Simulation
 from distlangevin.engine.statistics import COUNTERS, DIVERGED, STOPPED
 from distlangevin.experiment.books import Books, Totals
 from distlangevin.experiment.output import Output, Stream
+from distlangevin.experiment.poll import Poll
 from distlangevin.experiment.signals import Signals
 from distlangevin.results.series import column_names
 
-POLL_SECONDS = 0.4  # between agreements on whether to stop
-POLL_GROWTH = 64  # early steps say little about the pace, so the interval grows at most this much
 WORTH_A_SYNC = 2.0  # seconds: a run shorter than this is cheaper to repeat than to flush to the disk
 
 Progress = Callable[[int, int, dict[str, float]], None]  # the step, the last step, and the latest row
@@ -51,29 +50,25 @@ class Loop:
     def run(self) -> str:
         """Go on to the end, and return the status."""
         job, record = self.job, self.job.record
-        due = self.step % record.every == 0 or self.step == job.steps
+        due = _falls_on(self.step, record.every) or self.step == job.steps
         verdict = self._timed("statistics", self.simulation.statistics.record, self.step) if due else 0
         self._write(self.step, verdict)
-        polled, polled_at, next_poll, interrupted = self.step, time.perf_counter(), self.step + 1, False
-        review = REVIEW_EVERY if self.regional and job.nodes >= FEWEST_PARTICLES * self.channel.size else 0
+        poll = Poll(self.channel, self.signals, job.checkpoint.every_seconds, self.step)
+        review = REVIEW_EVERY if self.regional and job.nodes >= FEWEST_PARTICLES * self.channel.size else None
         rhythms = [every for every in (record.states_every, job.checkpoint.every_steps, review) if every]
-        while not verdict and not interrupted and self.step < job.steps:
+        while not (verdict or poll.interrupted or self.step == job.steps):
             start = self.step
-            if review and start % review == 0 and start:
+            if start and _falls_on(start, review):
                 self.simulation = self._timed("compute", redrawn, self.simulation, start)
-            stop = min(job.steps, next_poll, start + STRETCH, *(start + n - start % n for n in rhythms))
+            stop = min(job.steps, poll.next_step, start + STRETCH, *(start + n - start % n for n in rhythms))
             verdict = self._advance(stop)
             self._write(start, verdict)
-            save = bool(job.checkpoint.every_steps) and self.step % (job.checkpoint.every_steps or 1) == 0
-            if self.step == next_poll and not verdict:
-                interrupted, overdue, interval = self._poll(self.step - polled, time.perf_counter() - polled_at)
-                polled, polled_at, next_poll, save = (
-                    self.step,
-                    time.perf_counter(),
-                    self.step + interval,
-                    save or overdue,
-                )
-            if save and not (verdict or interrupted or self.step == job.steps):
+            save = _falls_on(self.step, job.checkpoint.every_steps)
+            if self.step == poll.next_step:
+                save |= poll.vote(self.saved_at)
+                if self.progress is not None:
+                    self.progress(self.step, job.steps, self.latest)
+            if save and not (verdict or poll.interrupted or self.step == job.steps):  # an ending saves anyway
                 self.checkpoint(durable=True)
         if verdict == STOPPED:
             return "converged" if job.stop.tests_optimality else "consensus"
@@ -101,15 +96,6 @@ class Loop:
             self.seconds[account] += float(timer[0])
             self.seconds["compute"] -= float(timer[0])
         return int(verdict)
-
-    def _poll(self, steps: int, elapsed: float) -> tuple[bool, bool, int]:
-        """Agree on whether to stop, whether to save, and how many steps to take before asking again."""
-        interval = max(1, min(int(steps * POLL_SECONDS / elapsed), steps * POLL_GROWTH))
-        overdue = time.perf_counter() - self.saved_at >= self.job.checkpoint.every_seconds
-        votes = self.channel.reduce(np.array([self.signals.raised, overdue, -interval]), "max", Purpose.STATISTICS)
-        if self.progress is not None:
-            self.progress(self.step, self.job.steps, self.latest)
-        return bool(votes[0]), bool(votes[1]), -int(votes[2])
 
     def _write(self, start: int, verdict: int) -> None:
         """Put out the rows recorded since `start`, and a frame if one is due."""
@@ -146,3 +132,7 @@ class Loop:
         self.output.add_checkpoint(meta, streams, whole[2] if whole and self.regional else None, durable)
         self.saved_at = time.perf_counter()
         self.seconds["output"] += self.saved_at - began
+
+
+def _falls_on(step: int, every: int | None) -> bool:
+    return every is not None and step % every == 0

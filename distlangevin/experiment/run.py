@@ -88,13 +88,7 @@ class Root:
         regional = isinstance(problem.graph, Radius) and problem.config.partition.kind == "metis" and ranks > 1
         start = None if problem.start.on_root else problem.start
         return Orders(
-            problem.job,
-            start,
-            folder and folder.absolute(),
-            bool(checkpoint),
-            regional,
-            meta["step"],
-            meta["clock"],
+            problem.job, start, folder and folder.absolute(), bool(checkpoint), regional, meta["step"], meta["clock"]
         )
 
     def close(self, loop: Loop, status: str, totals: dict[str, Any]) -> Result:
@@ -143,10 +137,7 @@ def execute(request: Request, communicator: Any = None) -> Result:
 
 def _place(channel: Channel, orders: Orders, root: Root) -> Simulation:
     """Collective. Give every rank its block, with its particles where the run starts or resumes."""
-    job, whole = (
-        orders.job,
-        (root.problem.graph, root.problem.objective, root.owners) if channel.is_root else None,
-    )
+    job, whole = (orders.job, (root.problem.graph, root.problem.objective, root.owners) if channel.is_root else None)
     simulation = Simulation(channel, job, whole)
     if orders.resumed:
         checkpoint = root.output.checkpoint if channel.is_root else None

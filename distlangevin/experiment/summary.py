@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from distlangevin.arrays import Floats, Integers
 from distlangevin.experiment.admission import versions
 from distlangevin.experiment.books import Totals
@@ -48,7 +50,7 @@ def closing_summary(
         "status": status,
         "message": message,
         "steps": step,
-        "final": final | {"mean": mean} | (problem.objective.score(mean) if status != "diverged" else {}),
+        "final": final | {"mean": mean} | (problem.objective.score(mean) if np.isfinite(mean).all() else {}),
         **{name: part for name, part in totals.items() if name != "work"},
         "accounting": accounting(problem, history, mean, status == "diverged"),
     }

@@ -49,8 +49,7 @@ class DataSection(ObjectiveSection):
     concentration: float = key("Of the `dirichlet` split: smaller is more uneven.", 0.5, gt=0)
     batch: int | None = key("Rows that a particle draws at each step, with replacement; all if not given.", None, ge=1)
     reduction: Literal["mean", "sum"] = key(
-        "`mean`: mean_i f_i is the mean loss plus the penalty. `sum`: sum_i f_i is the summed loss plus it.",
-        "mean",
+        "`mean`: mean_i f_i is the mean loss plus the penalty. `sum`: sum_i f_i is the summed loss plus it.", "mean"
     )
 
     @abstractmethod

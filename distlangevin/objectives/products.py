@@ -70,10 +70,7 @@ def _sparse_line(indices: Integers, values: Floats | None, entry: Any, end: Any,
     a = b = c = d = 0.0
     while entry + THREE < end:
         a, b = a + _term(indices, values, entry, vector), b + _term(indices, values, entry + ONE, vector)
-        c, d = (
-            c + _term(indices, values, entry + TWO, vector),
-            d + _term(indices, values, entry + THREE, vector),
-        )
+        c, d = (c + _term(indices, values, entry + TWO, vector), d + _term(indices, values, entry + THREE, vector))
         entry += FOUR
     if entry + ONE < end:
         a, b = a + _term(indices, values, entry, vector), b + _term(indices, values, entry + ONE, vector)
@@ -113,13 +110,7 @@ def _sparse_dot(
 
 @kernel
 def _sparse_add(
-    starts: Integers,
-    columns: Integers,
-    values: Floats | None,
-    rows: Integers,
-    slopes: Floats,
-    out: Floats,
-    i: int,
+    starts: Integers, columns: Integers, values: Floats | None, rows: Integers, slopes: Floats, out: Floats, i: int
 ) -> None:
     gradient = out[i]
     for k in range(len(rows)):

@@ -14,7 +14,8 @@ from distlangevin.prediction.forecast import expand
 from distlangevin.prediction.rates import LINEARISED, has_random_links, obstacle
 from distlangevin.prediction.traffic import Traffic, graph_summary, placement
 from distlangevin.problem.problem import Problem
-from distlangevin.problem.tuning import certain_modes, settle
+from distlangevin.problem.stiffness import certain_modes
+from distlangevin.problem.tuning import settle
 from distlangevin.theory.blocks import whole
 from distlangevin.theory.generator import generator_eigenvalues, proposition_2_rate
 

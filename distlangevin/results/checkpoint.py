@@ -24,11 +24,7 @@ def npy_writer(file: IO[bytes], shape: tuple[int, ...]) -> Callable[[Floats], ob
 
 
 def write_checkpoint(
-    file: IO[bytes],
-    meta: dict[str, Any],
-    shape: tuple[int, int],
-    fields: dict[str, Stream],
-    owners: Integers | None,
+    file: IO[bytes], meta: dict[str, Any], shape: tuple[int, int], fields: dict[str, Stream], owners: Integers | None
 ) -> None:
     """`owners` is kept where the partition depends on the run's history."""
     with zipfile.ZipFile(file, "w") as archive:

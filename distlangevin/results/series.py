@@ -11,13 +11,7 @@ WHOLE_NUMBERS = {"step", "clusters", "edge_messages", "halo_states", "mpi_messag
 
 
 def column_names(extras: list[str]) -> list[str]:
-    measures = [
-        "loss",
-        "loss_at_mean",
-        *extras[: "energy" in extras],
-        "consensus_error",
-        *extras["energy" in extras :],
-    ]
+    measures = ["loss", "loss_at_mean", *extras[: "energy" in extras], "consensus_error", *extras["energy" in extras :]]
     return ["step", "time", *measures, "edge_messages", "halo_states", "mpi_messages", "mpi_bytes"]
 
 

@@ -1,6 +1,7 @@
 """`distlangevin run` and its folder, as a user meets them."""
 
 import json
+import re
 import sys
 
 import numpy as np
@@ -65,7 +66,8 @@ def test_a_result_is_not_touched_without_leave(tmp_path):
 @pytest.mark.parametrize("words", [["karate", "--set", "dynamics.stpe=1"], ["karate", "--frobnicate"]])
 def test_bad_input_is_printed_once_and_exits_2(words, tmp_path):
     done = cli(3, "run", *words, cwd=tmp_path)
-    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
+    ours = re.sub(r"-{70,}\n.*?-{70,}\n", "", done.stderr, flags=re.S)  # Open MPI's launcher adds a framed notice
+    assert (done.returncode, done.stdout, ours.count("\n")) == (2, "", 1)
     assert not list(tmp_path.iterdir())
 
 

@@ -8,14 +8,7 @@ from distlangevin.arrays import Floats, Integers
 from distlangevin.comm.discovery import Discovery
 from distlangevin.comm.ledger import EDGE_MESSAGES
 from distlangevin.engine.block import Block
-from distlangevin.engine.cells import (
-    Cells,
-    empty_cells,
-    nearby,
-    sort_into_cells,
-    squared_distance,
-    squared_limits,
-)
+from distlangevin.engine.cells import Cells, empty_cells, nearby, sort_into_cells, squared_distance, squared_limits
 from distlangevin.engine.coupling.network import Network
 from distlangevin.engine.coupling.stored import pull
 from distlangevin.graphs.graph import Radius

@@ -1,0 +1,29 @@
+"""The vote, a few times a second, by which ranks agree to stop or to save."""
+
+import time
+
+import numpy as np
+
+from distlangevin.comm.channel import Channel
+from distlangevin.comm.ledger import Purpose
+from distlangevin.experiment.signals import Signals
+
+POLL_SECONDS = 0.4
+POLL_GROWTH = 64  # early steps say little about the pace, so the interval grows at most this much
+
+
+class Poll:
+    def __init__(self, channel: Channel, signals: Signals, save_every: float, step: int) -> None:
+        self.channel, self.signals, self.save_every = channel, signals, save_every
+        self.interval, self.next_step, self.voted_at = 1, step + 1, time.perf_counter()
+        self.interrupted = False
+
+    def vote(self, saved_at: float) -> bool:
+        """Collective, at `next_step`. Settles when to vote again, and returns whether a checkpoint is due."""
+        now = time.perf_counter()
+        interval = max(1, int(self.interval * min(POLL_SECONDS / (now - self.voted_at), POLL_GROWTH)))
+        votes = np.array([self.signals.raised, now - saved_at >= self.save_every, -interval])
+        interrupted, overdue, shortest = self.channel.reduce(votes, "max", Purpose.STATISTICS).tolist()
+        self.interrupted, self.interval, self.voted_at = bool(interrupted), -shortest, time.perf_counter()
+        self.next_step += self.interval
+        return bool(overdue)
