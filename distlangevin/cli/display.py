@@ -81,7 +81,8 @@ def show_closing(result: Result) -> None:
     rows = [(name, final[name]) for name in (*measures, "test_loss", "test_accuracy") if name in final]
     unknown = f"none: {graph['reason']}"
     rows += [("lambda2", unknown if graph["lambda2"] is None else graph["lambda2"])]
-    rows += [("mixing gap", 1 - graph["slem"])] if graph["slem"] is not None else []
+    # Past 1, I - L is no averaging matrix: the weights are meant to be scaled by the step.
+    rows += [("mixing gap", 1 - graph["slem"])] if graph["slem"] is not None and graph["slem"] <= 1 else []
     rows += [(name, final[name]) for name in ("edge_messages", "halo_states") if name in final]
     for purpose, account in summary["ledger"].items():
         if purpose == "halo" or (purpose == "discovery" and account["messages"]):

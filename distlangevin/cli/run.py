@@ -1,5 +1,6 @@
 """Run a config, under mpirun or as one rank, and write a result folder."""
 
+import gc
 from argparse import ArgumentParser, Namespace
 
 from distlangevin.cli.options import DIVERGED, DONE, INTERRUPTED, add_config, add_output, speaks
@@ -20,6 +21,7 @@ def main(arguments: Namespace) -> int:
     from distlangevin.config.document import parse_settings
     from distlangevin.experiment.run import Request, execute
 
+    gc.freeze()  # scanning the libraries' objects, above all at exit, would take a tenth of a small run
     bar, changes = ProgressBar(), parse_settings(arguments.set)
     keeping = arguments.output, True, arguments.resume, arguments.overwrite
     result = execute(Request(arguments.config, changes, *keeping, announce=show_opening, progress=bar.update))

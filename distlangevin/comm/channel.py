@@ -24,6 +24,7 @@ except (ImportError, RuntimeError) as missing:
 
 T = TypeVar("T")
 LARGEST_MESSAGE = 1 << 30  # before MPI 4, a count is a C int
+SPIN_SECONDS = 0.01
 REDUCTIONS = {"sum": MPI.SUM, "max": MPI.MAX}
 
 
@@ -60,6 +61,14 @@ def open_channel(communicator: Any = None) -> Iterator["Channel"]:
         raise
     finally:
         channel.communicator.Free()
+
+
+def _wait_idly(request: Any) -> None:
+    """MPI waits by spinning, which slows root where ranks share its core. So sleep through a long wait."""
+    began = time.perf_counter()
+    while not request.Test():
+        if (waited := time.perf_counter() - began) > SPIN_SECONDS:
+            time.sleep(min(waited / 50, SPIN_SECONDS))
 
 
 class Channel:
@@ -101,7 +110,7 @@ class Channel:
             return item
         data = self._pickled(item) if self.is_root else np.empty(0, np.uint8)
         length = np.array([len(data)])
-        self._collective(purpose).Bcast(length)
+        _wait_idly(self._collective(purpose).Ibcast(length))
         data = data if self.is_root else np.empty(length[0], np.uint8)
         self._collective(purpose).Bcast(data)
         return item if self.is_root else self._unpickled(data)
