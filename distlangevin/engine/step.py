@@ -59,11 +59,13 @@ class Stepper:
     def _move(self, network: Network, g: View, z: View) -> list[Call]:
         block, calls, coupling = self.block, list(network.couple), network.coupling
         if matrices := self.rule.matrices():
-            (drift, diffusion), force, turned = matrices, g, block.scratch()
+            (drift, diffusion), force = matrices, g
+            # Each product goes where a spent term lay, so that the tile's arrays still fit the cache.
+            turned = block.scratch() if coupling[0] is self.nothing else coupling[0]
             calls += [bind(_add_to, force, coupling[0]), affine(force, drift.T, None, turned)]
             g, coupling = turned, (self.nothing,)
             if diffusion is not None and self.rule.sigma:
-                calls.append(affine(z, diffusion.T, None, force))  # its room is free again, and still in the cache
+                calls.append(affine(z, diffusion.T, None, force))
                 z = force
         following = tuple(field.following for field in block.sent)
         return [*calls, self._apply(self.rule.update, (g, coupling, z), following)]
