@@ -15,9 +15,9 @@ MAX_EDGES = 200_000_000
 MAX_STORED_COMPLETE = 5_000
 
 
-def check_size(nodes: float, edges: float, max_edges: int = MAX_EDGES) -> None:
+def check_size(nodes: float, edges: float) -> None:
     """Refuse a graph before any memory is spent on it."""
-    for count, limit, what in (nodes, MAX_NODES, "nodes"), (edges, max_edges, "edges"):
+    for count, limit, what in (nodes, MAX_NODES, "nodes"), (edges, MAX_EDGES, "edges"):
         if count > limit:
             raise InputError(f"graph: this graph has more than the limit of {limit:,} {what}. Make it smaller.")
 

@@ -1,8 +1,8 @@
 """The random families. Each draws from a generator of its own."""
 
-from itertools import chain, combinations_with_replacement
+from itertools import combinations_with_replacement
 from math import gamma, log, pi, sqrt
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 from pydantic import model_validator
@@ -11,10 +11,10 @@ from distlangevin.arrays import Floats, Integers
 from distlangevin.graphs.adjacency import as_static, check_size, from_pairs
 from distlangevin.graphs.graph import Complete, Static
 from distlangevin.graphs.sections import Count, Probability, Topology, nodes_key
+from distlangevin.graphs.wiring import MAX_DEGREE, attached_pairs, regular_pairs, rewired_pairs
 from distlangevin.section import key
 
 GRAPH_STREAM = 0x6772  # keeps these draws apart from others made from the same seed
-MAX_NETWORKX_EDGES = 10_000_000
 
 
 def successes(trials: int, probability: float, rng: np.random.Generator) -> Integers:
@@ -32,14 +32,6 @@ def independent_edges(sizes: list[int], probabilities: Floats, rng: np.random.Ge
         drawn = np.column_stack([starts[a] + rows, starts[b] + columns])
         pairs.append(drawn[drawn[:, 0] < drawn[:, 1]])  # within a block, each pair was tossed twice
     return Static(from_pairs(sum(sizes), np.concatenate(pairs)))
-
-
-def networkx_family(name: str, nodes: int, edges: int, *arguments: Any, rng: np.random.Generator) -> Static:
-    import networkx
-
-    check_size(nodes, edges, MAX_NETWORKX_EDGES)
-    graph = getattr(networkx, name)(*arguments, seed=int(rng.integers(2**63)))
-    return Static(from_pairs(nodes, np.fromiter(chain.from_iterable(graph.edges), np.int32).reshape(-1, 2)))
 
 
 class Sampled(Topology):
@@ -99,7 +91,7 @@ class RandomRegular(Sampled):
 
     kind: ClassVar[str] = "random_regular"
     nodes: int = nodes_key()
-    degree: int = key("The number of neighbours of each particle.", 4, ge=0)
+    degree: int = key("The number of neighbours of each particle.", 4, ge=0, le=MAX_DEGREE)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -110,8 +102,8 @@ class RandomRegular(Sampled):
     def draw(self, rng: np.random.Generator) -> Static:
         # Pairing at random stalls on dense graphs, so those are drawn by their missing edges.
         degree = min(self.degree, self.nodes - 1 - self.degree)
-        edges = self.nodes * self.degree // 2
-        graph = networkx_family("random_regular_graph", self.nodes, edges, degree, self.nodes, rng=rng)
+        check_size(self.nodes, self.nodes * self.degree // 2)
+        graph = Static(from_pairs(self.nodes, regular_pairs(self.nodes, degree, rng)))
         if degree == self.degree:
             return graph
         return Static(as_static(Complete(self.nodes, 1.0)).adjacency - graph.adjacency)
@@ -122,7 +114,7 @@ class SmallWorld(Sampled):
 
     kind: ClassVar[str] = "small_world"
     nodes: int = nodes_key()
-    degree: int = key("The number of neighbours on the ring, half on each side.", 4, ge=2, multiple_of=2)
+    degree: int = key("The number of neighbours on the ring, half on each side.", 4, ge=2, le=MAX_DEGREE, multiple_of=2)
     probability: Probability = key("The chance that an edge is moved.", 0.1)
 
     @model_validator(mode="after")
@@ -132,10 +124,8 @@ class SmallWorld(Sampled):
         return self
 
     def draw(self, rng: np.random.Generator) -> Static:
-        edges = self.nodes * self.degree // 2
-        return networkx_family(
-            "watts_strogatz_graph", self.nodes, edges, self.nodes, self.degree, self.probability, rng=rng
-        )
+        check_size(self.nodes, self.nodes * self.degree // 2)
+        return Static(from_pairs(self.nodes, rewired_pairs(self.nodes, self.degree, self.probability, rng)))
 
 
 class ScaleFree(Sampled):
@@ -143,7 +133,7 @@ class ScaleFree(Sampled):
 
     kind: ClassVar[str] = "scale_free"
     nodes: int = nodes_key()
-    attach: int = key("The number of edges that each new particle brings.", 2, ge=1)
+    attach: int = key("The number of edges that each new particle brings.", 2, ge=1, le=MAX_DEGREE)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -152,8 +142,8 @@ class ScaleFree(Sampled):
         return self
 
     def draw(self, rng: np.random.Generator) -> Static:
-        edges = self.nodes * self.attach
-        return networkx_family("barabasi_albert_graph", self.nodes, edges, self.nodes, self.attach, rng=rng)
+        check_size(self.nodes, self.nodes * self.attach)
+        return Static(from_pairs(self.nodes, attached_pairs(self.nodes, self.attach, rng)))
 
 
 class Geometric(Sampled):

@@ -1,4 +1,5 @@
 import random
+from itertools import product
 
 import networkx as nx
 import numpy as np
@@ -91,6 +92,37 @@ def test_random_regular_is_regular_and_simple(build, nodes, degree):
     adjacency = build("random_regular", nodes=nodes, degree=degree, weights="unit").adjacency
     check_canonical(adjacency)
     assert (np.diff(adjacency.indptr) == degree).all()
+
+
+def test_every_small_random_graph_is_simple_and_has_its_edges(build):
+    for nodes, size, seed in product(range(2, 10), range(1, 9), range(20)):
+        families = {
+            "random_regular": ({"degree": size}, None if nodes * size % 2 else nodes * size // 2),
+            "small_world": ({"degree": size, "probability": 0.7}, None if size % 2 else nodes * size // 2),
+            "scale_free": ({"attach": size}, (nodes - size) * size),
+        }
+        for kind, (keys, edges) in families.items():
+            if size < nodes and edges is not None:
+                adjacency = build(kind, nodes=nodes, seed=seed, weights="unit", **keys).adjacency
+                assert adjacency.nnz == 2 * edges and (adjacency.data == 1).all() and not adjacency.diagonal().any()
+
+
+def test_random_regular_graphs_have_the_gap_of_an_expander(build):
+    adjacency = build("random_regular", nodes=1000, degree=6, weights="unit").adjacency
+    assert np.linalg.eigvalsh(adjacency.toarray())[-2] == pytest.approx(2 * np.sqrt(5), rel=0.02)  # Friedman (2008)
+
+
+def test_small_worlds_cluster_as_networkx_has_them(build):
+    adjacency = build("small_world", nodes=5000, degree=6, probability=0.2, weights="unit").adjacency
+    ours, theirs = nx.from_scipy_sparse_array(adjacency), nx.watts_strogatz_graph(5000, 6, 0.2, seed=0)
+    assert nx.transitivity(ours) == pytest.approx(nx.transitivity(theirs), abs=0.02)
+    assert np.var(np.diff(adjacency.indptr)) == pytest.approx(np.var([d for _, d in theirs.degree]), rel=0.1)
+
+
+def test_scale_free_degrees_follow_their_power_law(build):
+    shares = np.bincount(np.diff(build("scale_free", nodes=100_000, attach=3).adjacency.indptr)) / 100_000
+    k = np.arange(3, 12)
+    np.testing.assert_allclose(shares[k], 2 * 3 * 4 / (k * (k + 1) * (k + 2)), rtol=0.1)  # Bollobás et al. (2001)
 
 
 def test_blocks_are_linked_with_their_probabilities(build):
