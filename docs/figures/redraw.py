@@ -1,0 +1,25 @@
+"""Draw the manual's figures again, from the shipped studies: python docs/figures/redraw.py"""
+
+import subprocess
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from PIL import Image
+
+from distlangevin.comm.local import mpirun_command
+
+SCALE = 0.6  # with 256 colours, this keeps each file under 100 kB
+
+
+def keep(figure: Path, name: str) -> None:
+    image = Image.open(figure).convert("RGB")
+    image = image.resize((int(image.width * SCALE), int(image.height * SCALE)), Image.Resampling.LANCZOS)
+    image.quantize(method=Image.Quantize.FASTOCTREE).save(Path(__file__).with_name(f"{name}.png"), optimize=True)
+
+
+for ranks, *words in (4, "sweep", "messages-vs-gap"), (4, "sweep", "budget"), (2, "reproduce"):
+    with TemporaryDirectory() as folder:
+        subprocess.run([*mpirun_command(ranks), sys.executable, "-m", "distlangevin", *words, "-o", folder], check=True)
+        for figure in Path(folder).glob("*.png"):
+            keep(figure, words[1] if figure.stem == "sweep" else f"paper-{figure.stem.removeprefix('paper-')}")
