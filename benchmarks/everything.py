@@ -14,7 +14,7 @@ from harness import ALL_CORES, REFERENCE
 
 HERE = Path(__file__).parent
 GRAPHS = REFERENCE / "data/graphs"
-TABLES = "headline", "floors", "rules", "two_ranks", "features", "commands"
+TABLES = "headline", "floors", "rules", "two_ranks", "features", "scaling", "commands"
 PLAIN = {
     "theory": ["mesh", "expander", "predict", GRAPHS / "4elt.graph", GRAPHS / "facebook_combined.txt"],
     "sweep": [],

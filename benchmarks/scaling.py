@@ -67,7 +67,9 @@ def measure(names=()):
         growth = (costs[1:] / costs[:-1]).T.ravel()
         rows.append([name, f"{costs[1, 0]:.2f}", *(f"{factor:.1f}x" for factor in growth)])
     steps = "to 100,000", "to a million"
-    return table(["workload", "seconds at 100,000", *(f"{what} {to}" for what in ("time", "memory") for to in steps)], rows)
+    return table(
+        ["workload", "seconds at 100,000", *(f"{what} {to}" for what in ("time", "memory") for to in steps)], rows
+    )
 
 
 if __name__ == "__main__":
