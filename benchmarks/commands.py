@@ -55,8 +55,8 @@ def start_up(folder):
     yield "`run averaging`, warm", *command(folder, "run", "averaging"), ""
     command(folder, "run", "karate", ranks=2)
     yield "`run karate` on 2 ranks, warm", *command(folder, "run", "karate", ranks=2), ""
-    for words in (["spectrum", "karate"], ["predict", "posterior"], ["design", "karate", "--json"], ["report", "out"]):
-        yield f"`{' '.join(words[:2])}`", *command(folder, *words), ""
+    for line in ("spectrum karate", "predict posterior", "predict karate", "design karate --json", "report out"):
+        yield f"`{line}`", *command(folder, *line.split()), ""
 
 
 def large(folder, name, text, particles, steps, ranks=None, resume=False):

@@ -173,4 +173,6 @@ def _abridged(names: list[Any]) -> str:
 
 def _describe(table: Table) -> str:
     count, columns = table.features.shape
-    return f"Data: {count:,} rows; target {table.target_name}; {columns:,} features: {_abridged(table.feature_names)}."
+    return (
+        f"Data: {count:,} rows; target {table.target_name!r}; {columns:,} features: {_abridged(table.feature_names)}."
+    )

@@ -12,7 +12,7 @@ from distlangevin.config.portable import portable
 from distlangevin.errors import InputError
 from distlangevin.prediction.gaps import gaps
 from distlangevin.prediction.timing import read_machine
-from distlangevin.prediction.verdict import verdict
+from distlangevin.prediction.verdict import series, verdict
 from distlangevin.problem.problem import assemble
 from distlangevin.problem.tuning import prepare
 from distlangevin.results.folder import CONFIG, RESULT_FILES, SERIES, Folder, strict
@@ -33,6 +33,15 @@ def spectrum(source: Any, set: Mapping[str, Any] | None = None, ranks: int | Non
     given = source if isinstance(source, str | Path | Mapping | Document) else {"graph": source}
     problem = assemble(read(given, graph_files=True).changed(set or {}).validated(), patient=True)
     return dict(strict(gaps(problem, 1 if ranks is None else ranks)))
+
+
+@one_thread()
+def predict_series(document: Document, ranks: int) -> Result:
+    """For figures: `predict` without the floor, the distances and the cost of a tolerance, which can take longest."""
+    problem = prepare(document.validated(), patient=True)
+    with np.errstate(all="ignore"):
+        summary, columns = series(problem, ranks)
+    return Result(summary, portable(problem.config).plain(), held={"columns": columns})
 
 
 @one_thread()

@@ -1,6 +1,7 @@
 """The expected series of a run, its floor, and the step at which it meets a tolerance."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import pairwise, repeat
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from distlangevin.theory.blocks import by_coordinate, by_mode, coordinates_separ
 from distlangevin.theory.evolution import Evolution, Law
 from distlangevin.theory.expansion import Expansion, exact_expansion, linearised, nearest_minimum, value_at
 from distlangevin.theory.expectations import Expectations
+from distlangevin.theory.spreads import spreads
 
 MAX_HESSIAN_ENTRIES = 100_000_000
 DENSE_LIMIT = 2_000  # numbers of state that do not separate
@@ -23,9 +25,13 @@ MAX_COVARIANCE_ENTRIES = 30_000_000
 MAX_WORK = 5e12  # as Evolution counts it: several minutes
 SEARCH_WORK, SEARCH_PASSES = 1e10, 80  # beyond the config's steps, whichever is more
 QUICK_NODES, QUICK_SIZE = 1_500, 1_200  # past these, a mean alone is cheaper to move step by step
+WORTH_A_SHORTCUT = 100  # both the side of a covariance and the number of records
 LAST_STEP = 2**40
+TRIM_EVERY = 16  # records
 MOST_KEPT = 16  # laws, at evenly spaced records
 RUNAWAY, ROUNDING = 1e30, 1e-22
+
+Row = dict[str, float]
 
 
 def expand(problem: Problem) -> Expansion:
@@ -90,22 +96,39 @@ class Forecast:
         self.evolution = evolution = evolution_of(problem, expansion)
         self.least = value_at(problem.objective, problem.graph.nodes, expansion.point)
         self.expect = Expectations(evolution.blocks, config.dynamics, self.least)
-        self.step, self.law, every, limits = 0, evolution.start(), config.record.every, config.stop.limits
-        rows, steps, stride = [self.expect(self.law)], [0], 1
-        self.kept: dict[int, Law] = {0: self.law}
+        first, every = evolution.start(), config.record.every
+        large = len(evolution.blocks.counts) == 1 and min(evolution.size, config.steps / every) >= WORTH_A_SHORTCUT
+        shortcut = spreads(evolution, self.expect, every, config.steps) if large and config.dynamics.sigma else None
+        self.step, self.law = 0, first if shortcut is None else Law(first.mean)
+        self.kept: dict[int, Law] = {0: first}
+        steps, rows = self._follow(self.expect(first), shortcut or repeat(0.0))
+        if shortcut is not None:  # only means were moved
+            for earlier, step in pairwise(self.kept):
+                self.kept[step] = self.law = evolution.advance(self.kept[earlier], earlier, step)
+            if self.step % every:  # the last step is not a whole record later
+                rows[-1] = self.expect(self.law)
+        self.columns: Columns = {name: np.array([row[name] for row in rows]) for name in rows[0]}
+        self.columns["step"] = np.array(steps)
+
+    def _follow(self, row: Row, spread: Iterator[Floats | float]) -> tuple[list[int], list[Row]]:
+        config, evolution = self.config, self.evolution
+        rows, steps, stride, every, limits = [row], [0], 1, config.record.every, config.stop.limits
         if not limits:
             varying = self.scheduled or not evolution.leaps
-            self._afford(evolution.pass_work * (config.steps if varying else 2 * config.steps / every))
+            least = evolution.leap_work(self.law._replace(root=None))  # a root may soon be trimmed
+            self._afford(evolution.pass_work * config.steps if varying else least * config.steps / every)
         while self.step < config.steps:
             following = min(self.step + every, config.steps)
             self.step, self.law = following, evolution.advance(self.law, self.step, following)
-            rows.append(row := self.expect(self.law))
+            rows.append(row := self.expect(self.law, next(spread)))
             steps.append(following)
-            self._afford(evolution.work + len(rows) * evolution.pass_work)
+            self._afford(evolution.work)
             if not row["consensus_error"] < RUNAWAY or not abs(row["loss"]) < RUNAWAY**2:
                 raise InputError(
                     f"The run would diverge by step {following:,}. Lower dynamics.step, or rescale the problem."
                 )
+            if len(rows) % TRIM_EVERY == 0:
+                self.law = self.law.trimmed()
             if following % (stride * every) == 0 and config.dynamics.sigma:
                 self.kept[following] = self.law
                 if len(self.kept) > MOST_KEPT:
@@ -113,8 +136,7 @@ class Forecast:
             if limits and all(row.get(name, np.inf) <= limit for name, limit in limits.items()):
                 break
         self.kept[self.step] = self.law
-        self.columns: Columns = {name: np.array([row[name] for row in rows]) for name in rows[0]}
-        self.columns["step"] = np.array(steps)
+        return steps, rows
 
     def _afford(self, work: float) -> None:
         if work > MAX_WORK:

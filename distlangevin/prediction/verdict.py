@@ -21,13 +21,20 @@ DENSE_RATE_LIMIT = 1_000
 UNPREDICTED = "diameter", "clusters"
 
 
+def series(problem: Problem, ranks: int) -> tuple[dict[str, Any], Columns]:
+    """The series, with only as much of a summary as costs nothing more."""
+    refuse_unpredictable(problem)
+    expansion = expand(problem)
+    forecast, traffic = Forecast(problem, expansion), Traffic(problem, placement(problem, ranks), ranks)
+    columns = _columns(problem, forecast, traffic)
+    return {"status": "predicted", "exact": not _caveats(problem, expansion.exact)}, columns
+
+
 def verdict(problem: Problem, ranks: int, tolerance: float, machine: Machine | None) -> tuple[dict[str, Any], Columns]:
     refuse_unpredictable(problem)
     owners, expansion, dim = placement(problem, ranks), expand(problem), problem.objective.dim
     forecast, traffic = Forecast(problem, expansion), Traffic(problem, owners, ranks)
-    steps, floor = forecast.columns["step"], forecast.floor()
-    known = forecast.columns | traffic.counters(steps) | {"time": forecast.clock()}
-    columns = {name: known[name] for name in column_names(problem.job.extra_statistics) if name in known}
+    columns, floor = _columns(problem, forecast, traffic), forecast.floor()
     final = {name: column[-1] for name, column in columns.items()}
 
     def cost(name: str, limit: float) -> dict[str, Any]:
@@ -71,6 +78,11 @@ def verdict(problem: Problem, ranks: int, tolerance: float, machine: Machine | N
         },
     }
     return strict(summary), columns
+
+
+def _columns(problem: Problem, forecast: Forecast, traffic: Traffic) -> Columns:
+    known = forecast.columns | traffic.counters(forecast.columns["step"]) | {"time": forecast.clock()}
+    return {name: known[name] for name in column_names(problem.job.extra_statistics) if name in known}
 
 
 def _caveats(problem: Problem, quadratic: bool) -> list[str]:

@@ -54,7 +54,7 @@ def forecasting(orders: Mapping[str, Order]) -> Iterator[Callable[[], Answers]]:
 
 def _answer(order: Order, rows: int, path: Path) -> float:
     """The seconds that it took."""
-    from distlangevin.prediction.api import predict
+    from distlangevin.prediction.api import predict_series
 
     (document, ranks), began = order, time.process_time()
     every, least = document.tables["record"]["every"], -(-document.tables["steps"] // rows)
@@ -62,7 +62,7 @@ def _answer(order: Order, rows: int, path: Path) -> float:
     sparser = {"record.every": every if every >= least else 1 << (least - 1).bit_length()}
     answer: Result | str
     try:
-        answer = predict(document, set=sparser, ranks=ranks)
+        answer = predict_series(document.changed(sparser), ranks)
     except InputError as error:
         answer = str(error).removeprefix("This run has no exact prediction: ").rstrip(".")
     path.with_suffix(".part").write_bytes(pickle.dumps(answer))

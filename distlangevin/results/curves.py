@@ -87,7 +87,7 @@ def draw_trials(ax: "Axes", trials: Sequence[Columns], x: str, y: str, **style: 
         drawable(np.array([columns[name][np.searchsorted(columns["step"], steps)] for columns in trials]))
         for name in (x, y)
     )
-    lone_point: dict[str, Any] = {"marker": "o"} if len(steps) == 1 else {}
+    lone_point: dict[str, Any] = {"marker": "o"} if np.isfinite(up).all(axis=0).sum() == 1 else {}
     (line,) = ax.plot(across.mean(axis=0), up.mean(axis=0), **lone_point | style)
     if len(trials) == 1:
         return

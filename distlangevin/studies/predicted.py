@@ -21,12 +21,12 @@ def add_predictions(sweep: Sweep, grid: Grid) -> None:
 
 
 def _predicted_end(document: Document, ranks: int) -> dict[str, Any]:
-    from distlangevin.prediction.api import predict
+    from distlangevin.prediction.api import predict_series
 
     try:
-        forecast = predict(document, ranks=ranks)
+        forecast = predict_series(document, ranks)
     except InputError:  # theory does not cover every run
         return {}
-    final: dict[str, Any] = forecast.summary["final"]
+    final = {name: column[-1].item() for name, column in forecast.columns.items()}
     met = (final.get(name) is not None and final[name] <= limit for name, limit in forecast.config["stop"].items())
     return final if all(met) else {}

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from distlangevin.arrays import Floats
+from distlangevin.arrays import Floats, Integers
 from distlangevin.dynamics.rule import Numbers, Rule
 from distlangevin.theory.blocks import SMALL, Blocks, as_columns
 from distlangevin.theory.modes import LATE
@@ -15,6 +15,7 @@ CACHE_NUMBERS = 40_000_000
 CHUNK = 1 << 15  # steps whose coefficients are looked at together
 CONSERVED = 1e-12  # an eigenvalue this near to 1 belongs to a sum that the rule keeps
 DECAY_TIMES = 64
+FADED = 1e-14
 
 
 def times(a: Floats, b: Floats) -> Floats:
@@ -25,10 +26,22 @@ def times(a: Floats, b: Floats) -> Floats:
 
 
 class Law(NamedTuple):
-    """The mean of each field, and each block's covariance of all fields if anything is random."""
+    """The mean of each field, and for each block how all fields scatter around it.
+
+    If only the start is random, the covariance is held as root root'. That is cheaper to move, and keeps small
+    deviations to 1e-16 of the largest, where a covariance would keep them to 1e-8.
+    """
 
     mean: Numbers
-    covariance: Floats | None
+    covariance: Floats | None = None
+    root: Floats | None = None
+
+    def trimmed(self) -> "Law":
+        """Without the directions of one block's root that have faded."""
+        if self.root is None or len(self.root) > 1:
+            return self
+        axes, deviations, _ = np.linalg.svd(self.root[0], full_matrices=False)
+        return self._replace(root=(axes * deviations)[None, :, : 1 + np.sum(deviations[1:] > FADED * deviations[0])])
 
 
 class Transition(NamedTuple):
@@ -49,7 +62,8 @@ class Transition(NamedTuple):
     def __call__(self, law: Law) -> Law:
         mean = times(self.matrix, as_columns([field[None] for field in law.mean])) + self.shift
         fields = mean.reshape(len(mean), len(law.mean), *law.mean[0].shape[1:]).swapaxes(0, 1)
-        return Law(tuple(fields), None if law.covariance is None else self.spread(law.covariance))
+        covariance = None if law.covariance is None else self.spread(law.covariance)
+        return Law(tuple(fields), covariance, None if law.root is None else times(self.matrix, law.root))
 
 
 class Evolution:
@@ -74,27 +88,39 @@ class Evolution:
 
         mean = fields(blocks.start, np.zeros(blocks.start.shape))
         if not self.random:
-            return Law(mean, None)
+            return Law(mean)
         x, z = blocks.units(2)
-        factor = as_columns(fields(x * blocks.scatter, z))
-        return Law(mean, times(factor, factor.mT))
+        root = as_columns(fields(x * blocks.scatter, z))
+        return Law(mean, times(root, root.mT)) if self.rule.sigma else Law(mean, root=root[..., : blocks.size])
 
     def advance(self, law: Law, start: int, stop: int) -> Law:
         if stop == start:
             return law
-        long = stop - start > CHUNK  # then a sample of the later steps must do
-        steps = np.arange(start, min(stop, start + CHUNK))
-        table = self.rule.coefficient_table(np.append(steps, np.linspace(start, stop - 1, 999 * long, dtype=int)))
+        steps, table = self._coefficients(start, stop)
         if self.leaps and (table == table[0]).all():
-            self.work += self.pass_work
+            self.work += self.leap_work(law)
             return self._span(tuple(table[0]), start % self.period, stop - start)(law)
+        if self.leaps:  # step by step only until the coefficients have settled
+            steps = steps[: np.flatnonzero((table != table[-1]).any(axis=1))[-1] + 1]
         for step, c in zip(steps.tolist(), table, strict=False):
             self.work += self.pass_work
-            if law.covariance is None:
-                law = Law(self.blocks.step(self.rule, law.mean, self._layer(step), self._quiet, c), None)
+            if not self.random:
+                law = Law(self.blocks.step(self.rule, law.mean, self._layer(step), self._quiet, c))
             else:
                 law = self._single(tuple(c), step)(law)
-        return self.advance(law, start + CHUNK, stop) if long else law
+        return self.advance(law, start + len(steps), stop)
+
+    def steady_leap(self, length: int, stop: int) -> Transition | None:
+        """The transition of `length` steps, if all such stretches from the second on to `stop` have the same."""
+        table = self._coefficients(length, stop)[1]
+        steady = length % self.period == 0 and (table == table[0]).all()
+        return self._span(tuple(table[0]), 0, length) if steady else None
+
+    def leap_work(self, law: Law) -> float:
+        if law.covariance is not None:
+            return self.pass_work
+        columns = 1 if law.root is None else 1 + law.root.shape[-1]
+        return 1e6 + len(self.blocks.counts) * self.size * (100 * columns + self.size * (5 + columns / 2) * self.leaps)
 
     def late_cycle(self) -> Transition:
         """One period of graphs and exchanges, once the rule's coefficients have settled."""
@@ -117,6 +143,12 @@ class Evolution:
     def _units(self) -> tuple[Numbers, Floats, Floats]:
         *state, z = self.blocks.units(len(self.rule.fields) + 1, spare=1)
         return tuple(state), z, (np.arange(len(z)) == len(z) - 1.0).reshape(-1, 1, 1, 1)
+
+    def _coefficients(self, start: int, stop: int) -> tuple[Integers, Floats]:
+        """Up to CHUNK steps, and a row for each. Rows for a sample of any later steps follow."""
+        steps = np.arange(start, min(stop, start + CHUNK))
+        sample = np.linspace(start, stop - 1, 999 * (stop - start > CHUNK), dtype=int)
+        return steps, self.rule.coefficient_table(np.append(steps, sample))
 
     def _layer(self, step: int) -> int | None:
         return None if step % self.every else step % len(self.blocks.couplings)

@@ -15,31 +15,22 @@ class Expectations:
 
     def __init__(self, blocks: Blocks, rule: Rule, least: float) -> None:
         self.blocks, self.least, self.field = blocks, least, rule.fields.index("x")
+        self.part = slice(self.field * blocks.size, (self.field + 1) * blocks.size)
 
     def positions(self, law: Law) -> tuple[Floats, Floats | None]:
         """The mean of x - point, and the covariance of x."""
-        part = slice(self.field * self.blocks.size, (self.field + 1) * self.blocks.size)
-        covariance = None if law.covariance is None else law.covariance[:, part, part]
+        covariance = None if law.covariance is None else law.covariance[:, self.part, self.part]
         return law.mean[self.field] - self.blocks.point, covariance
 
-    def __call__(self, law: Law) -> dict[str, float]:
-        """`gradient_norm` is a root mean square; the rest are means."""
+    def __call__(self, law: Law, spread: Floats | float = 0.0) -> dict[str, float]:
+        """`gradient_norm` is a root mean square; the rest are means. `spread` stands in for a covariance."""
         blocks, (error, covariance) = self.blocks, self.positions(law)
-        centre = blocks.average(error)
-        deviation, pull = error - centre, blocks.curve(centre)
-        gradient = blocks.average(pull + blocks.slopes)
-        # Only blocks that stand for one mode have a mean, so these sums need no counts.
-        sums = np.array(
-            [
-                np.vdot(error, blocks.curve(error) + 2 * blocks.slopes),
-                np.vdot(centre, pull + 2 * blocks.slopes),
-                np.vdot(deviation, deviation),
-                np.vdot(deviation, blocks.couplings[0](deviation)),
-                np.vdot(gradient, gradient),
-            ]
-        )
+        sums = spread + self._sums(error, blocks.slopes)  # only blocks that stand for one mode have a mean
+        if law.root is not None:
+            columns = law.root[:, self.part].transpose(2, 0, 1) * np.sqrt(blocks.counts)[:, None]
+            sums += self._sums(columns.reshape(-1, *error.shape), 0.0)
         if covariance is not None:
-            sums += self._forms @ covariance.ravel("F")
+            sums += self.forms @ covariance.ravel("F")
         curved, curved_at_mean, squares, tension, gradients = sums / blocks.nodes
         loss = self.least + curved / 2
         return {
@@ -50,8 +41,22 @@ class Expectations:
             "gradient_norm": np.sqrt(max(gradients, 0.0)),
         }
 
+    def _sums(self, error: Floats, slopes: Floats | float) -> Floats:
+        blocks, centre = self.blocks, self.blocks.average(error)
+        deviation, pull = error - centre, blocks.curve(centre)
+        gradient = blocks.average(pull + slopes)
+        return np.array(
+            [
+                np.vdot(error, blocks.curve(error) + 2 * slopes),
+                np.vdot(centre, pull + 2 * slopes),
+                np.vdot(deviation, deviation),
+                np.vdot(deviation, blocks.couplings[0](deviation)),
+                np.vdot(gradient, gradient),
+            ]
+        )
+
     @cached_property
-    def _forms(self) -> Floats:
+    def forms(self) -> Floats:
         """The matrix M of each sum above, since E e'Me = m'Mm + trace(M covariance)."""
         blocks = self.blocks
 

@@ -1,6 +1,7 @@
 """Predictions against real runs."""
 
 from typing import ClassVar
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -9,6 +10,8 @@ from support.jobs import run_on
 
 import distlangevin
 from distlangevin import predict, run
+from distlangevin.prediction import forecast
+from distlangevin.theory import spreads
 
 COUNTERS = "edge_messages", "halo_states", "mpi_messages", "mpi_bytes"
 RECORD = {"every": 4, "energy": True, "gradient_norm": True}
@@ -118,6 +121,52 @@ def test_with_noise_it_lies_within_five_standard_errors_of_200_trials(name):
         values = np.array([trial[column] for trial in trials]) ** power
         allowed = 5 * values.std(axis=0, ddof=1) / np.sqrt(len(trials)) + 1e-10
         assert (np.abs(values.mean(axis=0) - predicted[column] ** power) <= allowed).all(), column
+
+
+@pytest.mark.parametrize("objective", OBJECTIVES)
+@pytest.mark.parametrize("rule", RULES)
+def test_a_random_start_matches_runs_from_its_sigma_points(rule, objective):
+    """Statistics are quadratic in the start, so their mean over these points is their expectation."""
+    config = quiet(case(rule, objective)) | {"steps": 150}
+    predicted = predict(config | {"init": {"mean": 0.5, "scale": 2.0}}).columns
+    nudges = 2.0 * np.sqrt(START.size) * np.eye(START.size).reshape(-1, *START.shape)
+    runs = [run(config | {"init": 0.5 + nudge}).columns for nudge in (*nudges, *-nudges)]
+    for name in ("loss", "loss_at_mean", "consensus_error", "energy", "gradient_norm"):
+        power = 2 if name == "gradient_norm" else 1
+        mean = np.mean([columns[name] ** power for columns in runs], axis=0)
+        rounding = 1e-15 * predicted[name][0] if name == "gradient_norm" else 1e-19
+        np.testing.assert_allclose(predicted[name], mean ** (1 / power), rtol=1e-9, atol=rounding, err_msg=name)
+
+
+@pytest.mark.parametrize("rule", ["gradient_tracking", "extra", "nids"])
+def test_rounding_sets_no_false_floor_under_a_random_start(rule):
+    config = case(rule, "sharded") | {"steps": 2000, "init": {"kind": "normal"}, "stop": {"gradient_norm": 1e-11}}
+    assert predict(config).summary["steps"] == pytest.approx(run(config).summary["steps"], rel=0.1)
+
+
+@pytest.mark.parametrize(
+    ("config", "shortened"),
+    [
+        *((case(rule, "sharded"), True) for rule in ("euler", "leimkuhler_matthews", "underdamped", "nonreversible")),
+        (case("euler", "sharded") | {"communication": {"every": 2}}, True),
+        (case("euler", "sharded") | {"stop": {"gradient_norm": 0.5}}, True),
+        (case("euler", "sharded") | {"communication": {"every": 3}}, False),
+        (quiet(case("euler", "sharded"), sigma=0.1, step_schedule={"scale": 9}), False),
+    ],
+)
+def test_the_eigenbasis_gives_what_moving_the_covariance_does(config, shortened, monkeypatch):
+    config = config | {"steps": 603, "init": {"kind": "normal"}}
+    monkeypatch.setattr(forecast, "WORTH_A_SHORTCUT", np.inf)
+    moved = predict(config)
+    monkeypatch.setattr(forecast, "WORTH_A_SHORTCUT", 1)
+    monkeypatch.setattr(spreads, "_entry_by_entry", shortcut := Mock(wraps=spreads._entry_by_entry))
+    turned = predict(config)
+    assert shortcut.called == shortened
+    for name, column in moved.columns.items():
+        np.testing.assert_allclose(turned.columns[name], column, rtol=1e-9, err_msg=name)
+    if curve := moved.summary["distances"].get("curve"):
+        squares = np.square([turned.summary["distances"]["curve"]["w2"], curve["w2"]])  # these round evenly
+        np.testing.assert_allclose(*squares, rtol=1e-9, atol=1e-13)
 
 
 def test_messages_and_bytes_equal_the_ledger(tmp_path):
