@@ -143,10 +143,10 @@ def tables():
             slopes = margins - signs if kind == "least_squares" else -signs * special.expit(-signs * margins)
             return (slopes[:, None] @ features)[:, 0] / signs.shape[1]
 
-        side = int(particles**0.5)
+        side, steps = int(particles**0.5), 40_000 if kind == "least_squares" else 2000
         laplacian = sparse.eye(particles) - baselines().torus(side)
         theirs = numpy_script(np.zeros((particles, dim)), gradient, lambda y, _, laplacian=laplacian: laplacian @ y, 50)
-        config = workload(torus(side), {"kind": kind, "data": (features.reshape(-1, dim), signs.ravel())}, 500)
+        config = workload(torus(side), {"kind": kind, "data": (features.reshape(-1, dim), signs.ravel())}, steps)
         yield f"dense {kind}, {particles:,} shards of {rows:,} x {dim:,}", theirs, ours(particles, config)
 
 

@@ -46,6 +46,7 @@ def step_seconds(config, repeats=3, **keywords):
         best_seconds(lambda steps=steps: distlangevin.run(config | {"steps": steps}, **keywords), repeats)
         for steps in (config["steps"], 0)
     )
+    assert whole > 1.3 * nothing, f"too few steps to time: {whole:.2f} s, of which set-up is {nothing:.2f} s"
     return (whole - nothing) / config["steps"]
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from distlangevin.arrays import Floats
 from distlangevin.jit.bind import FIRST, Call, bind
 from distlangevin.jit.kernel import kernel
-from distlangevin.jit.lanes import covering, fma, load, store, width
+from distlangevin.jit.lanes import covering, fma, load, load_row, store, width
 from distlangevin.jit.views import View, aligned
 
 WIDEST = 32 if np._core._multiarray_umath.__cpu_features__.get("AVX512F") else 8  # type: ignore[attr-defined]
@@ -44,7 +44,7 @@ def _multiply(zero: Any, x: Floats, panels: Floats, offsets: Floats, first: int,
             c = load(zero, offsets, (first + k) * own, column)
             d = load(zero, offsets, (first + m) * own, column)
             for term in range(inner):
-                factor = load(zero, panels, panel + term, 0)
+                factor = load_row(zero, panels, panel + term)
                 a, b = fma(x[i, term], factor, a), fma(x[j, term], factor, b)
                 c, d = fma(x[k, term], factor, c), fma(x[m, term], factor, d)
             store(a, out, i, column)

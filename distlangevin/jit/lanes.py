@@ -97,6 +97,17 @@ def load(typing: Any, like: Any, matrix: Any, row: Any, column: Any) -> Any:
 
 
 @intrinsic
+def load_row(typing: Any, like: Any, matrix: Any, row: Any) -> Any:
+    """A row that is exactly one vector wide, and so needs no mask."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        start = context.make_array(matrix)(context, builder, values[1]).data
+        return builder.load(builder.gep(builder.bitcast(start, like.vector.as_pointer()), [values[2]]), align=8)
+
+    return like(like, matrix, types.int64), emit
+
+
+@intrinsic
 def store(typing: Any, lanes: Any, matrix: Any, row: Any, column: Any) -> Any:
     """The reverse of `load`."""
 

@@ -2,12 +2,14 @@
 
 import json
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 from support import cases
 from support.jobs import assert_ledger_equals_shim, cli, counting, python, run_on
 
 import distlangevin
+from distlangevin.engine import fetching, step
 
 
 def test_inside_three_ranks():
@@ -22,6 +24,17 @@ def test_thirty_two_ranks_give_the_one_rank_result(tmp_path):
     config = cases.graph_case("torus", graph={"kind": "torus", "shape": [10, 10]})
     alone = distlangevin.run(config)
     assert np.array_equal(run_on(32, [config], tmp_path)[0].state, alone.state)
+
+
+def test_fetching_ahead_on_a_large_lattice_changes_nothing(tmp_path, monkeypatch):
+    large = {"graph": {"kind": "torus", "shape": [601, 601]}, "steps": 3, "partition": {"kind": "block"}}
+    config = cases.graph_case("torus", dynamics={"kind": "underdamped", "step": 0.01, "sigma": 0.3}, **large)
+    monkeypatch.setattr(step, "fetch", fetch := Mock(wraps=step.fetch))
+    states = [distlangevin.run(config).state, run_on(2, [config], tmp_path)[0].state]
+    monkeypatch.setattr(fetching, "CACHED_NUMBERS", np.inf)
+    plain = distlangevin.run(config).state
+    assert fetch.call_count == 1
+    assert all(np.array_equal(state, plain) for state in states)
 
 
 def test_a9a_over_geant_on_four_ranks(shared, shim, tmp_path):
