@@ -43,7 +43,7 @@ def _fetch(zero: Any, starts: Integers, columns: Integers, read: Any, written: A
     for field in written:
         _fetch_rows(zero, field, first, last - first)
     for field in read:
-        _fetch_rows(zero, field, columns[max(np.int64(starts[first + 1]) - 1, 0)], last - first)
+        _fetch_rows(zero, field, columns[np.int64(starts[first + 1]) - 1], last - first)
 
 
 @kernel
