@@ -3,7 +3,6 @@
 from contextlib import ExitStack
 
 from distlangevin.comm.channel import Channel
-from distlangevin.engine.fetching import burst_rows, streamed_rows
 from distlangevin.engine.layout import Layout
 from distlangevin.engine.settings import Job
 from distlangevin.jit.bind import Call
@@ -20,8 +19,7 @@ class Block:
         self.channel, self.job, self.layout, self.objective = channel, job, layout, objective
         self.count, self.cleanup, rule = len(layout.ids), ExitStack(), job.rule
         compiled = objective.compiled and is_compilable(rule.update)
-        self.streamed = streamed_rows(layout, job.dim) if compiled and rule.sigma else None
-        tile = tile_rows(job.dim, compiled) if self.streamed is None else burst_rows(job.dim)
+        tile = tile_rows(job.dim, compiled)
         self.tile = tile if self.count > 1.5 * tile else max(1, self.count)  # a sliver of a tile is all overhead
         self.held = self.count + len(layout.ghosts)
         # Neighbours read a sent field while its next values are written, so it has two buffers.

@@ -5,48 +5,65 @@ from typing import Any
 import numpy as np
 
 from distlangevin.arrays import Floats, Integers
-from distlangevin.engine.layout import Layout, Rows, Stored
-from distlangevin.jit.bind import FIRST, LAST, Call, bind
+from distlangevin.engine.block import Block
+from distlangevin.engine.layout import Rows, Stored
+from distlangevin.jit.bind import FIRST, STEP, Addresses, Call, bind
+from distlangevin.jit.intrinsics import flat
 from distlangevin.jit.kernel import kernel
 from distlangevin.jit.lanes import covering, prefetch, width
-from distlangevin.jit.views import CACHE_LINE, View
+from distlangevin.jit.program import invoke
+from distlangevin.jit.views import CACHE_LINE, View, scratch
+from distlangevin.noise import Stream, noise
 
 CACHED_NUMBERS = 500_000  # in a field; smaller ones stay in the last-level cache
-BURST_NUMBERS = 256  # in a tile; the processor stalls if asked for many more at once
-WIDEST_ROW = 128  # past this, a matrix product loses more by short tiles than is gained
+BURST_NUMBERS = 128  # the processor stalls if asked for many more at once
 SAMPLE_ROWS = 10_000
 
 
-def streamed_rows(layout: Layout, dim: int) -> Rows | None:
+def streamed_rows(block: Block) -> Rows | None:
     """The block's arcs, if it is large and consecutive rows mostly listen to consecutive rows."""
-    graph = layout.graph
-    if not isinstance(graph, Stored) or not len(graph.rows.columns):
-        return None
-    if len(layout.ids) * dim < CACHED_NUMBERS or dim > WIDEST_ROW:
+    graph = block.layout.graph
+    if not isinstance(graph, Stored) or block.count * block.job.dim < CACHED_NUMBERS or not len(graph.rows.columns):
         return None
     farthest = graph.rows.columns[graph.rows.starts[1:SAMPLE_ROWS].astype(np.int64) - 1]
     return graph.rows if np.count_nonzero(np.diff(farthest) == 1) > 0.75 * len(farthest) else None
 
 
-def burst_rows(dim: int) -> int:
-    return max(1, BURST_NUMBERS // dim // 4) * 4  # products take four rows at a time
-
-
-def fetch(rows: Rows, sent: tuple[View, ...], kept: tuple[View, ...]) -> Call:
-    """Ask for what no earlier tile has touched: the rows to write, and the farthest neighbours."""
-    written = (*(field.following for field in sent), *kept)
-    return bind(_fetch, covering(CACHE_LINE // 8), rows.starts, rows.columns, sent, written, FIRST, LAST)
-
-
-@kernel
-def _fetch(zero: Any, starts: Integers, columns: Integers, read: Any, written: Any, first: int, last: int) -> None:
-    for field in written:
-        _fetch_rows(zero, field, first, last - first)
-    for field in read:
-        _fetch_rows(zero, field, columns[np.int64(starts[first + 1]) - 1], last - first)
+def fetching_noise(block: Block, rows: Rows, z: View) -> Call:
+    """Fill z in bursts. Before each, ask for the rows to be written, and for the farthest neighbours."""
+    burst = scratch(max(1, BURST_NUMBERS // z.dim), z.dim)
+    draw = noise(block.job.seed, Stream.DYNAMICS, block.layout.ids, len(burst.even), burst)
+    fields = block.sent, (*(field.following for field in block.sent), *block.kept)
+    return bind(
+        _in_bursts, covering(CACHE_LINE // 8), rows.starts, rows.columns, *fields, draw, burst.even, STEP, FIRST, z
+    )
 
 
 @kernel
-def _fetch_rows(zero: Any, field: Floats, first: int, count: int) -> None:
-    for offset in range(0, count * field.shape[1], width(zero)):
-        prefetch(zero, field, first, offset)
+def _in_bursts(
+    zero: Any,
+    starts: Integers,
+    columns: Integers,
+    read: Any,
+    written: Any,
+    draw: Addresses,
+    burst: Floats,
+    step: int,
+    first: int,
+    z: Floats,
+) -> None:
+    for start in range(0, len(z), len(burst)):
+        row, target = first + start, flat(z[start : start + len(burst)])
+        for field in written:
+            _fetch(zero, field, row, len(target))
+        for field in read:
+            _fetch(zero, field, columns[np.int64(starts[row + 1]) - 1], len(target))
+        invoke(draw, step, row, first + min(start + len(burst), len(z)))
+        for k in range(len(target)):
+            target[k] = flat(burst)[k]
+
+
+@kernel
+def _fetch(zero: Any, field: Floats, row: int, numbers: int) -> None:
+    for offset in range(0, numbers, width(zero)):
+        prefetch(zero, field, row, offset)

@@ -7,7 +7,7 @@ import numpy as np
 from distlangevin.arrays import Floats
 from distlangevin.engine.block import Block
 from distlangevin.engine.coupling.network import Network
-from distlangevin.engine.fetching import fetch
+from distlangevin.engine.fetching import fetching_noise, streamed_rows
 from distlangevin.engine.settings import STRETCH
 from distlangevin.jit.affine import affine
 from distlangevin.jit.bind import STEP, Call, bind
@@ -53,9 +53,9 @@ class Stepper:
     def _forces(self, g: View, z: View) -> list[Call]:
         block, seed = self.block, self.block.job.seed
         calls = [] if g is self.nothing else [block.objective.estimate(block.x.rows, g, seed)]
-        if block.streamed is not None:
-            calls.append(fetch(block.streamed, block.sent, block.kept))
-        if self.rule.sigma:
+        if self.rule.sigma and (arcs := streamed_rows(block)) is not None:
+            calls.append(fetching_noise(block, arcs, z))
+        elif self.rule.sigma:
             calls.append(noise(seed, Stream.DYNAMICS, block.layout.ids, block.tile, z))
         return calls
 
