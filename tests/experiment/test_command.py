@@ -66,8 +66,10 @@ def test_a_result_is_not_touched_without_leave(tmp_path):
 @pytest.mark.parametrize("words", [["karate", "--set", "dynamics.stpe=1"], ["karate", "--frobnicate"]])
 def test_bad_input_is_printed_once_and_exits_2(words, tmp_path):
     done = cli(3, "run", *words, cwd=tmp_path)
-    ours = re.sub(r"-{70,}\n.*?-{70,}\n", "", done.stderr, flags=re.S)  # Open MPI's launcher adds a framed notice
-    assert (done.returncode, done.stdout, ours.count("\n")) == (2, "", 1)
+    # Open MPI's launcher adds a framed notice to a failed job, and at times warnings from its event library.
+    ours = re.sub(r"-{70,}\n.*?-{70,}\n|\[warn\] Epoll [^\n]*\n", "", done.stderr, flags=re.S)
+    assert (done.returncode, done.stdout, ours.count("\n")) == (2, "", 1), done.stderr
+    assert ours.startswith("error: ")
     assert not list(tmp_path.iterdir())
 
 
