@@ -100,7 +100,7 @@ class RandomRegular(Sampled):
         return self
 
     def draw(self, rng: np.random.Generator) -> Static:
-        # Pairing at random stalls on dense graphs, so those are drawn by their missing edges.
+        # A dense graph leaves few edges to switch to, so it is drawn by its missing edges.
         degree = min(self.degree, self.nodes - 1 - self.degree)
         check_size(self.nodes, self.nodes * self.degree // 2)
         graph = Static(from_pairs(self.nodes, regular_pairs(self.nodes, degree, rng)))

@@ -98,7 +98,8 @@ class Forecast:
         self.expect = Expectations(evolution.blocks, config.dynamics, self.least)
         first, every = evolution.start(), config.record.every
         large = len(evolution.blocks.counts) == 1 and min(evolution.size, config.steps / every) >= WORTH_A_SHORTCUT
-        shortcut = spreads(evolution, self.expect, every, config.steps) if large and config.dynamics.sigma else None
+        noisy = first.covariance is not None
+        shortcut = spreads(evolution, self.expect, first, every, config.steps) if large and noisy else None
         self.step, self.law = 0, first if shortcut is None else Law(first.mean)
         self.kept: dict[int, Law] = {0: first}
         steps, rows = self._follow(self.expect(first), shortcut or repeat(0.0))

@@ -15,7 +15,7 @@ CACHE_NUMBERS = 40_000_000
 CHUNK = 1 << 15  # steps whose coefficients are looked at together
 CONSERVED = 1e-12  # an eigenvalue this near to 1 belongs to a sum that the rule keeps
 DECAY_TIMES = 64
-FADED = 1e-14
+FADED = 1e-14  # of a root's widest deviation: what is narrower is close to its rounding
 
 
 def times(a: Floats, b: Floats) -> Floats:

@@ -6,7 +6,7 @@ from itertools import count
 import numpy as np
 
 from distlangevin.arrays import Floats
-from distlangevin.theory.evolution import Evolution
+from distlangevin.theory.evolution import Evolution, Law
 from distlangevin.theory.expectations import Expectations
 
 WORST_CONDITION = 1e4  # of the eigenvectors: rounding grows by its square at worst
@@ -14,12 +14,12 @@ RECORDS = 64  # at a time, for a matrix product
 SUBNORMAL = 1e-140  # products of smaller powers would be that, and slow
 
 
-def spreads(evolution: Evolution, expect: Expectations, every: int, steps: int) -> Iterator[Floats] | None:
+def spreads(evolution: Evolution, expect: Expectations, first: Law, every: int, steps: int) -> Iterator[Floats] | None:
     """For one block, the covariance's part of `expect` at each record after step 0. None if there is no short way."""
     if (leap := evolution.steady_leap(every, steps)) is None or (diagonal := _diagonalised(leap.matrix[0])) is None:
         return None
     factors, basis, inverse = diagonal
-    covariance = evolution.advance(evolution.start(), 0, every).covariance  # a rule's first step may be special
+    covariance = evolution.advance(first, 0, every).covariance  # a rule's first step may be special
     assert covariance is not None
     forms = expect.forms.reshape(-1, evolution.blocks.size, evolution.blocks.size)
     start, noise = (inverse @ each[0] @ inverse.T for each in (covariance, leap.noise))
