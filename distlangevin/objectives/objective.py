@@ -9,7 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from distlangevin.arrays import Floats, Integers
-from distlangevin.jit.bind import Call
+from distlangevin.jit.bind import Call, bind
+from distlangevin.jit.intrinsics import flat
+from distlangevin.jit.kernel import kernel
 from distlangevin.jit.views import View, rows
 from distlangevin.section import Section
 
@@ -36,13 +38,20 @@ class QuadraticForm(NamedTuple):
 
 
 class Objective(ABC):
-    """The functions of some particles. A tile's rows are rows of those particles, in their order."""
+    """The functions of some particles. A tile's rows are rows of those particles, in their order.
+
+    They minimise F = mean_i f_i + r, where r is a penalty or constraint that all particles share.
+    """
 
     dim: int
     shared = True  # one f for all
     compiled = True  # False if its calls go through Python
     start: tuple[list[float], list[float]] | None = None  # corners of the box to start in by default
     notes: tuple[str, ...] = ()
+    proximal = False  # True if r is not zero
+    stochastic = False  # True if `estimate` is random
+    # The full local gradients that `estimate` has cost each held particle. If None, each call costs one.
+    evaluations: Floats | None = None
 
     def shard(self, ids: Integers) -> Self:
         """The functions of the particles `ids`, holding only what they need."""
@@ -59,6 +68,21 @@ class Objective(ABC):
     def estimate(self, x: View, out: View, seed: int) -> Call:
         """The gradient that a step uses: exact, unless the objective samples mini-batches."""
         return self.gradient(x, out)
+
+    def prox(self, x: View, scale: View, out: View) -> Call:
+        """Fill out[i] with the proximal map of scale[i, 0] * r at x[i]. x and out may be the same array."""
+        return bind(_copy, x, out)
+
+    def memory(self) -> dict[str, tuple[Floats, Integers | None]]:
+        """The 2-D arrays that a checkpoint must keep, and restore in place.
+
+        Each comes with the number of its rows that each held particle has, or with None if each has one.
+        """
+        return {}
+
+    def batch_smoothness(self) -> float | None:
+        """The curvature that a step must respect if `estimate` draws rows at random, or else None."""
+        return None
 
     def curvature(self) -> Curvature | None:
         return None
@@ -85,6 +109,20 @@ class Objective(ABC):
         out = np.empty(x.shape)
         self.gradient(rows(np.ascontiguousarray(x, float)), rows(out))(0, 0, len(x))
         return out
+
+    def proxes(self, x: Floats, scale: Floats | float) -> Floats:
+        """The proximal map at every row of x, with one scale for all rows or one for each."""
+        out, scales = np.empty(x.shape), np.empty((len(x), 1))
+        scales[:] = np.reshape(scale, (-1, 1))
+        self.prox(rows(np.ascontiguousarray(x, float)), rows(scales), rows(out))(0, 0, len(x))
+        return out
+
+
+@kernel
+def _copy(x: Floats, out: Floats) -> None:
+    numbers, copies = flat(x), flat(out)
+    for k in range(len(numbers)):
+        copies[k] = numbers[k]
 
 
 class ObjectiveSection(Section):
