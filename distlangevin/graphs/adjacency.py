@@ -1,18 +1,19 @@
 """Making and combining the adjacency matrices that graph.py describes."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.sparse import csr_array, diags_array
 
 from distlangevin.arrays import Floats, Integers
 from distlangevin.errors import InputError
-from distlangevin.graphs.graph import Complete, Scheduled, Static
+
+if TYPE_CHECKING:
+    from distlangevin.graphs.graph import Complete, Static
 
 MAX_NODES = 100_000_000
 MAX_EDGES = 200_000_000
-MAX_STORED_COMPLETE = 5_000
 
 
 def check_size(nodes: float, edges: float) -> None:
@@ -41,8 +42,13 @@ def with_weights(adjacency: csr_array, data: Floats) -> csr_array:
     return csr_array((data, adjacency.indices, adjacency.indptr), shape=adjacency.shape)
 
 
+def scaled_weights(adjacency: csr_array, factor: float) -> csr_array:
+    """The adjacency times a factor. A factor of 0 leaves no edges."""
+    return with_weights(adjacency, factor * adjacency.data) if factor else csr_array(adjacency.shape)
+
+
 def weighted_sum(layers: Sequence[csr_array], factors: Floats) -> csr_array:
-    """In one pass, since adding thousands of layers in turn would take quadratic time."""
+    """The sum of each layer times its factor, in one pass, since adding them in turn takes quadratic time."""
     entries = [layer.tocoo() for layer in layers]
     return from_arcs(
         layers[0].shape[0],
@@ -52,16 +58,8 @@ def weighted_sum(layers: Sequence[csr_array], factors: Floats) -> csr_array:
     )
 
 
-def links(graph: Static | Scheduled) -> csr_array:
-    """A symmetric matrix with an entry for each pair that is ever linked, in either direction."""
-    if isinstance(graph, Static):
-        union = graph.adjacency
-    else:
-        union = weighted_sum([abs(layer) for layer in graph.layers], np.ones(len(graph.layers)))
-    return abs(union) + abs(union).T if graph.directed else union
-
-
 def degrees(adjacency: csr_array) -> Integers:
+    """The number of neighbours that send to each node."""
     return np.diff(adjacency.indptr)
 
 
@@ -74,37 +72,37 @@ def laplacian(adjacency: csr_array) -> csr_array:
     return diags_array(weighted_degrees(adjacency), format="csr") - adjacency
 
 
+def push_matrix(adjacency: csr_array) -> csr_array:
+    """The column-stochastic C: a node splits what it holds equally among itself and those that it sends to."""
+    shares = 1 / (1 + np.bincount(adjacency.indices, minlength=adjacency.shape[0]))
+    return with_weights(adjacency, shares[adjacency.indices]) + diags_array(shares, format="csr")
+
+
+def is_balanced(adjacency: csr_array) -> bool:
+    """Whether the weights into each node sum to those out of it, up to rounding."""
+    excess = adjacency.sum(axis=1) - adjacency.sum(axis=0)
+    return bool((abs(excess) <= 1e-12 * weighted_degrees(abs(adjacency))).all())
+
+
+def degree_bound(adjacency: csr_array) -> float:
+    """The sum of the two largest weighted degrees, which no eigenvalue of L exceeds in modulus.
+
+    The bound is Anderson and Morley's. Brauer's ovals show that it also holds for a directed graph.
+    """
+    totals = weighted_degrees(abs(adjacency) if adjacency.data.min(initial=0) < 0 else adjacency)
+    largest = float(totals.max())
+    totals[totals.argmax()] = 0
+    return largest + float(totals.max())
+
+
 def component_labels(adjacency: csr_array) -> Integers:
-    """The connected component of each node of an undirected graph, numbered from 0."""
+    """The strongly connected component of each node, numbered from 0."""
     from scipy.sparse.csgraph import connected_components
 
-    # On a symmetric matrix the strong components are the same, and need no transposed copy.
+    # For an undirected graph these are the ordinary components, and SciPy finds them without a transposed copy.
     return connected_components(adjacency, connection="strong")[1]
 
 
-def largest_component(graph: Static) -> Static:
-    """Of components of equal size, the one that holds the lowest node."""
-    labels = component_labels(graph.adjacency)
-    kept = np.flatnonzero(labels == labels[np.bincount(labels)[labels].argmax()]).tolist()
-    if len(kept) == graph.nodes:
-        return graph
-    return replace(
-        graph,
-        adjacency=graph.adjacency[kept][:, kept].sorted_indices(),
-        names=kept if graph.names is None else [graph.names[node] for node in kept],
-        notes=(*graph.notes, f"Kept the largest component: {len(kept):,} of {graph.nodes:,} nodes."),
-    )
-
-
-def as_static(graph: Complete | Static) -> Static:
+def as_static(graph: "Complete | Static") -> "Static":
     """The graph with its edges stored one by one."""
-    if isinstance(graph, Static):
-        return graph
-    if graph.nodes > MAX_STORED_COMPLETE:
-        raise InputError(
-            f"graph.nodes: this needs every edge of the complete graph stored, which is limited to "
-            f"{MAX_STORED_COMPLETE:,} nodes, not {graph.nodes:,}. Use fewer nodes or a sparse graph."
-        )
-    adjacency = graph.weight * csr_array(~np.eye(graph.nodes, dtype=bool)).astype(np.float64)
-    adjacency.eliminate_zeros()
-    return Static(adjacency, weighted=True)
+    return graph.as_static()

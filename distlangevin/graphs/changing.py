@@ -1,4 +1,4 @@
-"""Graphs that change with the step or with the particles' positions, and the exponential graph."""
+"""Graphs that change from round to round or with the particles' positions, and the exponential graph."""
 
 from collections.abc import Mapping
 from itertools import pairwise
@@ -21,7 +21,7 @@ from pydantic import (
 from scipy.sparse import csr_array
 
 from distlangevin.errors import InputError, nearest
-from distlangevin.graphs.adjacency import as_static, check_size, degrees, from_arcs, from_pairs
+from distlangevin.graphs.adjacency import check_size, degrees, from_arcs, from_pairs
 from distlangevin.graphs.graph import Complete, Graph, Radius, Scheduled, Static
 from distlangevin.graphs.matchings import check_layer_count, split_into_matchings
 from distlangevin.graphs.sections import Count, GraphSection, Probability, Rules, Topology, nodes_key
@@ -75,9 +75,9 @@ class Exponential(GraphSection):
 
 
 class OnePeerExponential(GraphSection):
-    """Directed: particle i averages with i + 2^(step mod t) mod N, where t = ceil(log2 N).
+    """Directed: particle i averages with i + 2^(r mod t) mod N in round r of messages, where t = ceil(log2 N).
 
-    When N is a power of two, t steps give every particle the exact mean.
+    When N is a power of two, t rounds give every particle the exact mean.
     """
 
     kind: ClassVar[str] = "one_peer_exponential"
@@ -89,7 +89,7 @@ class OnePeerExponential(GraphSection):
 
 
 class Cycle(GraphSection):
-    """Fixed graphs that take turns, one step each."""
+    """Fixed graphs that take turns, one round of messages each."""
 
     kind: ClassVar[str] = "cycle"
     graphs: list[Nested] = key(
@@ -109,7 +109,7 @@ class Cycle(GraphSection):
                     f"graph.graphs: graph {k + 1} has {graph.nodes} nodes and the first has "
                     f"{members[0].nodes}. Give them all the same number."
                 )
-            members.append(as_static(graph))
+            members.append(graph.as_static())
             resolved.append(table)
         layers = tuple(member.adjacency for member in members)
         cycle = Scheduled(layers, "cycle", directed=any(member.directed for member in members))
@@ -151,7 +151,7 @@ class MatchingsFile(BaseModel):
 
 
 class Matchings(GraphSection):
-    """Pairwise gossip. The edges are split into matchings, and one is drawn at random for each step.
+    """Pairwise gossip. The edges are split into matchings, and one is drawn at random for each round of messages.
 
     With `probabilities`, each matching is instead switched on independently, as in MATCHA.
     Give one of `base`, `nodes` and `path`.
@@ -186,7 +186,7 @@ class Matchings(GraphSection):
             return file.layers(), self.with_defaults(weight=file.weight, probabilities=file.probabilities)
         base = self.base.resolve(seed) if isinstance(self.base, Topology) else None
         graph = Complete(self.nodes or 1, 1.0) if base is None else base.kept_topology()
-        return split_into_matchings(unit(as_static(graph)).adjacency), self.model_copy(update={"base": base})
+        return split_into_matchings(unit(graph.as_static()).adjacency), self.model_copy(update={"base": base})
 
     def weighted(self, seed: int, rules: Rules) -> tuple[Graph, Self]:
         layers, table = self.unit_layers(seed)
@@ -207,7 +207,7 @@ class Matchings(GraphSection):
 
 
 class RadiusGraph(GraphSection):
-    """Particles are linked by their current distance, so the graph is new at every step."""
+    """Particles are linked by their current distance, so the graph is new in every round of messages."""
 
     kind: ClassVar[str] = "radius"
     nodes: int = nodes_key()

@@ -6,18 +6,14 @@ import numpy as np
 
 from distlangevin.arrays import Floats
 from distlangevin.graphs.adjacency import degrees
-from distlangevin.graphs.graph import Complete, Lattice, Static
+from distlangevin.graphs.graph import Complete, Graph, Lattice, Static
 
 
-def known_lattice(graph: Static) -> Lattice | None:
-    """The graph's lattice, unless edges have since been added or dropped."""
-    lattice = graph.lattice
-    return lattice if lattice is not None and 2 * lattice.edges == graph.adjacency.nnz else None
-
-
-def is_star(graph: Static) -> bool:
+def is_star(graph: Graph) -> bool:
     leaves = graph.nodes - 1
-    return not graph.directed and graph.adjacency.nnz == 2 * leaves and degrees(graph.adjacency).max() == leaves
+    if graph.directed or graph.changing or graph.stored_arcs != 2 * leaves:
+        return False
+    return bool(degrees(graph.arcs()).max() == leaves)
 
 
 def axis_eigenvalues(lattice: Lattice, side: int, modes: Floats) -> Floats:
@@ -41,7 +37,7 @@ def exact_ends(graph: Static | Complete) -> tuple[float, float] | None:
         return None
     if graph.adjacency.nnz == nodes * (nodes - 1):
         return exact_ends(Complete(nodes, weight))
-    if lattice := known_lattice(graph):
+    if lattice := graph.known_lattice:
         ends = weight * np.array(
             [
                 axis_eigenvalues(lattice, side, np.array([1, side // 2 if lattice.wraps(side) else side - 1]))
@@ -56,7 +52,7 @@ def exact_eigenvalues(graph: Static | Complete) -> Floats | None:
     """All the eigenvalues, in increasing order."""
     if (ends := exact_ends(graph)) is None:
         return None
-    if isinstance(graph, Static) and graph.nodes > 1 and (lattice := known_lattice(graph)):
+    if isinstance(graph, Static) and graph.nodes > 1 and (lattice := graph.known_lattice):
         axes = [axis_eigenvalues(lattice, side, np.arange(float(side))) for side in lattice.shape]
         return graph.adjacency.data[0] * np.sort(reduce(np.add.outer, axes), axis=None)
     values = np.full(graph.nodes, ends[0])  # stars and complete graphs repeat lambda2

@@ -12,7 +12,6 @@ from distlangevin.arrays import Floats
 from distlangevin.graphs.adjacency import component_labels, degrees, laplacian, weighted_sum
 from distlangevin.graphs.eigensolver import DENSE_NODES, Effort, laplacian_ends, product_work, start_vector
 from distlangevin.graphs.graph import Scheduled
-from distlangevin.graphs.schedule import layer_shares
 
 ROUNDING = 1e-14
 KRYLOV_VECTORS = 40
@@ -74,7 +73,7 @@ def cycle_contraction(layers: Sequence[csr_array], effort: Effort) -> float | No
 
 def random_contraction(graph: Scheduled, effort: Effort) -> float | None:
     """The square root of the second eigenvalue of E[W^2], for W = I - L."""
-    shares = layer_shares(graph)
+    shares = graph.shares
     mean = laplacian(weighted_sum(graph.layers, shares))
     independent = graph.schedule == "each_at_random"
     work = 500_000 * len(graph.layers) + 20 * graph.nodes * len(graph.layers)

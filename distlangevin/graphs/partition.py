@@ -8,9 +8,9 @@ from scipy.sparse import csr_array
 
 from distlangevin.arrays import Floats, Integers
 from distlangevin.errors import InputError
-from distlangevin.graphs.adjacency import degrees, links
-from distlangevin.graphs.closed_forms import is_star, known_lattice
-from distlangevin.graphs.graph import Complete, Graph, Radius, Static
+from distlangevin.graphs.adjacency import degrees
+from distlangevin.graphs.closed_forms import is_star
+from distlangevin.graphs.graph import Graph
 from distlangevin.section import InputFile, Section, key
 
 Owners = NDArray[np.int32]
@@ -118,13 +118,13 @@ class Metis(Partition):
     def owners(self, graph: Graph, parts: int, positions: Floats | None = None) -> Owners:
         if parts == 1:
             return np.zeros(graph.nodes, np.int32)
-        if isinstance(graph, Radius) and positions is not None:
+        if graph.follows_positions and positions is not None:
             return coordinate_bisection(positions, parts)
-        if isinstance(graph, Complete | Radius) or (isinstance(graph, Static) and is_star(graph)):
+        if graph.all_pairs or graph.follows_positions or is_star(graph):
             return blocks(graph.nodes, parts)
-        if isinstance(graph, Static) and graph.nodes >= LARGE_LATTICE and (lattice := known_lattice(graph)):
+        if graph.nodes >= LARGE_LATTICE and (lattice := graph.known_lattice):
             return boxes(lattice.shape, parts)
-        return metis(links(graph), parts)
+        return metis(graph.links(), parts)
 
 
 class Block(Partition):
@@ -161,8 +161,8 @@ PARTITIONS: dict[str, type[Partition]] = {section.kind: section for section in (
 
 def cut_edges(graph: Graph, owners: Integers) -> int | None:
     """The linked pairs whose ends have different owners. A radius graph has no fixed number."""
-    if isinstance(graph, Radius):
+    if graph.follows_positions:
         return None
-    if isinstance(graph, Complete):
-        return (graph.nodes**2 - int(np.square(np.bincount(owners)).sum())) // 2 if graph.weight else 0
-    return count_cut(links(graph), owners)
+    if graph.all_pairs:
+        return (graph.nodes**2 - int(np.square(np.bincount(owners)).sum())) // 2 if graph.edge_count() else 0
+    return count_cut(graph.links(), owners)

@@ -1,15 +1,13 @@
 """What the kinds of [graph] table have in common."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
-from scipy.sparse import csr_array
 
 from distlangevin.errors import InputError, nearest
-from distlangevin.graphs.adjacency import MAX_NODES, largest_component, with_weights
-from distlangevin.graphs.graph import Complete, Graph, Scheduled, Static
+from distlangevin.graphs.adjacency import MAX_NODES
+from distlangevin.graphs.graph import Complete, Graph, Static
 from distlangevin.graphs.weights import WEIGHT_RULES, WeightName, WeightRule, complete_weight
 from distlangevin.section import Section, key
 
@@ -20,25 +18,6 @@ Probability = Annotated[float, Field(ge=0, le=1)]
 
 def nodes_key() -> Any:
     return key("The number of particles.", ge=1, le=MAX_NODES)
-
-
-def scaled(graph: Graph, factor: float) -> Graph:
-    """The graph with every weight multiplied."""
-
-    def scale(adjacency: csr_array) -> csr_array:
-        return with_weights(adjacency, factor * adjacency.data) if factor else csr_array(adjacency.shape)
-
-    if factor == 1:
-        return graph
-    match graph:
-        case Static():
-            return replace(graph, adjacency=scale(graph.adjacency), lattice=graph.lattice if factor else None)
-        case Complete():
-            return replace(graph, weight=factor * graph.weight)
-        case Scheduled():
-            return replace(graph, layers=tuple(map(scale, graph.layers)))
-        case _:
-            return replace(graph, strength=factor * graph.strength)
 
 
 class GraphSection(Section):
@@ -56,7 +35,7 @@ class GraphSection(Section):
     def build(self, seed: int, rules: Rules = WEIGHT_RULES) -> tuple[Graph, Self]:
         """The weighted graph, and this table with its defaults filled in."""
         graph, resolved = self.resolve(seed).weighted(seed, rules)
-        return scaled(graph, self.strength), resolved
+        return (graph if self.strength == 1 else graph.scaled(self.strength)), resolved
 
     def resolve(self, seed: int) -> Self:
         """Fill in the defaults that are known before the graph is built."""
@@ -85,7 +64,7 @@ class Topology(GraphSection):
 
     def kept_topology(self) -> Static | Complete:
         graph = self.topology()
-        return largest_component(graph) if self.component == "largest" and isinstance(graph, Static) else graph
+        return graph.largest_component() if self.component == "largest" else graph
 
     def weighted(self, seed: int, rules: Rules) -> tuple[Graph, Self]:
         graph = self.kept_topology()

@@ -10,8 +10,8 @@ from scipy.sparse import csr_array
 
 from distlangevin.arrays import Floats
 from distlangevin.errors import InputError
-from distlangevin.graphs.adjacency import component_labels, laplacian, links, weighted_degrees, weighted_sum
-from distlangevin.graphs.closed_forms import exact_eigenvalues, exact_ends, known_lattice
+from distlangevin.graphs.adjacency import component_labels, laplacian, weighted_degrees
+from distlangevin.graphs.closed_forms import exact_eigenvalues, exact_ends
 from distlangevin.graphs.contraction import circulant_eigenvalues, cycle_contraction, random_contraction
 from distlangevin.graphs.eigensolver import (
     DENSE_NODES,
@@ -24,15 +24,13 @@ from distlangevin.graphs.eigensolver import (
     laplacian_ends,
     matrix_ends,
 )
-from distlangevin.graphs.graph import Complete, Graph, Radius, Scheduled, Static
+from distlangevin.graphs.graph import NO_FIXED_EDGES, Complete, Graph, Radius, Scheduled, Static
 from distlangevin.graphs.lowest import lowest_sparse
-from distlangevin.graphs.schedule import layer_shares
 
 __all__ = ["Spectrum", "adjacency_spread", "eigenvalues", "laplacian", "lowest_eigenvalues", "spectrum"]
 
 MAX_DENSE_NODES = 6_000
 MAX_QUICK_ARCS = 6_000_000  # past this, even counting the pairs of a directed or scheduled graph is slow
-NO_FIXED_EDGES = "a radius graph changes with the particles' positions, so it has no fixed spectrum"
 TOO_SLOW = "the eigenvalues of this graph take too long to find during a run; `distlangevin spectrum` waits"
 UNSETTLED = "the eigenvalues of this graph did not converge within the solver's limit"
 
@@ -51,35 +49,6 @@ class Spectrum:
     reason: str | None = None
 
 
-def mean_graph(graph: Graph) -> Static | Complete:
-    """The fixed undirected graph whose eigenvalues are reported."""
-    if isinstance(graph, Radius):
-        raise InputError(f"graph.kind: {NO_FIXED_EDGES}. Use a fixed graph for this.")
-    if isinstance(graph, Scheduled):
-        graph = Static(weighted_sum(graph.layers, layer_shares(graph)), directed=graph.directed)
-    if isinstance(graph, Static) and graph.directed:
-        return Static((graph.adjacency + graph.adjacency.T) / 2)
-    return graph
-
-
-def degree_bound(adjacency: csr_array) -> float:
-    """lambda_max is at most the sum of the two largest weighted degrees (Anderson and Morley)."""
-    totals = weighted_degrees(abs(adjacency) if adjacency.data.min(initial=0) < 0 else adjacency)
-    largest = float(totals.max())
-    totals[totals.argmax()] = 0
-    return largest + float(totals.max())
-
-
-def step_bound(graph: Static | Complete | Scheduled) -> float:
-    if isinstance(graph, Complete):
-        return graph.nodes * graph.weight if graph.nodes > 1 else 0.0
-    if isinstance(graph, Static):
-        return degree_bound(graph.adjacency)
-    if graph.schedule == "each_at_random":
-        return degree_bound(weighted_sum([abs(layer) for layer in graph.layers], np.sign(layer_shares(graph))))
-    return max(map(degree_bound, graph.layers))
-
-
 def changing_layers(graph: Graph) -> tuple[csr_array, ...]:
     """The layers of a graph whose contraction does not follow from lambda2 and lambda_max."""
     if isinstance(graph, Scheduled):
@@ -87,16 +56,10 @@ def changing_layers(graph: Graph) -> tuple[csr_array, ...]:
     return (graph.adjacency,) if isinstance(graph, Static) and graph.directed else ()
 
 
-def count_edges(graph: Static | Complete | Scheduled) -> int:
-    if isinstance(graph, Complete):
-        return graph.nodes * (graph.nodes - 1) // 2 if graph.weight else 0
-    return int(links(graph).nnz) // 2
-
-
 def count_components(graph: Static | Complete) -> int:
     if isinstance(graph, Complete):
         return 1 if graph.weight else graph.nodes
-    return 1 if known_lattice(graph) else int(component_labels(graph.adjacency).max()) + 1
+    return 1 if graph.known_lattice else int(component_labels(graph.adjacency).max()) + 1
 
 
 def find_ends(graph: Static | Complete, effort: Effort, *, connected: bool) -> Ends:
@@ -117,10 +80,10 @@ def spectrum(graph: Graph, *, patient: bool = False) -> Spectrum:
     effort = PATIENT if patient else QUICK
     if layers := changing_layers(graph):
         if not patient and sum(layer.nnz for layer in layers) > MAX_QUICK_ARCS:
-            return Spectrum(graph.nodes, None, None, None, None, None, step_bound(graph), TOO_SLOW)
+            return Spectrum(graph.nodes, None, None, None, None, None, graph.lambda_max_bound(), TOO_SLOW)
         effort = effort.halved()  # the contraction is a second eigenvalue problem
 
-    mean = mean_graph(graph)
+    mean = graph.mean_graph()
     components = count_components(mean)
     lambda2, lambda_max = find_ends(mean, effort, connected=components == 1)
     if isinstance(graph, Scheduled) and graph.schedule != "cycle":
@@ -133,12 +96,14 @@ def spectrum(graph: Graph, *, patient: bool = False) -> Spectrum:
         slem = None if lambda2 is None or lambda_max is None else max(abs(1 - lambda2), abs(1 - lambda_max))
 
     reason = (UNSETTLED if patient else TOO_SLOW) if None in (lambda2, lambda_max, slem) else None
-    return Spectrum(graph.nodes, count_edges(graph), components, lambda2, lambda_max, slem, step_bound(graph), reason)
+    return Spectrum(
+        graph.nodes, graph.edge_count(), components, lambda2, lambda_max, slem, graph.lambda_max_bound(), reason
+    )
 
 
 def eigenvalues(graph: Graph) -> Floats:
     """All the eigenvalues, increasing. Without a closed form, the limit is MAX_DENSE_NODES."""
-    mean = mean_graph(graph)
+    mean = graph.mean_graph()
     if (exact := exact_eigenvalues(mean)) is not None:
         return exact
     assert isinstance(mean, Static)
@@ -154,7 +119,7 @@ def eigenvalues(graph: Graph) -> Floats:
 
 def lowest_eigenvalues(graph: Graph, count: int) -> Floats:
     """The `count` lowest eigenvalues with their repeats, from 0 up. Fewer, if the graph has fewer nodes."""
-    mean = mean_graph(graph)
+    mean = graph.mean_graph()
     if isinstance(mean, Complete) or mean.nodes <= max(3 * DENSE_NODES, 5 * count) or exact_ends(mean):
         return eigenvalues(mean)[:count]
     labels = component_labels(mean.adjacency)
@@ -172,7 +137,7 @@ def adjacency_spread(graph: Graph) -> float | None:
     """lambda_max(A) - lambda_min(A), by which the paper ranks graphs."""
     if isinstance(graph, Radius):
         return None
-    mean = mean_graph(graph)
+    mean = graph.mean_graph()
     if isinstance(mean, Complete) or np.ptp(totals := weighted_degrees(mean.adjacency)) <= 1e-14 * totals.max():
         return find_ends(mean, PATIENT, connected=False)[1]  # with equal degrees d, A = d I - L
     if mean.nodes <= DENSE_NODES:

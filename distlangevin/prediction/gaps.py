@@ -7,8 +7,7 @@ import numpy as np
 
 from distlangevin.arrays import Floats
 from distlangevin.errors import InputError
-from distlangevin.graphs.graph import Complete, Radius
-from distlangevin.graphs.spectrum import adjacency_spread, lowest_eigenvalues, mean_graph
+from distlangevin.graphs.spectrum import adjacency_spread, lowest_eigenvalues
 from distlangevin.prediction.figures import Figure, entries
 from distlangevin.prediction.forecast import expand
 from distlangevin.prediction.rates import LINEARISED, has_random_links, obstacle
@@ -41,7 +40,7 @@ def gaps(problem: Problem, ranks: int) -> dict[str, Any]:
         "strong_convexity_bound": _convexity(problem),
         "largest_stable_step": _stable_step(problem),
     }
-    if isinstance(problem.graph, Radius) or has_random_links(problem) or problem.config.communication.lossy:
+    if problem.graph.follows_positions or has_random_links(problem) or problem.config.communication.lossy:
         figures["per_step"] = Figure(None, "what is sent depends on chance or on the states; a run counts it")
     else:
         figures["per_step"] = Figure(Traffic(problem, owners, ranks).per_step())
@@ -53,7 +52,7 @@ def _lowest(problem: Problem) -> Floats | None:
     graph, lambda2 = problem.graph, problem.spectrum.lambda2
     if lambda2 is None:
         return None
-    if lambda2 >= 0 and (graph.nodes <= LISTED_NODES or isinstance(graph, Complete)):
+    if lambda2 >= 0 and (graph.nodes <= LISTED_NODES or graph.all_pairs):
         try:
             return lowest_eigenvalues(graph, LISTED)
         except InputError:
@@ -81,7 +80,7 @@ def _generator(problem: Problem, mu: Floats) -> dict[str, Figure]:
         disagreement = Figure(eta[0] + (problem.spectrum.lambda2 or 0.0), "; ".join(labels))
         known_up_to = np.inf if len(mu) == min(LISTED, nodes) else eta[0] + mu[-1]
     elif nodes * problem.objective.dim <= DENSE_LIMIT:
-        blocks = whole(mean_graph(problem.graph), expansion, expansion.point[None], np.zeros(1))
+        blocks = whole(problem.graph.mean_graph(), expansion, expansion.point[None], np.zeros(1))
         rates = _snapped(np.linalg.eigvalsh(blocks.matrix(lambda x: blocks.curve(x) + blocks.couplings[0](x))[0]))
         leak = "with unequal Hessians, the generator gap"
         disagreement = Figure(rates[0], "; ".join([*labels, leak]))

@@ -6,10 +6,9 @@ import numpy as np
 from scipy.sparse import csr_array, triu
 
 from distlangevin.arrays import Floats, Integers
-from distlangevin.graphs.adjacency import links
-from distlangevin.graphs.closed_forms import exact_eigenvalues, known_lattice
-from distlangevin.graphs.graph import Complete, Radius, Static
-from distlangevin.graphs.spectrum import NO_FIXED_EDGES, eigenvalues, mean_graph
+from distlangevin.graphs.closed_forms import exact_eigenvalues
+from distlangevin.graphs.graph import NO_FIXED_EDGES
+from distlangevin.graphs.spectrum import eigenvalues
 from distlangevin.report.panel import HALF, LeftOut, Panel
 from distlangevin.report.rebuilt import Rebuilt
 from distlangevin.report.style import INK, MUTED, PALETTE, colour, literal, new_figure
@@ -33,10 +32,10 @@ def rank_colours(owners: Integers) -> Floats:
 
 def graph_by_rank(run: Rebuilt) -> Panel:
     graph, owners, ranks = run.network.graph, run.owners, run.summary["ranks"]
-    if isinstance(graph, Radius):
+    if graph.follows_positions:
         raise LeftOut("a radius graph changes with the particles' positions")
     figure, ax = new_figure(size=HALF)
-    lattice = known_lattice(graph) if isinstance(graph, Static) else None
+    lattice = graph.known_lattice
     shape = lattice.shape if lattice else ()
     if len(shape) == 2 and run.nodes > MOST_NODES:
         rows, columns = (spread(side, MOST_PIXELS) for side in shape)
@@ -45,21 +44,21 @@ def graph_by_rank(run: Rebuilt) -> Panel:
         ax.set(xlabel="column", ylabel="row")
         ax.grid(False)
         caption = f"The {shape[0]:,} by {shape[1]:,} lattice, with each particle in the colour of its rank."
-    elif isinstance(graph, Complete):
+    elif graph.all_pairs:
         ids = spread(run.nodes, MOST_COMPLETE)
-        linked = csr_array((1 - np.eye(len(ids))) * bool(graph.weight))
+        linked = csr_array((1 - np.eye(len(ids))) * bool(graph.edge_count()))
         caption = _draw(ax, linked, _circle(len(ids)), owners[ids], None) + _share(len(ids), run.nodes)
     elif len(shape) == 1 and run.nodes > MOST_NODES:
         ids = spread(run.nodes, MOST_NODES)
         caption = _draw(ax, csr_array((len(ids),) * 2), _circle(len(ids)), owners[ids], None)
         caption += _share(len(ids), run.nodes)
     else:
-        everything = links(graph)
+        everything = graph.links()
         ids = _neighbourhood(everything, owners)
         linked = csr_array(everything[ids][:, ids] != 0)
         # On a flat grid, a torus's closing edges would hide behind the others.
         flat = lattice is not None and len(ids) == run.nodes and (len(shape) == 1 or not lattice.periodic)
-        names = getattr(graph, "names", None) if run.nodes <= MOST_NAMED else None
+        names = graph.names if run.nodes <= MOST_NAMED else None
         caption = _draw(ax, linked, _layout(linked, shape if flat else ()), owners[ids], names)
         if len(ids) < run.nodes:
             caption += f" Shown: the {len(ids)} particles nearest to one edge, of {run.nodes:,}."
@@ -140,9 +139,9 @@ def spectrum(run: Rebuilt) -> Panel:
     from matplotlib.ticker import EngFormatter, MaxNLocator
 
     graph = run.network.graph
-    if isinstance(graph, Radius):
+    if graph.follows_positions:
         raise LeftOut(NO_FIXED_EDGES)
-    mean = mean_graph(graph)
+    mean = graph.mean_graph()
     if run.nodes > MOST_EIGENVALUES and exact_eigenvalues(mean) is None:
         raise LeftOut(f"with no closed form, all eigenvalues are found only up to {MOST_EIGENVALUES:,} particles")
     values, shown = eigenvalues(mean), spread(run.nodes, MOST_NODES)
