@@ -1,11 +1,13 @@
 """`distlangevin.run`."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 from distlangevin.config.document import Source
-from distlangevin.experiment.spawn import check_ranks, run_on_new_ranks
+from distlangevin.config.keywords import Objects, as_changes
+from distlangevin.experiment.spawn import on_ranks
 from distlangevin.results.result import Diverged, Interrupted, Result
 
 
@@ -14,15 +16,11 @@ def run(
     output: str | Path | None = None,
     *,
     set: Mapping[str, Any] | None = None,
-    graph: Any = None,
-    data: Any = None,
-    value: Callable[..., Any] | None = None,
-    gradient: Callable[..., Any] | None = None,
-    init: Any = None,
     ranks: int | None = None,
     comm: Any = None,
     resume: bool = False,
     overwrite: bool = False,
+    **objects: Unpack[Objects],
 ) -> Result:
     """Run a config. Under mpirun this is collective, and every rank gets the result.
 
@@ -38,28 +36,18 @@ def run(
 
     Raises InputError for bad input, and Diverged or Interrupted, each with a `result`, for those endings.
     """
-    objects = {
-        "graph.graph": graph,
-        "objective.data": data,
-        "objective.value": value,
-        "objective.gradient": gradient,
-    }
-    changes = {name: given for name, given in (objects | {"init": init}).items() if given is not None}
-    changes |= {"graph.kind": "object"} if graph is not None else {}
-    changes |= {"objective.kind": "python"} if gradient is not None else {}
     folder = None if output is None else Path(output)
-    request: dict[str, Any] = {"source": config, "changes": changes | dict(set or {}), "folder": folder}
-    request |= {"resume": resume, "overwrite": overwrite}
-    if ranks is not None:
-        check_ranks(ranks, comm)
-    if ranks is None or ranks == 1:
-        from distlangevin.experiment.run import Request, execute  # starts MPI
-
-        result = execute(Request(**request), comm)
-    else:
-        result = run_on_new_ranks(request, ranks)
+    changes = as_changes(objects, set)
+    request = {"source": config, "changes": changes, "folder": folder, "resume": resume, "overwrite": overwrite}
+    result = on_ranks(partial(_execute, request), ranks, comm)
     if result.summary["status"] == "diverged":
         raise Diverged(result)
     if result.summary["status"] == "interrupted":
         raise Interrupted(result)
     return result
+
+
+def _execute(request: Mapping[str, Any], comm: Any) -> Result:
+    from distlangevin.experiment.run import Request, execute  # starts MPI
+
+    return execute(Request(**request), comm)

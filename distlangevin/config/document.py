@@ -87,6 +87,13 @@ def callables_in(value: Any) -> list[object]:
         return callables_in(value.tables)
     if isinstance(value, Mapping):
         return [code for name in sorted(value, key=str) for code in callables_in(value[name])]
+    if isinstance(value, list | tuple):  # such as the methods of a comparison
+        return [
+            code
+            for item in value
+            if callable(item) or isinstance(item, Mapping | Section)
+            for code in callables_in(item)
+        ]
     if isinstance(value, Section):
         return [type(value), *callables_in(dict(value))]
     return [value] if callable(value) else []

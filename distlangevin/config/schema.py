@@ -28,6 +28,7 @@ class Top(Section):
     """The keys above the first table."""
 
     seed: int = key("Fixes everything random: graph, problem, start and noise.", 0, ge=0, lt=2**63)
+    trial: int = key("Draws another start, noise and batches for the same graph, problem and split.", 0, ge=0)
     steps: int = key("How many steps to run, unless [stop] ends the run sooner.", 1000, ge=0, lt=2**31)
 
 
@@ -46,12 +47,13 @@ PLAIN: dict[str, type[Section]] = {
     "checkpoint": Checkpoints,
     "design": DesignSection,
 }
-KEPT_FOR_STUDIES = ("sweep",)
+KEPT_FOR_STUDIES = "sweep", "compare"
 
 
 @dataclass(frozen=True)
 class Config:
     seed: int
+    trial: int
     steps: int
     graph: GraphSection
     objective: ObjectiveSection
@@ -76,6 +78,8 @@ class Config:
                 value = kind | {k: v for k, v in opaque.items() if v is not None} | keys
             if value is not None:
                 tables[name] = value
+        if self.trial == 0:  # stored results that lack the key are trial 0, and must keep their identity
+            del tables["trial"]
         return tables
 
 
@@ -93,7 +97,7 @@ def validate(document: Mapping[str, Any], folder: Path) -> Config:
     for name in KINDS:
         table = document.get(name, defaults.get(name))
         tables[name] = None if table is None else _parse_kind(name, table, folder)
-    return Config(top.seed, top.steps, **tables)
+    return Config(**dict(top), **tables)
 
 
 def _parse_kind(name: str, table: Any, folder: Path) -> Section:

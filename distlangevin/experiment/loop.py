@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -18,11 +18,19 @@ from distlangevin.experiment.books import Books, Totals
 from distlangevin.experiment.output import Output, Stream
 from distlangevin.experiment.poll import Poll
 from distlangevin.experiment.signals import Signals
-from distlangevin.results.series import column_names
+from distlangevin.results.series import Columns, column_names
 
 WORTH_A_SYNC = 2.0  # seconds: a run shorter than this is cheaper to repeat than to flush to the disk
 
 Progress = Callable[[int, int, dict[str, float]], None]  # the step, the last step, and the latest row
+
+
+class Monitor(Protocol):
+    """Ends a run that is not worth finishing, such as a poor candidate in tuning."""
+
+    every: int  # steps between its decisions
+
+    def abandons(self, series: Columns) -> bool: ...
 
 
 @dataclass
@@ -39,6 +47,7 @@ class Loop:
     step: int
     clock: float  # the sum of the step sizes so far
     seconds: dict[str, float] = field(default_factory=dict)
+    monitor: Monitor | None = None
 
     def __post_init__(self) -> None:
         self.channel, self.job = self.simulation.block.channel, self.simulation.block.job
@@ -55,7 +64,8 @@ class Loop:
         self._write(self.step, verdict)
         poll = Poll(self.channel, self.signals, job.checkpoint.every_seconds, self.step)
         review = REVIEW_EVERY if self.regional and job.nodes >= FEWEST_PARTICLES * self.channel.size else None
-        rhythms = [every for every in (record.states_every, job.checkpoint.every_steps, review) if every]
+        monitored = self.monitor.every if self.monitor else None
+        rhythms = [every for every in (record.states_every, job.checkpoint.every_steps, review, monitored) if every]
         while not (verdict or poll.interrupted or self.step == job.steps):
             start = self.step
             if start and _falls_on(start, review):
@@ -63,6 +73,8 @@ class Loop:
             stop = min(job.steps, poll.next_step, start + STRETCH, *(start + n - start % n for n in rhythms))
             verdict = self._advance(stop)
             self._write(start, verdict)
+            if _falls_on(self.step, monitored) and not verdict and self.step < job.steps and self._is_abandoned():
+                return "abandoned"
             save = _falls_on(self.step, job.checkpoint.every_steps)
             if self.step == poll.next_step:
                 save |= poll.vote(self.saved_at)
@@ -80,6 +92,11 @@ class Loop:
             lasted = time.perf_counter() - self.began + self.seconds["setup"] > WORTH_A_SYNC
             self.checkpoint(durable=lasted or status == "interrupted")
         return self.books.total(self.channel, self.seconds, Purpose.STATISTICS)
+
+    def _is_abandoned(self) -> bool:
+        monitor = self.monitor
+        assert monitor is not None
+        return self.channel.on_root(lambda: monitor.abandons(self.output.history()), Purpose.STATISTICS)
 
     def _timed(self, account: str, action: Callable[..., Any], *arguments: object) -> Any:
         began = time.perf_counter()

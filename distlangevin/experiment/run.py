@@ -20,11 +20,12 @@ from distlangevin.engine.start import Start
 from distlangevin.errors import InputError, explain
 from distlangevin.experiment.admission import Standing, refuse_disagreement, refuse_oversize, standing
 from distlangevin.experiment.books import Books
-from distlangevin.experiment.loop import Loop, Progress
+from distlangevin.experiment.loop import Loop, Monitor, Progress
 from distlangevin.experiment.output import FolderOutput, Output
 from distlangevin.experiment.signals import Signals
 from distlangevin.experiment.summary import closing_summary, opening_summary
 from distlangevin.graphs.graph import Radius
+from distlangevin.prediction.accounting import accounting
 from distlangevin.problem.tuning import prepare
 from distlangevin.results.folder import CONFIG, SUMMARY, new_folder, strict
 from distlangevin.results.result import Result
@@ -41,6 +42,8 @@ class Request:
     overwrite: bool = False
     announce: Callable[[dict[str, Any], dict[str, Any]], None] | None = None  # gets the summary and config
     progress: Progress | None = None
+    monitor: Monitor | None = None
+    accounting: bool = True  # whether to predict and measure the rate once the run has ended
 
 
 @dataclass(frozen=True)
@@ -91,9 +94,11 @@ class Root:
             problem.job, start, folder and folder.absolute(), bool(checkpoint), regional, meta["step"], meta["clock"]
         )
 
-    def close(self, loop: Loop, status: str, totals: dict[str, Any]) -> Result:
+    def close(self, loop: Loop, status: str, totals: dict[str, Any], with_accounting: bool) -> Result:
         output, mean, history = self.output, loop.simulation.statistics.mean_position(), self.output.history()
         self.summary |= closing_summary(self.problem, status, loop.step, history, mean, totals, loop.saves)
+        if with_accounting:
+            self.summary["accounting"] = accounting(self.problem, history, mean, status == "diverged")
         summary = strict(self.summary)
         if isinstance(output, FolderOutput):
             output.folder.write_summary(summary)
@@ -126,13 +131,13 @@ def execute(request: Request, communicator: Any = None) -> Result:
             root.summary["identity"] = output.identity
             output.begin(orders.step, root.summary)
         where = orders.folder is not None, orders.regional, progress, orders.step, orders.clock
-        loop = Loop(simulation, output, books, signals, *where, {"setup": time.perf_counter() - began})
+        loop = Loop(simulation, output, books, signals, *where, {"setup": time.perf_counter() - began}, request.monitor)
         status = loop.run()
         totals = loop.finish(status)
         loop.simulation.close()
         if channel.is_root and channel.size > 1:  # the broadcast below cannot count itself
             totals["ledger"]["statistics"]["collectives"] += 2
-        return channel.on_root(lambda: root.close(loop, status, totals), Purpose.STATISTICS)
+        return channel.on_root(lambda: root.close(loop, status, totals, request.accounting), Purpose.STATISTICS)
 
 
 def _place(channel: Channel, orders: Orders, root: Root) -> Simulation:

@@ -9,24 +9,34 @@ import os
 import pickle
 import subprocess
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from numbers import Integral
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import IO, Any
+from typing import IO, Any, TypeVar, cast
 
 from distlangevin.comm.launcher import THREAD_VARIABLES, launched_size
 from distlangevin.comm.local import mpirun_command
 from distlangevin.errors import InputError
 from distlangevin.results.result import Result
 
+T = TypeVar("T")
 REQUEST, OUTCOME, LEASH, LOG = "request", "outcome", "leash", "log"
 MOST_RANKS = 1024
 LOG_TAIL = 4000  # characters
 # What an outer launcher or scheduler left behind would make the new ranks join its job, or leave this host.
 INHERITED = "PMI_", "PMIX_", "OMPI_COMM_WORLD_", "HYDRA_HOST_FILE", "SLURM_", "PBS_", "LSB_", "PE_HOSTFILE"
 KEPT = "SLURM_MEM_PER_NODE", "PMIX_MCA_"
+
+
+def on_ranks(task: Callable[[Any], T], ranks: int | None, comm: Any) -> T:
+    """Call the collective `task(communicator)` on so many new ranks, or else on those that exist."""
+    if ranks is not None:
+        check_ranks(ranks, comm)
+    if ranks is None or ranks == 1:
+        return task(comm)
+    return cast(T, run_on_new_ranks(task, ranks))
 
 
 def check_ranks(ranks: object, comm: Any) -> None:
@@ -41,12 +51,12 @@ def check_ranks(ranks: object, comm: Any) -> None:
         )
 
 
-def run_on_new_ranks(request: Mapping[str, Any], ranks: int) -> Result:
-    """`request` holds the keywords of a `Request`. Whatever the ranks raise is raised here."""
+def run_on_new_ranks(task: Callable[[Any], object], ranks: int) -> object:
+    """Returns root's answer. Whatever the ranks raise is raised here."""
     launcher = mpirun_command(int(ranks))
     with TemporaryDirectory(prefix="distlangevin-") as name, (Path(name) / LEASH).open("wb") as leash:
         folder = Path(name)
-        (folder / REQUEST).write_bytes(_packed(request))
+        (folder / REQUEST).write_bytes(_packed(task))
         fcntl.flock(leash, fcntl.LOCK_EX)
         with (folder / LOG).open("wb") as log:
             # In a session of its own, Ctrl-C does not reach the launcher, which would kill the ranks.
@@ -70,11 +80,11 @@ def run_on_new_ranks(request: Mapping[str, Any], ranks: int) -> Result:
     return outcome
 
 
-def _packed(request: Mapping[str, Any]) -> bytes:
+def _packed(task: object) -> bytes:
     import cloudpickle
 
     try:
-        return cloudpickle.dumps(request)
+        return cloudpickle.dumps(task)
     except (pickle.PicklingError, TypeError) as error:
         raise InputError(
             f"The config cannot be sent to new ranks: {error}. Create that object inside the function that "

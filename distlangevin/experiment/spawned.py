@@ -15,7 +15,6 @@ import cloudpickle
 
 from distlangevin.comm.channel import world
 from distlangevin.errors import InputError
-from distlangevin.experiment.run import Request, execute
 from distlangevin.experiment.spawn import LEASH, OUTCOME, REQUEST
 
 REPEAT_SECONDS = 0.2
@@ -38,7 +37,8 @@ def main(folder: Path) -> None:
         threading.Thread(target=_stop_when_let_go, args=(folder / LEASH,), daemon=True).start()
     outcome: object
     try:
-        outcome = execute(Request(**pickle.loads((folder / REQUEST).read_bytes())), communicator)
+        task = pickle.loads((folder / REQUEST).read_bytes())
+        outcome = task(communicator)
     except InputError as error:  # every rank has it
         outcome = error
     except Exception:

@@ -7,7 +7,6 @@ import numpy as np
 from distlangevin.arrays import Floats, Integers
 from distlangevin.experiment.admission import versions
 from distlangevin.experiment.books import Totals
-from distlangevin.prediction.accounting import accounting
 from distlangevin.prediction.traffic import graph_summary
 from distlangevin.problem.problem import Problem
 from distlangevin.results.folder import FORMAT_VERSION
@@ -44,6 +43,7 @@ def closing_summary(
         "converged": f"Met the limits in [stop] at step {step:,}.",
         "consensus": f"The particles agree at step {step:,}. Optimality was not tested: stop.gradient_norm does that.",
         "diverged": f"Diverged at step {step}{last_good}. Lower dynamics.step, or rescale the problem.",
+        "abandoned": f"Abandoned at step {step:,}, as it was not worth finishing.",
         "interrupted": f"Interrupted at step {step:,}.{' A checkpoint is written: add --resume to go on.' * resumable}",
     }[status]
     return {
@@ -52,5 +52,4 @@ def closing_summary(
         "steps": step,
         "final": final | {"mean": mean} | (problem.objective.score(mean) if np.isfinite(mean).all() else {}),
         **{name: part for name, part in totals.items() if name != "work"},
-        "accounting": accounting(problem, history, mean, status == "diverged"),
     }

@@ -3,11 +3,12 @@
 from collections.abc import Mapping
 from contextlib import closing
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
 from distlangevin.config.document import Document, Source, read
+from distlangevin.config.keywords import Objects, as_changes
 from distlangevin.config.portable import portable
 from distlangevin.errors import InputError
 from distlangevin.prediction.gaps import gaps
@@ -54,10 +55,11 @@ def predict(
     tolerance: float | None = None,
     machine: str | Path | Mapping[str, Any] | None = None,
     overwrite: bool = False,
+    **objects: Unpack[Objects],
 ) -> Result:
     """What `run` would record, in expectation over the noise and a random start. It starts no MPI.
 
-    config, output, set, overwrite: as for `run`.
+    config, output, set, overwrite, graph, data, value, gradient, init: as for `run`.
     ranks: the rank count whose messages and bytes are wanted.
     tolerance: the consensus_error, and the excess of loss_at_mean, whose cost is wanted. By default the
         config's stop.consensus_error, or else 1e-12.
@@ -68,7 +70,7 @@ def predict(
     if tolerance is not None and not 0 < tolerance < np.inf:
         raise InputError(f"tolerance must be a positive number, not {tolerance}.")
     speeds = None if machine is None else read_machine(machine, ranks)
-    problem = prepare(read(config).changed(set or {}).validated(), patient=True)
+    problem = prepare(read(config).changed(as_changes(objects, set)).validated(), patient=True)
     if output is not None and Path(output, CONFIG).exists():  # refuse before the work
         with closing(Folder(Path(output))) as folder:
             folder.require_empty(overwrite)

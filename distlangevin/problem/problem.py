@@ -13,9 +13,11 @@ from distlangevin.engine.settings import Job
 from distlangevin.engine.start import Normal, Start, Uniform
 from distlangevin.graphs.adjacency import as_static
 from distlangevin.graphs.graph import Complete, Graph, Radius, Static
+from distlangevin.graphs.kinds import GraphSection
 from distlangevin.graphs.spectrum import Spectrum, spectrum
 from distlangevin.graphs.weights import WEIGHT_RULES
-from distlangevin.objectives.objective import Curvature, Objective
+from distlangevin.objectives.objective import Curvature, Objective, ObjectiveSection
+from distlangevin.problem.reuse import reused
 
 SAMPLED_NUMBERS = 100_000
 
@@ -41,15 +43,25 @@ class Problem:
         return undirected and not self.config.communication.drop
 
     @property
+    def trial_seed(self) -> int:
+        """The seed of the start, the noise and the batches. In trial 0 it is the config's own."""
+        config = self.config
+        if config.trial == 0:
+            return config.seed
+        # Hashing keeps the trials of neighbouring seeds apart, and the shift makes the result a valid seed.
+        hashed = np.random.SeedSequence(config.seed, spawn_key=(config.trial,)).generate_state(1, np.uint64)
+        return int(hashed[0]) >> 1
+
+    @property
     def job(self) -> Job:
         config = self.config
         tables = config.record, config.stop, config.communication, config.checkpoint
-        return Job(config.seed, config.steps, self.graph.nodes, self.objective.dim, config.dynamics, *tables)
+        return Job(self.trial_seed, config.steps, self.graph.nodes, self.objective.dim, config.dynamics, *tables)
 
     def positions(self, ids: Integers | None = None) -> Floats:
         """Where some particles start; by default, all."""
         ids = np.arange(self.graph.nodes) if ids is None else ids
-        return self.start.positions(self.config.seed, ids, self.objective.dim)
+        return self.start.positions(self.trial_seed, ids, self.objective.dim)
 
     def owners(self, ranks: int) -> Integers:
         """The rank that owns each particle at the start."""
@@ -60,7 +72,7 @@ class Problem:
     def smoothness(self) -> float:
         """The largest curvature of any f_i: a bound where one is known, or else as measured at the start."""
         if self.curvature is not None:
-            return self.objective.smoothness(np.zeros((1, self.objective.dim)))
+            return reused("smoothness", _smoothness_bound, self.objective)
         count = min(self.graph.nodes, 1 + SAMPLED_NUMBERS // self.objective.dim)
         ids = np.linspace(0, self.graph.nodes - 1, count).astype(int)
         return self.objective.shard(ids).smoothness(self.positions(ids))
@@ -68,13 +80,12 @@ class Problem:
 
 def assemble(config: Config, *, patient: bool = False) -> Problem:
     """Build the objects, and fill in the defaults that depend on them. The rule stays as it was given."""
-    graph, graph_section = config.graph.build(config.seed, WEIGHT_RULES | DESIGNED_WEIGHT_RULES)
-    figures = spectrum(graph, patient=patient)
+    graph, graph_section, figures = reused("graph", _build_graph, config.graph, config.seed, patient)
     if isinstance(graph, Complete) and config.communication.drop:
         graph = as_static(graph)  # links that fail one by one must be stored one by one
     elif isinstance(graph, Complete) and not graph.weight:
         graph = Static(csr_array((graph.nodes, graph.nodes)))  # with no weight there is nothing to send
-    objective = config.objective.build(graph.nodes, config.seed)
+    objective, curvature = reused("objective", _build_objective, config.objective, graph.nodes, config.seed)
     start = config.init or (Uniform(low=objective.start[0], high=objective.start[1]) if objective.start else Normal())
     start.check(graph.nodes, objective.dim)
     record = config.record
@@ -87,6 +98,20 @@ def assemble(config: Config, *, patient: bool = False) -> Problem:
             'lambda2 = 0. graph.component = "largest" keeps just the largest.'
         )
     config = replace(config, graph=graph_section, init=start, record=record)
-    problem = Problem(config, graph, figures, objective, objective.curvature(), tuple(notes))
+    problem = Problem(config, graph, figures, objective, curvature, tuple(notes))
     config.objective.verify(objective, problem.positions, graph.nodes)
     return problem
+
+
+def _build_graph(section: GraphSection, seed: int, patient: bool) -> tuple[Graph, GraphSection, Spectrum]:
+    graph, resolved = section.build(seed, WEIGHT_RULES | DESIGNED_WEIGHT_RULES)
+    return graph, resolved, spectrum(graph, patient=patient)
+
+
+def _build_objective(section: ObjectiveSection, particles: int, seed: int) -> tuple[Objective, Curvature | None]:
+    objective = section.build(particles, seed)
+    return objective, objective.curvature()
+
+
+def _smoothness_bound(objective: Objective) -> float:
+    return objective.smoothness(np.zeros((1, objective.dim)))

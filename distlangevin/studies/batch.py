@@ -2,21 +2,74 @@
 
 import signal
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import numpy as np
 
-from distlangevin.comm.channel import open_channel
+from distlangevin.comm.channel import Channel, open_channel
 from distlangevin.comm.groups import group_size, split
 from distlangevin.comm.ledger import Purpose
 from distlangevin.errors import InputError
 from distlangevin.experiment.run import Request, execute
 from distlangevin.experiment.signals import Signals
+from distlangevin.problem.reuse import reusing
 from distlangevin.results.result import Result
 
 T = TypeVar("T")
 Outcome = Result | InputError  # a run that diverged or was interrupted has a Result too
+
+
+class Stopped(Exception):
+    """A signal came, so the group starts no further run."""
+
+
+@dataclass
+class Worker:
+    """A group of ranks that makes one run at a time."""
+
+    channel: Channel
+    signals: Signals
+    stopped: bool = False
+
+    def run(self, request: Request) -> Outcome:
+        """Collective in the group. Raises Stopped if a signal came before the run."""
+        signalled = self.channel.reduce(np.array([int(self.signals.raised)]), "max", Purpose.SETUP)[0]
+        if self.stopped or signalled:
+            self.stopped = True
+            raise Stopped
+        try:
+            result = execute(request, self.channel.communicator)
+        except InputError as refusal:
+            return refusal
+        self.stopped = result.summary["status"] == "interrupted"
+        return result
+
+
+def run_tasks(
+    count: int, task: Callable[[int, Worker], T], *, ranks_per_run: int | None = None, comm: Any = None
+) -> tuple[dict[int, T], bool]:
+    """Collective. For each index below `count`, all ranks of one group call `task(index, worker)`.
+
+    Every rank gets the answers of the groups' roots by index, and whether a signal ended the batch, in which
+    case some indices have no answer.
+    """
+    answers: dict[int, T] = {}
+    with open_channel(comm) as channel, ExitStack() as cleanup, reusing():
+        signals = Signals(cleanup)
+        signals.catch(signal.SIGTERM, signal.SIGINT, signal.SIGUSR1)
+        size = channel.on_root(lambda: group_size(channel.size, ranks_per_run))
+        with split(channel, size) as group, suppress(Stopped):
+            worker = Worker(group.channel, signals)
+            for index in _share(count, group.number, group.total):
+                answer = task(index, worker)
+                if group.channel.is_root:
+                    answers[index] = answer
+        shares = channel.gather((answers, worker.stopped), Purpose.SETUP)
+        merged = {index: answer for share, _ in shares for index, answer in share.items()}
+        interrupted = any(stopped for _, stopped in shares)
+        return channel.broadcast((dict(sorted(merged.items())), interrupted), Purpose.SETUP)
 
 
 def run_batch(
@@ -28,37 +81,17 @@ def run_batch(
 ) -> tuple[dict[int, T], bool]:
     """Collective: every rank passes the same requests. A run that is refused does not stop the others.
 
-    After each run, the root of its group calls `keep(place in requests, outcome)`. Every rank gets those
-    answers by place, and whether a signal ended the batch, in which case some places have no answer.
+    After each run, the root of its group calls `keep(index in requests, outcome)`. Its answers are returned
+    as by `run_tasks`.
     """
-    answers: dict[int, T] = {}
-    with open_channel(comm) as channel, ExitStack() as cleanup:
-        signals = Signals(cleanup)
-        signals.catch(signal.SIGTERM, signal.SIGINT, signal.SIGUSR1)
-        size = channel.on_root(lambda: group_size(channel.size, ranks_per_run))
-        stopped = False
-        with split(channel, size) as group:
-            for place in _share(len(requests), group.number, group.total):
-                stopped = group.channel.reduce(np.array([int(signals.raised)]), "max", Purpose.SETUP)[0]
-                if stopped:
-                    break
-                outcome = _attempt(requests[place], group.channel.communicator)
-                if group.channel.is_root:
-                    answers[place] = keep(place, outcome)
-                if stopped := isinstance(outcome, Result) and outcome.summary["status"] == "interrupted":
-                    break
-        shares = channel.gather((answers, bool(stopped)), Purpose.SETUP)
-        merged = dict(sorted((place, answer) for share, _ in shares for place, answer in share.items()))
-        return channel.broadcast((merged, any(early for _, early in shares)), Purpose.SETUP)
+
+    def task(index: int, worker: Worker) -> Any:
+        outcome = worker.run(requests[index])
+        return keep(index, outcome) if worker.channel.is_root else None
+
+    return run_tasks(len(requests), task, ranks_per_run=ranks_per_run, comm=comm)
 
 
-def _share(runs: int, group: int, groups: int) -> list[int]:
-    """Runs are dealt in a shuffled order: dealt in turn, one group could get every large point of a grid."""
-    return sorted(np.random.default_rng(0).permutation(runs)[group::groups].tolist())
-
-
-def _attempt(request: Request, communicator: Any) -> Outcome:
-    try:
-        return execute(request, communicator)
-    except InputError as refusal:
-        return refusal
+def _share(tasks: int, group: int, groups: int) -> list[int]:
+    """Tasks are dealt in a shuffled order: dealt in turn, one group could get every large point of a grid."""
+    return sorted(np.random.default_rng(0).permutation(tasks)[group::groups].tolist())

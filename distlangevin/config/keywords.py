@@ -1,0 +1,36 @@
+"""The Python objects that `run`, `predict`, `sweep` and `compare` take as keywords."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, TypedDict
+
+from distlangevin.errors import nearest
+
+
+class Objects(TypedDict, total=False):
+    graph: Any
+    data: Any
+    value: Callable[..., Any] | None
+    gradient: Callable[..., Any] | None
+    init: Any
+
+
+# The config key that each keyword sets, and the other keys that it implies.
+KEYS = {
+    "graph": "graph.graph",
+    "data": "objective.data",
+    "value": "objective.value",
+    "gradient": "objective.gradient",
+    "init": "init",
+}
+IMPLIED = {"graph": {"graph.kind": "object"}, "gradient": {"objective.kind": "python"}}
+
+
+def as_changes(objects: Objects, settings: Mapping[str, Any] | None) -> dict[str, Any]:
+    """The objects under their dotted keys, followed by the values of `set`."""
+    changes: dict[str, Any] = {}
+    for name, given in objects.items():
+        if name not in KEYS:
+            raise TypeError(f"Unexpected keyword argument {name!r}. {nearest(name, KEYS)}")
+        if given is not None:
+            changes |= {KEYS[name]: given} | IMPLIED.get(name, {})
+    return changes | dict(settings or {})
