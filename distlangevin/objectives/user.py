@@ -3,7 +3,7 @@
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache
+from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -17,6 +17,7 @@ from distlangevin.jit.intrinsics import flat
 from distlangevin.jit.kernel import kernel
 from distlangevin.jit.views import View, rows
 from distlangevin.objectives.objective import Objective, ObjectiveSection
+from distlangevin.objectives.source_file import SourceFile, load_module
 from distlangevin.section import InputFile, key
 
 Function = Callable[[Floats, Integers], Floats]
@@ -28,7 +29,7 @@ class UserObjective(Objective):
     dim: int
     ids: Integers
     descending: int
-    source: tuple[bytes, str] | None  # travels as text, so that only root reads the file
+    source: SourceFile | None
     given: tuple[Function, Function] | None
     shared = False
 
@@ -37,7 +38,10 @@ class UserObjective(Objective):
 
     @property
     def functions(self) -> tuple[Function, Function]:
-        return self.given or _load(*self.source or ())
+        if self.source is not None:
+            return _functions_in(self.source)
+        assert self.given is not None
+        return self.given
 
     def shard(self, ids: Integers) -> Self:
         return replace(self, ids=self.ids[ids])
@@ -72,22 +76,23 @@ def _call_numba(function: Function, x: Floats, ids: Integers, descending: int, d
             numbers[k] = -numbers[k]
 
 
-@cache
-def _load(text: bytes, path: str) -> tuple[Function, Function]:
-    scope: dict[str, Any] = {"__name__": "__main__.objective", "__file__": path}
+def _functions_in(source: SourceFile) -> tuple[Function, Function]:
     try:
-        exec(compile(text, path, "exec"), scope)
+        module = load_module(source)
     except Exception as error:
-        raise InputError(f"{path} failed to load: {_explain(error)}") from error
+        raise InputError(f"{source.path} failed to load: {_explain(error)}") from error
     for name in ("value", "gradient"):
-        if not callable(scope.get(name)):
-            raise InputError(f"{path} must define {name}(x, ids).")
-    return scope["value"], scope["gradient"]
+        if not callable(getattr(module, name, None)):
+            raise InputError(f"{source.path} must define {name}(x, ids).")
+    return module.value, module.gradient
 
 
 def _explain(error: Exception) -> str:
-    frames = traceback.extract_tb(error.__traceback__)[1:2]
-    return f"{type(error).__name__}: {error}" + "".join(f" (line {frame.lineno})" for frame in frames)
+    """The error, with the line of the user's outermost frame."""
+    here = Path(__file__).parent
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if Path(frame.filename).parent != here]
+    line = f" (line {frames[0].lineno})" if frames else ""
+    return f"{type(error).__name__}: {error}{line}"
 
 
 class Python(ObjectiveSection):
@@ -107,14 +112,15 @@ class Python(ObjectiveSection):
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
-        if [self.value is None, self.gradient is None] != [self.source is not None] * 2:
+        functions = sum(function is not None for function in (self.value, self.gradient))
+        if functions != (2 if self.source is None else 0):
             raise ValueError("give either source, or both value and gradient")
         if self.maximize > self.dim:
             raise ValueError("maximize must not exceed dim")
         return self
 
     def build(self, particles: int, seed: int) -> UserObjective:
-        source = (self.source.read_bytes(), str(self.source)) if self.source else None
+        source = SourceFile(self.source, self.source.read_bytes()) if self.source else None
         given = (self.value, self.gradient) if self.value and self.gradient else None
         return UserObjective(self.dim, np.arange(particles), self.dim - self.maximize, source, given)
 
