@@ -12,9 +12,9 @@ import tomli_w
 from scipy import sparse
 
 from distlangevin.config.schema import Config
+from distlangevin.files.data_sets import READING_KEYS, read_data_set
 from distlangevin.files.graph_writers import matrix_market_text
 from distlangevin.files.graphs import graph_from_object
-from distlangevin.files.tables import table_from_object
 
 # These change how long a run goes on and what it costs, but not its path.
 FREE_ON_RESUME = "steps", "stop", "checkpoint", "partition"
@@ -57,7 +57,8 @@ def portable(config: Config) -> Portable:
 
     def detach_graphs(graph: dict[str, Any], name: str) -> None:
         if graph["kind"] == "object":
-            text = matrix_market_text(graph_from_object(graph.pop("graph")), Path(name))
+            keys = {"weight": graph.pop("weight", None), "directed": graph.get("directed")}
+            text = matrix_market_text(graph_from_object(graph.pop("graph"), **keys), Path(name))
             graph.update(kind="file", path=attach(f"{name}.mtx", text.encode()))
         for number, inner in enumerate([graph["base"]] if "base" in graph else graph.get("graphs", [])):
             detach_graphs(inner, f"{name}-{number}")
@@ -66,16 +67,17 @@ def portable(config: Config) -> Portable:
     if tables["init"]["kind"] == "values":
         tables["init"] = {"kind": "file", "path": attach("input-init.npy", _saved(np.save, tables["init"]["values"]))}
     objective = tables["objective"]
-    columns = {name: objective.get(name) for name in ("target", "features")}
-    for name in ("data", "test_data"):
-        if not isinstance(objective.get(name, ""), str | Path):
-            table = table_from_object(objective[name], **columns)
-            matrix = table.features
-            parts = {"X": matrix}
-            if sparse.issparse(matrix):
-                parts = dict(np.load(io.BytesIO(_saved(sparse.save_npz, matrix, compressed=False))))
-            objective[name] = attach(f"input-{name}.npz", _saved(np.savez, **parts, y=table.target))
-            tables["objective"] = objective = {k: v for k, v in objective.items() if k not in columns}
+    sources = {name: objective.get(name) for name in ("data", "test_data")}
+    if not all(source is None or isinstance(source, str | Path) for source in sources.values()):
+        # Both are saved as they were read together, so that a rerun has the same columns and coding of labels.
+        reading = {name: objective.pop(name) for name in READING_KEYS if name in objective}
+        objective["skip_rows"] = 0
+        for name, table in zip(sources, read_data_set(*sources.values(), **reading), strict=True):
+            if table is not None:
+                parts = {"X": table.features}
+                if sparse.issparse(table.features):
+                    parts = dict(np.load(io.BytesIO(_saved(sparse.save_npz, table.features, compressed=False))))
+                objective[name] = attach(f"input-{name}.npz", _saved(np.savez, **parts, y=table.target))
     for name in ("value", "gradient"):
         if name in objective:  # code cannot be saved, so the file can only name it
             objective[name] = getattr(objective[name], "__name__", "a Python object")

@@ -149,9 +149,9 @@ def _with_attributes(path: Path, lines: list[str], weight: Weight) -> Edges:
     # NumPy's scalars are written as np.float64(0.5), which networkx does not read back.
     lines = [re.sub(r"np\.\w+\(([^()]*)\)", r"\1", line) for line in lines]
     with parsing(path, "a networkx edge list", "Write it with write_weighted_edgelist."):
-        graph = networkx.parse_edgelist(lines, comments=None, create_using=networkx.MultiGraph)
+        graph = networkx.parse_edgelist(lines, comments=None, create_using=networkx.MultiDiGraph)
     order, names = order_nodes(path, list(graph))
-    ordered = networkx.MultiGraph()
+    ordered = networkx.MultiDiGraph()
     ordered.add_nodes_from(order)
     ordered.add_edges_from(graph.edges(data=True))
-    return replace(networkx_edges(path, ordered, weight), names=names)
+    return replace(networkx_edges(path, ordered, weight), names=names, directed=None)

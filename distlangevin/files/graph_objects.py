@@ -1,36 +1,24 @@
 """The edges of networkx graphs and of adjacency matrices."""
 
-from dataclasses import replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
-from scipy.sparse import coo_array
+from scipy.sparse import coo_array, issparse
 
-from distlangevin.errors import InputError, nearest
-from distlangevin.files.edges import IGNORE_WEIGHTS, Edges, Weight
-from distlangevin.files.opening import parsing
-
-_UNDIRECTED = "The graph's edges have directions, which were ignored."
+from distlangevin.errors import InputError
+from distlangevin.files.edges import Edges, Weight, named_edges
+from distlangevin.files.opening import parsing, refuse_masked
 
 
 def networkx_edges(source: object, graph: Any, weight: Weight) -> Edges:
-    index = {name: position for position, name in enumerate(graph)}
-    records = list(graph.edges(data=True))
-    tails, heads = (np.array([index[record[end]] for record in records], np.int64) for end in (0, 1))
-    edges = Edges(list(graph), tails, heads, notes=(_UNDIRECTED,) if graph.is_directed() else ())
-
-    defaults = graph.graph.get("edge_default", {})  # GraphML's
-    attributes = {str(name) for *_, values in records for name in values} | set(defaults)
-    usual = min((name for name in attributes if name.lower() == "weight"), default="weight")
-    attribute = usual if weight is None or weight is True else str(weight)
-    if weight is False or (weight is None and attribute not in attributes):
-        return edges
-    if attribute not in attributes:
-        hint = nearest(attribute, attributes) if attributes else "Remove the key."
-        raise InputError(f"graph.weight: no edge of {source} has the attribute {attribute!r}. {hint}")
-    with parsing(f"{source}: the attribute {attribute!r}", "numbers", f"Correct it, or {IGNORE_WEIGHTS}."):
-        default = defaults.get(attribute, np.nan)
-        return replace(edges, weights=np.array([float(values.get(attribute, default)) for *_, values in records]))
+    """Nodes that are all integers go in numerical order, as in an edge list. Others go as they were added."""
+    names = list(graph)
+    if all(isinstance(name, Real) and name % 1 == 0 for name in names):
+        names.sort()
+    defaults = graph.graph.get("edge_default", {})  # networkx keeps GraphML's defaults here
+    records = [(tail, head, defaults | attributes) for tail, head, attributes in graph.edges(data=True)]
+    return named_edges(source, names, records, weight, graph.is_directed())
 
 
 def matrix_entries(source: object, matrix: Any) -> coo_array:
@@ -43,12 +31,30 @@ def matrix_entries(source: object, matrix: Any) -> coo_array:
 
 
 def matrix_edges(source: object, matrix: Any, weight: Weight) -> Edges:
-    """A matrix of zeros and ones only says which edges there are, so it carries no weights."""
-    entries = matrix_entries(source, matrix).tocsr()
-    symmetric = (entries != entries.T).nnz == 0
-    entries = entries.tocoo()
-    keep = (entries.data != 0) & ((entries.row >= entries.col) | (not symmetric))
+    """Entry (i, j) is the weight that i gives to j. A matrix of zeros and ones carries no weights."""
+    refuse_masked(source, matrix)
+    names = None
+    if hasattr(matrix, "iloc"):
+        names, matrix = list(matrix.index), _columns_in_row_order(source, matrix)
+    with parsing(source, "a matrix", "Give a networkx graph or a square adjacency matrix."):
+        matrix = matrix if issparse(matrix) else np.asarray(matrix)
+    rows = matrix_entries(source, matrix).tocsr()
+    directed = bool((abs(rows - rows.T) > 1e-12 * abs(rows)).nnz)  # rounding alone gives no directions
+    entries = rows.tocoo()
+    keep = (entries.data != 0) & ((entries.row >= entries.col) | directed | np.isnan(entries.data))
     values = entries.data[keep]
     weighted = bool((values != 1).any()) if weight is None else weight is not False
-    notes = () if symmetric else (_UNDIRECTED,)
-    return Edges(range(matrix.shape[0]), entries.row[keep], entries.col[keep], values if weighted else None, notes)
+    weights = values if weighted else None
+    return Edges(names or range(matrix.shape[0]), entries.col[keep], entries.row[keep], weights, directed=directed)
+
+
+def _columns_in_row_order(source: object, frame: Any) -> Any:
+    """Labels are compared as text, since pandas reads those of columns as text and those of rows as numbers."""
+    rows, columns = [str(label) for label in frame.index], [str(label) for label in frame.columns]
+    position = {label: column for column, label in enumerate(columns)}
+    if len(position) == len(columns) and sorted(rows) == sorted(columns):
+        return frame.iloc[:, [position[label] for label in rows]]
+    counted = [str(number) for number in range(len(rows))]
+    if counted in (rows, columns):  # one side has no labels of its own
+        return frame
+    raise InputError(f"{source} has other labels on its rows than on its columns. Name each node once on each side.")

@@ -49,9 +49,9 @@ def matrix_market_text(graph: Static, path: Path) -> str:
     stream = io.BytesIO()
     mmwrite(
         stream,
-        tril(graph.adjacency),
+        graph.adjacency if graph.directed else tril(graph.adjacency),
         field="real" if _has_weights(graph) else "pattern",
-        symmetry="symmetric",
+        symmetry="general" if graph.directed else "symmetric",
     )
     return stream.getvalue().decode()
 

@@ -3,16 +3,14 @@
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from scipy.sparse import issparse
-
 from distlangevin.errors import InputError, nearest
 from distlangevin.files.edge_lists import read_edge_list
 from distlangevin.files.edges import Weight, simple_graph
-from distlangevin.files.graph_formats import read_gml, read_graphml, read_matrix_market, read_metis
+from distlangevin.files.graph_formats import read_matrix_market, read_metis
+from distlangevin.files.graph_markup import read_gml, read_graphml
 from distlangevin.files.graph_objects import matrix_edges, networkx_edges
 from distlangevin.files.graph_writers import edge_list_text, graphml_text, matrix_market_text
-from distlangevin.files.opening import opened, parsing, suffix_of
+from distlangevin.files.opening import opened, suffix_of
 from distlangevin.graphs.graph import Static
 
 _READERS = {"graphml": read_graphml, "gml": read_gml, "mtx": read_matrix_market, "metis": read_metis}
@@ -24,29 +22,39 @@ _FORMAT_OF_SUFFIX = {
     **dict.fromkeys((".graph", ".mgraph", ".metis"), "metis"),
 }
 GRAPH_FORMATS = ("edgelist", *_READERS)
-GRAPH_SUFFIXES = tuple(_FORMAT_OF_SUFFIX)  # each may be followed by .gz
+GRAPH_SUFFIXES = tuple(_FORMAT_OF_SUFFIX)  # each may be followed by .gz, .bz2 or .xz
 
 
-def read_graph(path: Path, *, format: str | None = None, header: bool | None = None, weight: Weight = None) -> Static:
-    """Read a file as a simple undirected graph. The keywords are the config's `graph` keys of those names."""
+def read_graph(
+    path: Path,
+    *,
+    format: str | None = None,
+    header: bool | None = None,
+    weight: Weight = None,
+    directed: bool | None = None,
+) -> Static:
+    """Read a file as a simple graph. The keywords are the config's `graph` keys of those names."""
     format = format or _find_format(path)
     if format not in GRAPH_FORMATS:
         raise InputError(f"graph.format: {format!r} is unknown. {nearest(format, GRAPH_FORMATS)}")
     if format == "edgelist":
-        return simple_graph(path, read_edge_list(path, header, weight))
+        return simple_graph(path, read_edge_list(path, header, weight), directed)
     if header is not None:
         raise InputError(f"graph.header is for edge lists, but {path} is read as {format}. Remove the key.")
-    return simple_graph(path, _READERS[format](path, weight))
+    return simple_graph(path, _READERS[format](path, weight), directed)
 
 
-def graph_from_object(obj: Any, *, weight: Weight = None) -> Static:
-    """Take a networkx graph, or a sparse or dense adjacency matrix, as a simple undirected graph."""
+def graph_from_object(obj: Any, *, weight: Weight = None, directed: bool | None = None) -> Static:
+    """Take a networkx graph, or an adjacency matrix (sparse, dense or a DataFrame), as a simple graph."""
     source = f"The graph ({type(obj).__name__})"
-    if hasattr(obj, "is_multigraph"):  # known by its methods, to spare the import of networkx
-        return simple_graph(source, networkx_edges(source, obj, weight))
-    with parsing(source, "a matrix", "Give a networkx graph or a square adjacency matrix."):
-        matrix = obj if issparse(obj) else np.asarray(obj)
-    return simple_graph(source, matrix_edges(source, matrix, weight))
+    is_networkx = hasattr(obj, "is_multigraph")  # known by its methods, to spare the import of networkx
+    edges = networkx_edges(source, obj, weight) if is_networkx else matrix_edges(source, obj, weight)
+    if edges.directed and directed is None:
+        raise InputError(
+            f"{source} is {'directed' if is_networkx else 'not symmetric'}. Set graph.directed = true to keep "
+            "the directions, or false to make each edge go both ways."
+        )
+    return simple_graph(source, edges, directed)
 
 
 def write_graph(graph: Static, path: Path) -> None:
@@ -66,4 +74,4 @@ def _find_format(path: Path) -> str:
     with opened(path) as stream:
         start = stream.read(64)
     # Under another suffix, Matrix Market would pass for an edge list with a comment on top.
-    return "mtx" if b"%%MatrixMarket" in start else _FORMAT_OF_SUFFIX.get(suffix_of(path), "edgelist")
+    return "mtx" if b"%matrixmarket" in start.lower() else _FORMAT_OF_SUFFIX.get(suffix_of(path), "edgelist")

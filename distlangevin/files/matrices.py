@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from distlangevin.arrays import Floats
 from distlangevin.errors import InputError
 from distlangevin.files.delimited import is_word, read_sheet
-from distlangevin.files.opening import opened, parsing, read_text, suffix_of
+from distlangevin.files.opening import COMPRESSED, opened, parsing, read_text, suffix_of
 
 
 def read_array(path: Path) -> Floats:
@@ -32,8 +32,8 @@ def read_array(path: Path) -> Floats:
 
 
 def load_npy(path: Path) -> NDArray[Any]:
-    """The array, mapped read-only unless it is gzipped. Pickles are refused, as they can run code."""
+    """The array, mapped read-only unless it is compressed. Pickles are refused, as they can run code."""
     with opened(path) as stream, parsing(path, "a NumPy array", "Save an array of numbers with numpy.save."):
-        if path.suffix.lower() == ".gz":
+        if path.suffix.lower() in COMPRESSED:
             return np.lib.format.read_array(stream, allow_pickle=False)
         return np.lib.format.open_memmap(path, mode="r")

@@ -11,6 +11,7 @@ from distlangevin.arrays import Floats
 from distlangevin.errors import InputError
 from distlangevin.files.columns import choose_columns
 from distlangevin.files.delimited import MISSING
+from distlangevin.files.opening import refuse_masked
 
 MAX_FEATURES = 10_000_000
 
@@ -27,6 +28,7 @@ class Table:
     target_name: str
     labels: tuple[str, ...] | None = None  # a text target's sorted labels; `target` then holds their indices
     notes: tuple[str, ...] = ()
+    indices: range | None = None  # of a LIBSVM file's features, as the file counts them
 
 
 def number_labels(cells: Sequence[str]) -> tuple[Floats, tuple[str, ...]]:
@@ -61,6 +63,7 @@ def table_from_pair(
     features: Sequence[Column] | None = None,
 ) -> Table:
     """A table whose target, `values`, comes apart from its features."""
+    refuse_masked(f"{source}, {target_name!r}", values)
     matrix, values = _as_matrix(source, matrix), np.asarray(values)
     names = names or column_names(source, matrix.shape[1])
     rows = matrix.shape[0]
@@ -84,6 +87,7 @@ def table_from_pair(
 
 
 def _as_matrix(source: object, matrix: Any) -> Any:
+    refuse_masked(source, matrix)
     matrix = csr_array(matrix) if issparse(matrix) else np.asarray(matrix)
     if matrix.ndim != 2 or 0 in matrix.shape:
         raise InputError(f"{source} has shape {matrix.shape}. Give a matrix with a row for each sample.")

@@ -41,8 +41,12 @@ def read_table(
     header: bool | None = None,
     separator: str | None = None,
     decimal: str | None = None,
+    training: Table | None = None,
 ) -> Table:
-    """Read a file or `sklearn:NAME`. The keywords are the config's `objective` keys of those names."""
+    """Read a file or `sklearn:NAME`. The keywords are the config's `objective` keys of those names.
+
+    A LIBSVM file does not say which columns it has, so held-out rows take those of `training`.
+    """
 
     def refuse_keys(**given: object) -> None:
         for key, value in given.items():
@@ -61,7 +65,7 @@ def read_table(
     text = read_text(path)
     if separator is None and is_libsvm(text):
         refuse_keys(header=header, decimal=decimal)
-        return read_libsvm(path, text, target, features, skip_rows)
+        return read_libsvm(path, text, target, features, skip_rows, training)
     return read_delimited(path, text, target, features, skip_rows, header, separator, decimal)
 
 

@@ -6,7 +6,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from distlangevin.arrays import Floats
+import numpy as np
+
+from distlangevin.arrays import Floats, Integers
 from distlangevin.errors import InputError
 from distlangevin.files.columns import choose_columns
 from distlangevin.files.delimited import BLANKS, MISSING, Sheet, has_header, read_sheet
@@ -25,7 +27,12 @@ def is_libsvm(text: str) -> bool:
 
 
 def read_libsvm(
-    path: Path, text: str, target: Column | None, features: Sequence[Column] | None, skip_rows: int
+    path: Path,
+    text: str,
+    target: Column | None,
+    features: Sequence[Column] | None,
+    skip_rows: int,
+    training: Table | None,
 ) -> Table:
     from sklearn.datasets import load_svmlight_file
 
@@ -41,10 +48,33 @@ def read_libsvm(
                         "Correct it, or skip a preamble with objective.skip_rows."
                     ) from None
             raise
-    first = 0 if (matrix.indices == 0).any() else 1
-    names = column_names(path, matrix.shape[1] - first, "feature", first)
-    table = table_from_pair(path, matrix[:, first:], values, names, "label", target=target, features=features)
-    return table if first else replace(table, notes=(f"{path.name}: index 0 occurs, so features count from 0.",))
+    used, notes = matrix.indices, []
+    if training is None:
+        indices = range(0 if (used == 0).any() else 1, matrix.shape[1])
+        if indices.start == 0:
+            notes.append(f"{path.name}: index 0 occurs, so features count from 0.")
+    else:
+        indices = training.indices or _indices_among(path, used, training.features.shape[1])
+        if len(unseen := np.unique(used[(used < indices.start) | (used >= indices.stop)])):
+            notes.append(
+                f"{path.name}: {len(unseen)} feature(s) that objective.data lacks, such as {unseen[0]}, "
+                "count as 0 in the scores."
+            )
+    names = column_names(path, len(indices), "feature", indices.start)
+    matrix.resize((matrix.shape[0], indices.stop))
+    table = table_from_pair(path, matrix[:, indices.start :], values, names, "label", target=target, features=features)
+    return replace(table, notes=tuple(notes), indices=indices)
+
+
+def _indices_among(path: Path, used: Integers, columns: int) -> range:
+    """How a LIBSVM file counts the columns of training data in another format."""
+    fits = [start for start in (0, 1) if ((start <= used) & (used < start + columns)).all()]
+    if len(fits) != 1:
+        problem = "may count from 0 or from 1 among" if fits else "do not fit"
+        raise InputError(
+            f"{path}: the indices {problem} the {columns} features of objective.data. Give both in one format."
+        )
+    return range(fits[0], fits[0] + columns)
 
 
 def read_delimited(

@@ -1,20 +1,20 @@
 """Graphs that the user supplies: a file, a Python object, a list of edges, or one that networkx ships."""
 
-from dataclasses import replace
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
-from distlangevin.graphs.adjacency import MAX_NODES, from_pairs
+from distlangevin.graphs.adjacency import MAX_NODES, from_arcs, from_pairs
 from distlangevin.graphs.graph import Static
 from distlangevin.graphs.sections import Count, Topology
-from distlangevin.graphs.weights import unit
 from distlangevin.section import InputFile, key
+
+DIRECTIONS = "An edge u, v means that u sends to v. Entry (i, j) of a matrix is the weight that i gives to j."
 
 
 class GraphFile(Topology):
-    """An edge list, GraphML, GML, Matrix Market or METIS file, read as a simple undirected graph."""
+    """An edge list, GraphML, GML, Matrix Market or METIS file, read as a simple graph."""
 
     kind: ClassVar[str] = "file"
     path: InputFile = key("The graph file.")
@@ -23,23 +23,28 @@ class GraphFile(Topology):
     weight: str | bool | int | None = key(
         "The column or edge attribute that holds the weights, or false to ignore them.", None
     )
+    directed: bool | None = key(f"Keep the directions. {DIRECTIONS}", None)
 
     def topology(self) -> Static:
         from distlangevin.files.graphs import read_graph
 
-        return read_graph(self.path, format=self.format, header=self.header, weight=self.weight)
+        return read_graph(self.path, format=self.format, header=self.header, weight=self.weight, directed=self.directed)
 
 
 class GraphObject(Topology):
     """A graph passed from Python."""
 
     kind: ClassVar[str] = "object"
-    graph: Any = key("A networkx graph, or an adjacency matrix from SciPy or NumPy.")
+    graph: Any = key("A networkx graph, or an adjacency matrix from SciPy, NumPy or pandas.")
+    weight: str | bool | None = key("The edge attribute that holds the weights, or false to ignore them.", None)
+    directed: bool | None = key(
+        f"Keep the directions. Needed for a DiGraph or an asymmetric matrix. {DIRECTIONS}", None
+    )
 
     def topology(self) -> Static:
         from distlangevin.files.graphs import graph_from_object
 
-        return graph_from_object(self.graph)
+        return graph_from_object(self.graph, weight=self.weight, directed=self.directed)
 
 
 class Bundled(Topology):
@@ -55,7 +60,7 @@ class Bundled(Topology):
 
         from distlangevin.files.graphs import graph_from_object
 
-        return replace(unit(graph_from_object(getattr(networkx, f"{self.name}_graph")())), weighted=False)
+        return graph_from_object(getattr(networkx, f"{self.name}_graph")(), weight=False)
 
 
 class Edges(Topology):
@@ -66,19 +71,21 @@ class Edges(Topology):
         "Each edge once, as [i, j] or [i, j, weight]. Where only some have a weight, the others have 1."
     )
     nodes: Count | None = key("The number of particles. By default, one more than the highest listed.", None)
+    directed: bool | None = key("An edge [i, j] means only that i sends to j.", None)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         if not self.edges and self.nodes is None:
             raise ValueError("`edges` is empty. List some edges, or give `nodes`.")
         limit = self.nodes or MAX_NODES
-        seen: set[frozenset[float]] = set()
+        seen: set[tuple[float, ...]] = set()
         for edge in self.edges:
-            ends = frozenset(edge[:2])
-            if len(ends) < 2 or not all(end == int(end) and 0 <= end < limit for end in ends):
+            ends = tuple(edge[:2] if self.directed else sorted(edge[:2]))
+            if ends[0] == ends[1] or not all(end == int(end) and 0 <= end < limit for end in ends):
                 raise ValueError(f"the edge {edge} must join two different particles from 0 to {limit - 1}.")
             if ends in seen:
-                raise ValueError(f"the edge {edge} is listed twice. Edges are undirected: list each once.")
+                fix = "List each once." if self.directed else "List each once, or set `directed = true`."
+                raise ValueError(f"the edge {edge} is listed twice. {fix}")
             seen.add(ends)
         return self
 
@@ -89,4 +96,8 @@ class Edges(Topology):
         assert self.nodes is not None
         pairs = np.array([edge[:2] for edge in self.edges], np.int32).reshape(-1, 2)
         weights = np.array([edge[2] if len(edge) == 3 else 1 for edge in self.edges], np.float64)
-        return Static(from_pairs(self.nodes, pairs, weights), weighted=any(len(e) == 3 for e in self.edges))
+        weighted = any(len(edge) == 3 for edge in self.edges)
+        if self.directed:
+            senders, receivers = pairs.T
+            return Static(from_arcs(self.nodes, receivers, senders, weights), weighted, directed=True)
+        return Static(from_pairs(self.nodes, pairs, weights), weighted)

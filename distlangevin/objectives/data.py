@@ -12,15 +12,14 @@ from scipy import sparse
 
 from distlangevin.arrays import Floats
 from distlangevin.errors import InputError
-from distlangevin.files.tables import Table, read_table, table_from_object
+from distlangevin.files.data_sets import READING_KEYS, abridged, read_data_set
+from distlangevin.files.tables import Table
 from distlangevin.objectives.objective import Objective, ObjectiveSection
 from distlangevin.objectives.products import has_long_columns
 from distlangevin.objectives.regression import Regression
 from distlangevin.objectives.shards import Shards, logistic_loss, squared_loss
 from distlangevin.objectives.splits import Split, deal
 from distlangevin.section import beside_config, key
-
-NAMES_SHOWN = 6
 
 
 def _locate(source: Any, info: ValidationInfo) -> Any:
@@ -56,7 +55,7 @@ class DataSection(ObjectiveSection):
     def _targets(self, table: Table, training: Table) -> Floats: ...
 
     def build(self, particles: int, seed: int) -> Objective:
-        table = self._read(self.data)
+        table, test = read_data_set(self.data, self.test_data, **self.model_dump(include=READING_KEYS))
         count, columns = table.features.shape
         shift, scale = _moments(table.features) if self.standardize else (None, None)
         features, centre = self._design(table.features, shift, scale)
@@ -74,22 +73,15 @@ class DataSection(ObjectiveSection):
         weight = (1 if self.split == "shared" else particles) * (share if self.reduction == "sum" else 1 / count)
         penalty = np.pad(np.full(columns, self.l2 * share), (0, int(self.intercept)))
         shards = Shards(np.arange(particles), firsts, lasts, targets, centre, penalty, weight)
-        notes = (*table.notes, _describe(table))
+        notes = (*table.notes, *(test.notes if test else ()), _describe(table))
         regression = Regression(type(self).loss, features, shards, self.batch, self.split == "shared", notes)
         regression.long_columns = has_long_columns(features, np.mean(lasts - firsts))
         regression = regression.condensed()
-        if self.test_data is None:
+        if test is None:
             return regression
-        test = self._read(self.test_data)
-        rows = self._design(_matching(test, table), shift, scale)[0]
+        rows = self._design(test.features, shift, scale)[0]
         test_shards = shards._replace(targets=self._targets(test, table))
         return replace(regression, held_out=replace(regression, features=rows, shards=test_shards))
-
-    def _read(self, source: Any) -> Table:
-        if not isinstance(source, Path | str):
-            return table_from_object(source, target=self.target, features=self.features)
-        keys = {"target", "features", "skip_rows", "header", "separator", "decimal"}
-        return read_table(source, **self.model_dump(include=keys))
 
     def _design(self, features: Any, shift: Floats | None, scale: Floats | None) -> tuple[Any, Floats]:
         """The rows as the loss sees them, and what is still to be subtracted from each."""
@@ -128,10 +120,10 @@ class Logistic(DataSection):
         if len(known) != 2:
             raise InputError(
                 f"logistic needs exactly two labels, but the target {training.target_name!r} has {len(known)}: "
-                f"{_abridged(known.tolist())}. Name another column in objective.target, or use least_squares."
+                f"{abridged(known.tolist())}. Name another column in objective.target, or use least_squares."
             )
         if strangers := sorted(set(labels.tolist()) - set(known.tolist())):
-            raise InputError(f"objective.test_data has labels that objective.data lacks: {_abridged(strangers)}.")
+            raise InputError(f"objective.test_data has labels that objective.data lacks: {abridged(strangers)}.")
         return np.where(labels == known[1], 1.0, -1.0)
 
 
@@ -151,28 +143,6 @@ def _moments(features: Any) -> tuple[Floats, Floats]:
     return mean, np.where(deviation > 1e-13 * np.abs(mean), deviation, 1.0)
 
 
-def _matching(test: Table, training: Table) -> Any:
-    """The test features in the training table's columns."""
-    rows, columns = test.features.shape[0], training.features.shape[1]
-    if sparse.issparse(training.features):
-        features = sparse.csr_array(test.features, copy=True)
-        features.resize((rows, columns))  # a sparse file ends at the last column that it happens to use
-        return features
-    if test.feature_names != training.feature_names or sparse.issparse(test.features):
-        raise InputError(
-            f"objective.test_data has the features {_abridged(test.feature_names)}, "
-            f"but objective.data has {_abridged(training.feature_names)}. They must be the same."
-        )
-    return test.features
-
-
-def _abridged(names: list[Any]) -> str:
-    shown = names if len(names) <= NAMES_SHOWN else [*names[: NAMES_SHOWN - 2], "...", names[-1]]
-    return ", ".join(map(str, shown))
-
-
 def _describe(table: Table) -> str:
     count, columns = table.features.shape
-    return (
-        f"Data: {count:,} rows; target {table.target_name!r}; {columns:,} features: {_abridged(table.feature_names)}."
-    )
+    return f"Data: {count:,} rows; target {table.target_name!r}; {columns:,} features: {abridged(table.feature_names)}."

@@ -164,10 +164,9 @@ def test_objects(convert):
 
 def test_objects_without_weights_keep_their_order():
     assert not graph_from_object(PATH).weighted
-    graph = graph_from_object(nx.DiGraph([("z", "a"), ("a", (0, 1))]))
+    graph = graph_from_object(nx.DiGraph([("z", "a"), ("a", (0, 1))]), directed=False)
     assert (graph.names, graph.weighted) == (["z", "a", (0, 1)], False)
     assert (graph.adjacency.toarray() == PATH).all()
-    assert "directions" in graph.notes[0]
 
 
 @pytest.mark.parametrize("obj", [np.ones((2, 3)), [[0, 1], [2, 0]], [[0, 1], [1]], PATH * np.nan, PATH * 1j, 3])

@@ -1,0 +1,73 @@
+"""Training and test rows as one data set, with one set of columns and one coding of labels."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array, issparse
+
+from distlangevin.arrays import Floats
+from distlangevin.errors import InputError
+from distlangevin.files.tables import Table, read_table, table_from_object
+
+READING_KEYS = {"target", "features", "skip_rows", "header", "separator", "decimal"}
+NAMES_SHOWN = 6
+
+
+def read_data_set(data: Any, test_data: Any, **keys: Any) -> tuple[Table, Table | None]:
+    """Each source is a file, `sklearn:NAME` or a Python object. The test rows never change the training table."""
+
+    def read(source: Any, training: Table | None = None) -> Table:
+        if isinstance(source, Path | str):
+            return read_table(source, training=training, **keys)
+        return table_from_object(source, target=keys.get("target"), features=keys.get("features"))
+
+    training = read(data)
+    if test_data is None:
+        return training, None
+    test = read(test_data, training)
+    _check_columns(training, test, keys)
+    features: Any = test.features
+    if issparse(training.features) != issparse(features):
+        features = features.toarray() if issparse(features) else csr_array(features)
+    return training, replace(test, features=features, target=_coded_target(training, test), labels=training.labels)
+
+
+def abridged(names: list[Any]) -> str:
+    shown = names if len(names) <= NAMES_SHOWN else [*names[: NAMES_SHOWN - 2], "...", names[-1]]
+    return ", ".join(map(str, shown))
+
+
+def _has_names(table: Table) -> bool:
+    return table.indices is None and not table.feature_names[0].startswith("column ")
+
+
+def _check_columns(training: Table, test: Table, keys: dict[str, Any]) -> None:
+    ours, theirs = training.feature_names, test.feature_names
+    if len(ours) != len(theirs) or (_has_names(training) and _has_names(test) and ours != theirs):
+        raise InputError(
+            f"objective.test_data has the {len(theirs)} features {abridged(theirs)}, but objective.data has "
+            f"the {len(ours)} features {abridged(ours)}. They must be the same, or chosen with objective.features."
+        )
+    # The chosen features may agree while the last columns, which are the targets by default, do not.
+    if (
+        keys.get("features")
+        and keys.get("target") is None
+        and ours == theirs
+        and test.target_name != training.target_name
+    ):
+        raise InputError(
+            f"objective.test_data has the target {test.target_name!r}, but objective.data has "
+            f"{training.target_name!r}. Name one column of both in objective.target."
+        )
+
+
+def _coded_target(training: Table, test: Table) -> Floats:
+    if training.labels is None and test.labels is None:
+        return test.target
+    code = {label: number for number, label in enumerate(training.labels or ())}
+    labels = test.labels or np.unique(test.target).tolist()
+    if strangers := [label for label in labels if label not in code]:
+        raise InputError(f"objective.test_data has labels that objective.data lacks: {abridged(strangers)}.")
+    return np.array([code[label] for label in labels], np.float64)[test.target.astype(int)]
