@@ -1,6 +1,5 @@
 """The kinds of profile, and reading one from a file or by a shipped name."""
 
-import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -8,9 +7,9 @@ from typing import Any
 from distlangevin.cluster.batch import Pbs, Slurm
 from distlangevin.cluster.direct import Local, Ssh
 from distlangevin.cluster.profile import Profile
+from distlangevin.config.document import read_toml
 from distlangevin.config.schema import parse
 from distlangevin.errors import InputError, nearest
-from distlangevin.files.opening import read_text
 
 PROFILES: dict[str, type[Profile]] = {profile.kind: profile for profile in (Local, Ssh, Slurm, Pbs)}
 
@@ -26,10 +25,7 @@ def read_profile(source: str, changes: Mapping[str, Any] | None = None) -> Profi
         path = SHIPPED[source]
     if not path.exists():
         raise InputError(f"{source}: no such file, nor a shipped profile. {nearest(path.stem, SHIPPED)}")
-    try:
-        keys = tomllib.loads(read_text(path))
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path} is not valid TOML: {error}.") from None
+    keys = read_toml(path)
     for name, value in (changes or {}).items():
         table, _, inner = name.partition(".")
         if inner and isinstance(keys.get(table, {}), dict):

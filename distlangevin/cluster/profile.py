@@ -8,7 +8,7 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import AfterValidator
 
-from distlangevin.cluster.task import Task
+from distlangevin.cluster.task import SIGNATURE, Task
 from distlangevin.comm import local
 from distlangevin.errors import InputError
 from distlangevin.section import Section, key
@@ -50,6 +50,7 @@ class Profile(Section):
         lines = [
             "#!/bin/bash",
             *self.directives(task),
+            SIGNATURE,
             "set -e",
             *self.setup,
             *(f"export {name}={quote(str(value))}" for name, value in self.variables().items()),

@@ -1,6 +1,7 @@
 """Handing a job script to a scheduler, or running it here."""
 
 import os
+import re
 import shutil
 import subprocess
 from contextlib import closing
@@ -8,9 +9,10 @@ from pathlib import Path
 from typing import NoReturn
 
 from distlangevin.cluster.profile import Profile
-from distlangevin.cluster.task import SCRIPT, Task
+from distlangevin.cluster.task import SCRIPT, SIGNATURE, Task
 from distlangevin.errors import InputError
-from distlangevin.results.folder import Folder
+from distlangevin.results.folder import LOCK, Folder
+from distlangevin.results.ownership import refuse_existing, refuse_foreign_result, refuse_foreign_sweep
 
 
 def require_submitter(profile: Profile) -> None:
@@ -24,11 +26,26 @@ def require_submitter(profile: Profile) -> None:
 def write_script(profile: Profile, task: Task, resume: bool) -> Path:
     """The script always resumes, so this is where an earlier result is protected."""
     script = os.fsencode(profile.script(task))
+    if not _is_our_script(task.folder / SCRIPT):
+        refuse_existing([task.folder / SCRIPT])
+    if task.runs is None:
+        refuse_foreign_result(task.folder)
+    else:
+        refuse_foreign_sweep(task.folder)
     with closing(Folder(task.folder)) as folder:
         if task.runs is None:
             folder.require_empty(resume, "--resume to continue it")
         folder.write(SCRIPT, script)
     return task.folder / SCRIPT
+
+
+def _is_our_script(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    text = os.fsdecode(path.read_bytes())
+    # The first release did not sign its scripts. They are known by their frame, and by the folder's lock file.
+    frame = r"#!/bin/bash\n(#.*\n)*set -e\n(.*\n)*?cd .*\n.* -m distlangevin (run|sweep) .* -o '?/"
+    return SIGNATURE in text or (re.match(frame, text) is not None and path.with_name(LOCK).exists())
 
 
 def submit(submitter: str, script: Path) -> str:

@@ -1,13 +1,17 @@
 """What a job is to run, whatever it runs on."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from shlex import quote
+from typing import Any
 
 from distlangevin.files.opening import opened
+from distlangevin.nested import leaves
 
 SCRIPT = "job.sh"
+SIGNATURE = "# Written by distlangevin launch, which replaces this file when it is run again."
 
 
 @dataclass(frozen=True)
@@ -25,20 +29,21 @@ class Task:
     def command(self, python: str, part: str | None = None) -> str:
         """Shell text for what each rank runs. `part`, which is shell text too, is a share of a sweep."""
         words = [python, "-m", "distlangevin", "run" if self.runs is None else "sweep", self.config]
-        # Open MPI 5 drops a double quote that ends an argument, so a harmless character follows it.
-        for setting in self.settings:
-            words.append("--set=" + setting + " " * setting.endswith('"'))
-        words += ["-o", str(self.folder) + "/" * self.folder.name.endswith('"')]
+        words += [f"--set={_with_safe_ending(setting, ' ')}" for setting in self.settings]
+        words += ["-o", _with_safe_ending(str(self.folder), "/")]
         # The same script starts the run and continues it: with no checkpoint yet, --resume starts at step 0.
         ending = ["--resume"] if self.runs is None else ["--part", part] if part else []
         return " ".join([*map(quote, words), *ending])
 
 
-def require_inputs(value: object) -> None:
+def _with_safe_ending(word: str, harmless: str) -> str:
+    """Open MPI 5 drops a double quote that ends an argument, so a harmless character follows it."""
+    return word + harmless if word.endswith('"') else word
+
+
+def require_inputs(tables: Mapping[str, Any]) -> None:
     """Every file that a validated config names must open. Reading them is left to the job."""
-    if isinstance(value, Path):
-        with opened(value):
-            pass
-    elif isinstance(value, dict | list | tuple):
-        for inner in value.values() if isinstance(value, dict) else value:
-            require_inputs(inner)
+    for _, value in leaves(tables):
+        if isinstance(value, Path):
+            with opened(value):
+                pass

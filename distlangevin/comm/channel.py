@@ -24,6 +24,7 @@ except (ImportError, RuntimeError) as missing:
 
 T = TypeVar("T")
 LARGEST_MESSAGE = 1 << 30  # before MPI 4, a count is a C int
+BLOCK_BYTES = 256  # collective calls count pickles in such blocks, so that one may exceed 2 GiB
 SPIN_SECONDS = 0.01
 REDUCTIONS = {"sum": MPI.SUM, "max": MPI.MAX}
 
@@ -71,6 +72,15 @@ def _wait_idly(request: Any) -> None:
             time.sleep(min(waited / 50, SPIN_SECONDS))
 
 
+@contextmanager
+def _block_type() -> Iterator[Any]:
+    block = MPI.BYTE.Create_contiguous(BLOCK_BYTES).Commit()
+    try:
+        yield block
+    finally:
+        block.Free()
+
+
 class Channel:
     def __init__(self, communicator: Any) -> None:
         self.communicator = communicator
@@ -108,20 +118,23 @@ class Channel:
         """Collective."""
         if self.size == 1:
             return item
-        data = self._pickled(item) if self.is_root else np.empty(0, np.uint8)
+        data = self._pickled(item, multiple=BLOCK_BYTES) if self.is_root else np.empty(0, np.uint8)
         length = np.array([len(data)])
         _wait_idly(self._collective(purpose).Ibcast(length))
         data = data if self.is_root else np.empty(length[0], np.uint8)
-        self._collective(purpose).Bcast(data)
+        with _block_type() as block:
+            self._collective(purpose).Bcast([data, block])
         return item if self.is_root else self._unpickled(data)
 
     def gather(self, item: T, purpose: Purpose) -> list[T]:
         """Collective. Root gets every rank's item, and the others an empty list."""
         if self.size == 1:
             return [item]
-        data, lengths = self._pickled(item), np.zeros(self.size, np.int64)
+        data, lengths = self._pickled(item, multiple=BLOCK_BYTES), np.zeros(self.size, np.int64)
         self._collective(purpose).Gather(np.array([len(data)]), lengths)
-        joined = self.gather_rows(data, lengths, purpose)
+        joined = np.empty(lengths.sum(), np.uint8)
+        with _block_type() as block:
+            self._collective(purpose).Gatherv([data, block], [joined, lengths // BLOCK_BYTES, block])
         return [self._unpickled(part) for part in np.split(joined, lengths.cumsum()[:-1]) if self.is_root]
 
     def gather_rows(self, rows: NDArray[Any], counts: Integers, purpose: Purpose) -> NDArray[Any]:
@@ -186,10 +199,14 @@ class Channel:
         self.ledger.collectives[purpose] += 1
         return self.communicator
 
-    def _pickled(self, item: object, aside: Callable[[pickle.PickleBuffer], None] | None = None) -> Bytes:
+    def _pickled(
+        self, item: object, aside: Callable[[pickle.PickleBuffer], None] | None = None, multiple: int = 1
+    ) -> Bytes:
+        """Padded to a multiple of so many bytes. Unpickling ignores the padding."""
         stream, places = io.BytesIO(), {id(own): place for place, own in enumerate(self.everywhere)}
         pickler = type("Pickler", (pickle.Pickler,), {"persistent_id": lambda _, part: places.get(id(part))})
         pickler(stream, protocol=5, buffer_callback=aside).dump(item)
+        stream.write(bytes(-stream.tell() % multiple))
         return np.frombuffer(stream.getbuffer(), np.uint8)
 
     def _unpickled(self, data: Bytes, buffers: Sequence[Bytes] = ()) -> Any:

@@ -13,9 +13,11 @@ from distlangevin.errors import InputError, nearest
 from distlangevin.examples import EXAMPLES
 from distlangevin.files.graphs import GRAPH_SUFFIXES
 from distlangevin.files.opening import read_text, suffix_of
+from distlangevin.nested import deeper_than
 from distlangevin.section import Section
 
 Source = str | Path | Mapping[str, Any]
+DEEPEST_NESTING = 30
 FILE_KEYS = {"path", "data", "test_data", "source", "matrix", "vector", "P", "Q", "R", "J"}
 
 
@@ -34,6 +36,8 @@ class Document:
         # Whole tables and kinds go first, so that they do not undo the other changes.
         for dotted in sorted(changes, key=lambda dotted: (dotted.count("."), not dotted.endswith(".kind"))):
             table, _, rest = dotted.partition(".")
+            if dotted.count(".") > DEEPEST_NESTING:
+                raise InputError(f"Cannot set a key that lies more than {DEEPEST_NESTING} deep in {table}.")
             if table == "sweep" and rest:  # its keys are themselves dotted
                 tables["sweep"] = {**tables.get("sweep", {}), rest.strip("\"'"): changes[dotted]}
                 continue
@@ -57,11 +61,27 @@ def read(source: "Source | Document", *, graph_files: bool = False) -> Document:
         raise InputError(f"{source}: no such file.{hint}")
     if graph_files and path.suffix.lower() != ".toml":
         return Document({"graph": {"kind": "file", "path": path.absolute()}}, Path.cwd(), path.stem)
+    return Document(read_toml(path), path.absolute().parent, path.stem)
+
+
+def read_toml(path: Path) -> dict[str, Any]:
     try:
-        return Document(tomllib.loads(read_text(path)), path.absolute().parent, path.stem)
+        return _parse_toml(read_text(path), str(path))
     except tomllib.TOMLDecodeError as error:
-        hint = ' It looks like a graph: name it in a config, under [graph] with kind = "file".'
-        raise InputError(f"{path} is not valid TOML: {error}.{hint * (suffix_of(path) in GRAPH_SUFFIXES)}") from None
+        message = f"{path} is not valid TOML: {error}."
+        if suffix_of(path) in GRAPH_SUFFIXES:
+            message += ' It looks like a graph: name it in a config, under [graph] with kind = "file".'
+        raise InputError(message) from None
+
+
+def _parse_toml(text: str, source: str) -> dict[str, Any]:
+    try:
+        tables = tomllib.loads(text)
+    except RecursionError:
+        tables = None
+    if tables is None or deeper_than(DEEPEST_NESTING, tables):
+        raise InputError(f"{source} nests tables or lists more than {DEEPEST_NESTING} deep. No key needs that.")
+    return tables
 
 
 def parse_settings(settings: list[str]) -> dict[str, Any]:
@@ -72,7 +92,7 @@ def parse_settings(settings: list[str]) -> dict[str, Any]:
         if not equals or not dotted:
             raise InputError(f"--set {setting}: write it as section.key=VALUE, such as dynamics.step=0.01.")
         try:
-            value = tomllib.loads(f"value = {text}")["value"]
+            value = _parse_toml(f"value = {text}", f"--set {dotted}")["value"]
         except tomllib.TOMLDecodeError:
             value = text
         if dotted.rpartition(".")[2] in FILE_KEYS and isinstance(value, str) and Path(value).is_file():
@@ -84,19 +104,16 @@ def parse_settings(settings: list[str]) -> dict[str, Any]:
 def callables_in(value: Any) -> list[object]:
     """The functions and classes in a config, in an order that all ranks agree on."""
     if isinstance(value, Document):
-        return callables_in(value.tables)
-    if isinstance(value, Mapping):
-        return [code for name in sorted(value, key=str) for code in callables_in(value[name])]
-    if isinstance(value, list | tuple):  # such as the methods of a comparison
-        return [
-            code
-            for item in value
-            if callable(item) or isinstance(item, Mapping | Section)
-            for code in callables_in(item)
-        ]
+        value = value.tables
     if isinstance(value, Section):
         return [type(value), *callables_in(dict(value))]
-    return [value] if callable(value) else []
+    if isinstance(value, list | tuple):  # such as the methods of a comparison
+        items = [item for item in value if callable(item) or isinstance(item, Mapping | Section)]
+    elif isinstance(value, Mapping):
+        items = [value[name] for name in sorted(value, key=str)]
+    else:
+        return [value] if callable(value) else []
+    return [code for item in items for code in callables_in(item)]
 
 
 def _as_table(name: str, value: Any) -> Any:

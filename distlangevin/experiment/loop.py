@@ -14,10 +14,11 @@ from distlangevin.engine.regions import FEWEST_PARTICLES, REVIEW_EVERY, redrawn
 from distlangevin.engine.settings import STRETCH
 from distlangevin.engine.simulation import Simulation
 from distlangevin.engine.statistics import COUNTERS, DIVERGED, STOPPED
-from distlangevin.experiment.books import Books, Totals
-from distlangevin.experiment.output import Output, Stream
+from distlangevin.experiment.output import Output
 from distlangevin.experiment.poll import Poll
 from distlangevin.experiment.signals import Signals
+from distlangevin.experiment.totals import RunningTotals, Totals
+from distlangevin.results.checkpoint import Stream
 from distlangevin.results.series import Columns, column_names
 
 WORTH_A_SYNC = 2.0  # seconds: a run shorter than this is cheaper to repeat than to flush to the disk
@@ -39,7 +40,7 @@ class Loop:
 
     simulation: Simulation
     output: Output
-    books: Books
+    totals: RunningTotals
     signals: Signals
     saves: bool  # root has a folder
     regional: bool  # ownership follows the particles
@@ -60,38 +61,38 @@ class Loop:
         """Go on to the end, and return the status."""
         job, record = self.job, self.job.record
         due = _falls_on(self.step, record.every) or self.step == job.steps
-        verdict = self._timed("statistics", self.simulation.statistics.record, self.step) if due else 0
-        self._write(self.step, verdict)
+        stop_code = self._timed("statistics", self.simulation.statistics.record, self.step) if due else 0
+        self._write(self.step, stop_code)
         poll = Poll(self.channel, self.signals, job.checkpoint.every_seconds, self.step)
         review = REVIEW_EVERY if self.regional and job.nodes >= FEWEST_PARTICLES * self.channel.size else None
         monitored = self.monitor.every if self.monitor else None
-        rhythms = [every for every in (record.states_every, job.checkpoint.every_steps, review, monitored) if every]
-        while not (verdict or poll.interrupted or self.step == job.steps):
+        intervals = [every for every in (record.states_every, job.checkpoint.every_steps, review, monitored) if every]
+        while not (stop_code or poll.interrupted or self.step == job.steps):
             start = self.step
             if start and _falls_on(start, review):
                 self.simulation = self._timed("compute", redrawn, self.simulation, start)
-            stop = min(job.steps, poll.next_step, start + STRETCH, *(start + n - start % n for n in rhythms))
-            verdict = self._advance(stop)
-            self._write(start, verdict)
-            if _falls_on(self.step, monitored) and not verdict and self.step < job.steps and self._is_abandoned():
+            stop = min(job.steps, poll.next_step, start + STRETCH, *(start + n - start % n for n in intervals))
+            stop_code = self._advance(stop)
+            self._write(start, stop_code)
+            if _falls_on(self.step, monitored) and not stop_code and self.step < job.steps and self._is_abandoned():
                 return "abandoned"
             save = _falls_on(self.step, job.checkpoint.every_steps)
             if self.step == poll.next_step:
                 save |= poll.vote(self.saved_at)
                 if self.progress is not None:
                     self.progress(self.step, job.steps, self.latest)
-            if save and not (verdict or poll.interrupted or self.step == job.steps):  # an ending saves anyway
+            if save and not (stop_code or poll.interrupted or self.step == job.steps):  # an ending saves anyway
                 self.checkpoint(durable=True)
-        if verdict == STOPPED:
+        if stop_code == STOPPED:
             return "converged" if job.stop.tests_optimality else "consensus"
-        return "diverged" if verdict == DIVERGED else "finished" if self.step == job.steps else "interrupted"
+        return "diverged" if stop_code == DIVERGED else "finished" if self.step == job.steps else "interrupted"
 
     def finish(self, status: str) -> Totals:
         self._timed("output", self.output.add_state, self._stream(self._positions(), Purpose.STATISTICS))
         if status != "diverged":
             lasted = time.perf_counter() - self.began + self.seconds["setup"] > WORTH_A_SYNC
             self.checkpoint(durable=lasted or status == "interrupted")
-        return self.books.total(self.channel, self.seconds, Purpose.STATISTICS)
+        return self.totals.total(self.channel, self.seconds, Purpose.STATISTICS)
 
     def _is_abandoned(self) -> bool:
         monitor = self.monitor
@@ -108,13 +109,13 @@ class Loop:
         inner = {"wait": self.channel.ledger.waited, "statistics": self.simulation.statistics.sheet.seconds}
         for timer in inner.values():
             timer[0] = 0.0
-        self.step, verdict = self._timed("compute", self.simulation.advance, self.step, stop)
+        self.step, stop_code = self._timed("compute", self.simulation.advance, self.step, stop)
         for account, timer in inner.items():
             self.seconds[account] += float(timer[0])
             self.seconds["compute"] -= float(timer[0])
-        return int(verdict)
+        return int(stop_code)
 
-    def _write(self, start: int, verdict: int) -> None:
+    def _write(self, start: int, stop_code: int) -> None:
         """Put out the rows recorded since `start`, and a frame if one is due."""
         began, rule, every = time.perf_counter(), self.job.rule, self.job.record.states_every
         columns = self.simulation.statistics.take()
@@ -124,11 +125,11 @@ class Loop:
             columns["time"], self.clock = clocks[columns["step"] - start], float(clocks[-1])
         if self.channel.is_root and len(columns["step"]):
             columns["clusters"] = columns["clusters"].astype(int)
-            for name, carried in zip(COUNTERS, self.books.counters(), strict=True):
+            for name, carried in zip(COUNTERS, self.totals.counters(), strict=True):
                 columns[name] = columns[name] + carried
             self.output.add_rows({name: columns[name] for name in self.names})
             self.latest = {name: columns[name][-1] for name in self.names}
-        if every and (self.step % every == 0 or verdict or self.step == self.job.steps):
+        if every and (self.step % every == 0 or stop_code or self.step == self.job.steps):
             self.output.add_frame(self.step, self._stream(self._positions(), Purpose.STATISTICS))
         self.seconds["output"] += time.perf_counter() - began
 
@@ -141,12 +142,14 @@ class Loop:
     def checkpoint(self, durable: bool) -> None:
         if not self.saves:
             return
-        began, whole = time.perf_counter(), self.simulation.whole
-        totals = self.books.total(self.channel, self.seconds, Purpose.CHECKPOINT)
+        began, owners = time.perf_counter(), None
+        if self.regional and self.simulation.whole:
+            _, _, owners = self.simulation.whole
+        totals = self.totals.total(self.channel, self.seconds, Purpose.CHECKPOINT)
         meta = {"step": self.step, "clock": self.clock, "ranks": self.channel.size, "totals": totals}
         fields = self.simulation.fields(self.step)
         streams = {name: self._stream(rows, Purpose.CHECKPOINT) for name, rows in fields.items()}
-        self.output.add_checkpoint(meta, streams, whole[2] if whole and self.regional else None, durable)
+        self.output.add_checkpoint(meta, streams, owners, durable)
         self.saved_at = time.perf_counter()
         self.seconds["output"] += self.saved_at - began
 

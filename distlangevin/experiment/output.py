@@ -1,133 +1,121 @@
 """Where root puts a run's rows, frames and states: in a folder, or in memory."""
 
-import json
+import os
 from contextlib import ExitStack
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from distlangevin.arrays import Floats, Integers
-from distlangevin.config.portable import Portable
 from distlangevin.engine.settings import Job
-from distlangevin.errors import InputError
-from distlangevin.results.checkpoint import Checkpoint, Stream, npy_writer, write_checkpoint
-from distlangevin.results.folder import (
-    CHECKPOINT,
-    CONFIG,
-    RESULT_FILES,
-    SERIES,
-    STATE,
-    SUMMARY,
-    TRAJECTORY,
-    Folder,
-    naming,
-)
-from distlangevin.results.series import Columns, column_names, read_series, series_text, truncate_series
+from distlangevin.experiment.resume import EarlierRun
+from distlangevin.results.checkpoint import Stream, npy_writer, write_checkpoint
+from distlangevin.results.folder import CHECKPOINT, CONFIG, SERIES, STATE, SUMMARY, TRAJECTORY, Folder, naming
+from distlangevin.results.series import Columns, SeriesFile, column_names, header_text, joined, rows_text
 from distlangevin.results.trajectory import TrajectoryFile
 
 LONGEST_HISTORY = 100_000  # rows kept in memory beside a folder, for fitting the rate
+MOST_CHUNKS = 1000
 
 
 class Output:
     """Holds everything in memory. On ranks other than root it is given nothing, and only drives the streams."""
 
-    checkpoint: Checkpoint | None = None
-
     def __init__(self) -> None:
-        self.stretches: list[Columns] = []
+        self.chunks: list[Columns] = []
         self.held: dict[str, Any] = {"frames": {}}
 
     def add_rows(self, columns: Columns) -> None:
-        self.stretches.append(columns)
+        self.chunks.append(columns)
 
     def history(self) -> Columns:
-        return {name: np.concatenate([rows[name] for rows in self.stretches]) for name in self.stretches[0]}
+        return joined(self.chunks)
 
     def add_frame(self, step: int, stream: Stream) -> None:
-        self.held["frames"][step] = _joined(stream)
+        self.held["frames"][step] = _collected(stream)
 
     def add_state(self, stream: Stream) -> None:
-        self.held["state"] = _joined(stream)
+        self.held["state"] = _collected(stream)
 
     def add_checkpoint(
         self, meta: dict[str, Any], fields: dict[str, Stream], owners: Integers | None, durable: bool
     ) -> None:
         for stream in fields.values():
-            _joined(stream)
+            _collected(stream)
 
 
-def _joined(stream: Stream) -> Floats | None:
+def _collected(stream: Stream) -> Floats | None:
     chunks: list[Floats] = []
     stream(chunks.append)
     return np.concatenate(chunks) if chunks else None
 
 
 class FolderOutput(Output):
-    def __init__(self, path: Path, resume: bool, overwrite: bool, cleanup: ExitStack) -> None:
-        """Claims the folder, but changes nothing in it until `begin`."""
+    """Changes nothing in the folder until `begin`."""
+
+    def __init__(
+        self, folder: Folder, job: Job, files: dict[str, bytes], description: dict[str, Any], cleanup: ExitStack
+    ) -> None:
+        """`files` are the config and its inputs. `description` goes into every checkpoint, for a resume to check."""
         super().__init__()
-        self.folder, self.resume, self.cleanup = Folder(path), resume, cleanup
-        cleanup.callback(self.folder.close)
-        self.folder.require_empty(resume or overwrite, "--resume to continue it or --overwrite to replace it")
-        if resume and (self.folder.path / CHECKPOINT).exists():
-            self.checkpoint = Checkpoint(self.folder.path / CHECKPOINT)
-            cleanup.callback(self.checkpoint.archive.close)
+        self.folder, self.job, self.files, self.description, self.cleanup = folder, job, files, description, cleanup
+        self.names = column_names(job.extra_statistics)
+        self.resumed = False
         self.stride = 1
 
-    def admit(self, config: Portable, job: Job) -> None:
-        """Refuse to resume a different problem."""
-        self.config, self.job, path = config, job, self.folder.path
-        self.identity = config.identity() | {"columns": ", ".join(column_names(job.extra_statistics))}
-        earlier = self.checkpoint.meta if self.checkpoint else {}
-        if self.resume and not earlier and (path / SUMMARY).exists():
-            earlier = json.loads((path / SUMMARY).read_bytes() or "{}")
-        before, now = earlier.get("identity", self.identity), self.identity
-        for name in before | now:
-            old, new = before.get(name, "not set"), now.get(name, "not set")
-            if old != new:
-                change = (
-                    f"the file in {name} has changed"
-                    if "sha256:" in old + new
-                    else f"{name} was {old}, and is now {new}"
-                )
-                raise InputError(f"Cannot resume {path}: {change}. Undo that, or start a new run.")
-        if self.checkpoint is None:
-            return
-        if earlier["step"] > job.steps:
-            raise InputError(f"Cannot resume {path}: it is at step {earlier['step']}, past steps = {job.steps}.")
-        for name in [SERIES, TRAJECTORY][: 1 + bool(job.record.states_every)]:
-            if not (path / name).exists():
-                raise InputError(
-                    f"Cannot resume {path}: {name} is missing. Restore it, or start again with --overwrite."
-                )
+    def take_over(self, earlier: EarlierRun) -> None:
+        """Read the rows before the checkpoint, and refuse if any row or frame is missing."""
+        earlier.require_frames(self.job)
+        for columns in earlier.rows(self.job.record.every):
+            unrecorded = np.full(len(columns["step"]), np.nan)
+            self._remember({name: columns.get(name, unrecorded) for name in self.names})
+        self.resumed = True
 
     def begin(self, step: int, summary: dict[str, Any]) -> None:
         """Leave the folder as an uninterrupted run would have it just before recording `step`."""
         folder, job = self.folder, self.job
-        folder.remove(*(RESULT_FILES[:-1] if self.checkpoint is None else [STATE]))
-        for name, content in (self.config.attachments | {CONFIG: self.config.toml().encode()}).items():
-            folder.write(name, content)
-        if self.checkpoint is None:
-            folder.write(SERIES, ",".join(column_names(job.extra_statistics)).encode() + b"\n")
+        if self.resumed:
+            folder.continue_result(summary, self.files)
+            self._keep_rows(len(range(0, step, job.record.every)))
         else:
-            truncate_series(folder.path / SERIES, step)
-            super().add_rows(read_series(folder.path / SERIES))
-        folder.write_summary(summary)
+            folder.replace_result(summary, self.files | {SERIES: header_text(self.names).encode()})
         if every := job.record.states_every:
-            self.trajectory = TrajectoryFile(folder.path / TRAJECTORY, job.nodes, job.dim, -(-step // every))
+            self.trajectory = TrajectoryFile(folder.path / TRAJECTORY, job.nodes, job.dim, len(range(0, step, every)))
             self.cleanup.callback(self.trajectory.close)
+
+    def _keep_rows(self, count: int) -> None:
+        """Cut the series after so many rows. It gains the columns that are new, and keeps all that it has."""
+        series = SeriesFile(self.folder.path / SERIES)
+        if set(self.names) <= set(series.names):
+            self.names = series.names
+            length = len(series.header) + sum(sum(map(len, lines)) for lines in series.lines(count))
+            os.truncate(series.path, length)
+            return
+        self.names = [*dict.fromkeys(self.names + series.names)]
+        with self.folder.replacing(SERIES, durable=True) as file:
+            file.write(header_text(self.names).encode())
+            for lines in series.lines(count):
+                file.write(series.rearranged(lines, self.names))
 
     def add_rows(self, columns: Columns) -> None:
         with naming(self.folder.path / SERIES) as path, path.open("a") as file:
-            file.write(series_text(columns, header=False))
-        super().add_rows(columns)
-        if sum(len(rows["step"]) for rows in self.stretches) > 2 * LONGEST_HISTORY or len(self.stretches) > 1000:
+            file.write(rows_text(columns, self.names))
+        self._remember(columns)
+
+    def _remember(self, columns: Columns) -> None:
+        """Keep an evenly thinned copy of the series, and always its last row."""
+        self.chunks.append(columns)
+        if sum(len(chunk["step"]) for chunk in self.chunks) > 2 * LONGEST_HISTORY or len(self.chunks) > MOST_CHUNKS:
             history = self.history()
-            self.stride *= 1 + (len(history["step"]) > LONGEST_HISTORY)
-            kept = history["step"] // self.job.record.every % self.stride == 0
+            kept = self._on_stride(history["step"])
+            if kept.sum() > LONGEST_HISTORY:
+                self.stride *= 2
+                kept = self._on_stride(history["step"])
             kept[-1] = True
-            self.stretches = [{name: column[kept] for name, column in history.items()}]
+            self.chunks = [{name: column[kept] for name, column in history.items()}]
+
+    def _on_stride(self, steps: Integers) -> Any:
+        return steps // self.job.record.every % self.stride == 0
 
     def add_frame(self, step: int, stream: Stream) -> None:
         with naming(self.folder.path / TRAJECTORY):
@@ -142,6 +130,7 @@ class FolderOutput(Output):
     ) -> None:
         # Never replace a checkpoint with one that a power cut could lose, or leave ahead of the series.
         durable = durable or (self.folder.path / CHECKPOINT).exists()
-        self.folder.sync(*(SERIES, TRAJECTORY, CONFIG, SUMMARY) * durable)
+        if durable:
+            self.folder.sync(SERIES, TRAJECTORY, CONFIG, SUMMARY)
         with self.folder.replacing(CHECKPOINT, durable) as file:
-            write_checkpoint(file, meta | {"identity": self.identity}, (self.job.nodes, self.job.dim), fields, owners)
+            write_checkpoint(file, meta | self.description, (self.job.nodes, self.job.dim), fields, owners)

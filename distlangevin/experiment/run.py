@@ -13,21 +13,29 @@ import numpy as np
 from distlangevin.comm.channel import Channel, open_channel
 from distlangevin.comm.ledger import Purpose
 from distlangevin.config.document import Document, Source, callables_in, read
+from distlangevin.config.identity import identity, unset_keys
 from distlangevin.config.portable import portable
+from distlangevin.config.saving import config_files, with_copies
+from distlangevin.config.schema import Config
 from distlangevin.engine.settings import Job
 from distlangevin.engine.simulation import Simulation
 from distlangevin.engine.start import Start
 from distlangevin.errors import InputError, explain
-from distlangevin.experiment.admission import Standing, refuse_disagreement, refuse_oversize, standing
-from distlangevin.experiment.books import Books
+from distlangevin.experiment.fingerprint import fingerprint
 from distlangevin.experiment.loop import Loop, Monitor, Progress
 from distlangevin.experiment.output import FolderOutput, Output
+from distlangevin.experiment.preflight import RankInfo, rank_info, refuse_disagreement, refuse_oversize
+from distlangevin.experiment.resume import EarlierRun, earlier_run, open_keys
 from distlangevin.experiment.signals import Signals
 from distlangevin.experiment.summary import closing_summary, opening_summary
+from distlangevin.experiment.totals import RunningTotals
 from distlangevin.graphs.graph import Radius
 from distlangevin.prediction.accounting import accounting
+from distlangevin.problem.problem import Problem
 from distlangevin.problem.tuning import prepare
-from distlangevin.results.folder import CONFIG, SUMMARY, new_folder, strict
+from distlangevin.results.checkpoint import Checkpoint
+from distlangevin.results.folder import RESULT_FILES, SUMMARY, Folder, new_folder, strict
+from distlangevin.results.ownership import refuse_foreign_result
 from distlangevin.results.result import Result
 from distlangevin.threads import one_thread
 
@@ -47,108 +55,160 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Orders:
+class Plan:
     """What root tells the other ranks."""
 
     job: Job
-    start: Start | None  # None if root deals the positions out
-    folder: Path | None
+    start: Start | None  # None if root scatters the positions
+    saves: bool  # root has a folder
     resumed: bool
-    regional: bool
+    regional: bool  # ownership follows the particles
     step: int
     clock: float
 
 
 class Root:
-    """The side of a run that only root has."""
+    """The side of a run that only root has. On other ranks it stays empty."""
 
-    def plan(self, request: Request, standings: list[Standing], cleanup: ExitStack) -> Orders:
-        refuse_disagreement(standings)
+    def __init__(self, request: Request, cleanup: ExitStack) -> None:
+        self.request, self.cleanup = request, cleanup
+        self.output, self.totals = Output(), RunningTotals()
+        self.folder: Folder | None = None
+        self.earlier: EarlierRun | None = None
+
+    @property
+    def checkpoint(self) -> Checkpoint | None:
+        return self.earlier.checkpoint if self.earlier else None
+
+    def plan(self, infos: list[RankInfo]) -> Plan:
+        """Every refusal comes here, before anything in the folder is changed."""
+        request, ranks = self.request, len(infos)
+        refuse_disagreement(infos)
         if request.resume and (request.overwrite or request.folder is None):
             raise InputError("--resume needs the run's folder (-o DIR), and does not go with --overwrite.")
-        document, ranks = read(request.source).changed(request.changes), len(standings)
+        document = read(request.source).changed(request.changes)
         try:
-            self.problem = problem = prepare(document.validated())
+            given = document.validated()
+            if request.folder is not None and request.folder.is_dir():
+                self._claim(request.folder)
+            self.problem = problem = self._prepare(given)
             self.owners = problem.owners(ranks)
         except MemoryError as error:
             raise InputError(f"The problem does not fit in memory. {error}") from None
         except OSError as error:
             raise InputError(explain(error)) from None
-        refuse_oversize(problem, self.owners, standings)
-        self.config, self.output, self.books = portable(problem.config), Output(), Books()
-        folder = request.folder or (new_folder(document.name) if request.fresh_folder else None)
-        meta: dict[str, Any] = {"step": 0, "clock": 0.0}
-        if folder is not None:
-            _spare_own_config(request.source, folder)
-            self.output = FolderOutput(folder, request.resume, request.overwrite, cleanup)
-            self.output.admit(self.config, problem.job)
-        if checkpoint := self.output.checkpoint:
-            meta, kept = checkpoint.meta, checkpoint.owners(ranks)
-            self.books, self.owners = Books(meta["totals"]), self.owners if kept is None else kept
-        self.summary = opening_summary(problem, self.owners, ranks, meta["step"])
+        refuse_oversize(problem, self.owners, infos)
+        self.config = portable(problem.config)
+        saves = request.folder is not None or request.fresh_folder
+        description = self._open_output(given, document.name) if saves else {}
+        step, clock = 0, 0.0
+        if checkpoint := self.checkpoint:
+            step, clock = checkpoint.meta["step"], checkpoint.meta["clock"]
+            self.totals = RunningTotals(checkpoint.meta["totals"])
+            if (owners := checkpoint.owners(ranks)) is not None:
+                self.owners = owners
+        self.summary = opening_summary(problem, self.owners, ranks, step) | description
         if request.announce is not None:
             request.announce(self.summary, self.config.plain())
         regional = isinstance(problem.graph, Radius) and problem.config.partition.kind == "metis" and ranks > 1
         start = None if problem.start.on_root else problem.start
-        return Orders(
-            problem.job, start, folder and folder.absolute(), bool(checkpoint), regional, meta["step"], meta["clock"]
-        )
+        return Plan(problem.job, start, saves, checkpoint is not None, regional, step, clock)
 
-    def close(self, loop: Loop, status: str, totals: dict[str, Any], with_accounting: bool) -> Result:
+    def _claim(self, path: Path) -> Folder:
+        refuse_foreign_result(path)
+        self.folder = Folder(path)
+        self.cleanup.callback(self.folder.close)
+        if self.request.resume:
+            self.earlier = earlier_run(self.folder.path, self.cleanup)
+        else:
+            self.folder.require_empty(self.request.overwrite, "--resume to continue it or --overwrite to replace it")
+        return self.folder
+
+    def _prepare(self, given: Config) -> Problem:
+        if self.earlier is None or (config := self.earlier.with_solved_values(given)) is given:
+            return prepare(given)
+        try:
+            return prepare(config)
+        except InputError as error:
+            self.earlier.refuse(f'it keeps the values that "auto" had, and with those: {error}')
+
+    def _open_output(self, given: Config, name: str) -> dict[str, Any]:
+        """Returns what the summary must say of the run, for a later resume."""
+        request, problem = self.request, self.problem
+        if request.folder is not None:
+            self.config = with_copies(self.config, request.folder, RESULT_FILES)
+            refuse_foreign_result(request.folder, self.config.attachments)
+        files = config_files(self.config)
+        folder = self.folder or self._claim(request.folder or new_folder(name))
+        keys, probes = identity(problem.config, self.config), fingerprint(problem)
+        solved = set(open_keys(given)) - set(open_keys(problem.config))
+        if self.earlier is not None:
+            self.earlier.require_same_problem(keys, unset_keys(given), probes)
+            self.earlier.require_steps(problem.config.steps)
+            solved |= set(self.earlier.solved)
+        description = {"identity": keys, "solved": sorted(solved)}
+        output = FolderOutput(folder, problem.job, files, description | {"fingerprint": probes}, self.cleanup)
+        if self.earlier is not None and self.earlier.checkpoint is not None:
+            output.take_over(self.earlier)
+        self.output = output
+        return description
+
+    def close(self, loop: Loop, status: str, totals: dict[str, Any]) -> Result:
         output, mean, history = self.output, loop.simulation.statistics.mean_position(), self.output.history()
         self.summary |= closing_summary(self.problem, status, loop.step, history, mean, totals, loop.saves)
-        if with_accounting:
+        if self.request.accounting:
             self.summary["accounting"] = accounting(self.problem, history, mean, status == "diverged")
         summary = strict(self.summary)
         if isinstance(output, FolderOutput):
-            output.folder.write_summary(summary)
+            output.folder.write_record(SUMMARY, summary)
             return Result(summary, self.config.plain(), output.folder.path)
         return Result(summary, self.config.plain(), held=output.held | {"columns": history})
-
-
-def _spare_own_config(source: Source | Document, folder: Path) -> None:
-    ours = folder / CONFIG
-    same = isinstance(source, str | Path) and Path(source).resolve() == ours.resolve()
-    if same and not (folder / SUMMARY).exists():
-        raise InputError(f"The result would replace your own {ours}. Rename it, or choose another folder.")
 
 
 def execute(request: Request, communicator: Any = None) -> Result:
     """Collective. Every rank gets the result, also of a run that diverged or was interrupted."""
     began = time.perf_counter()
     with open_channel(communicator) as channel, ExitStack() as cleanup, one_thread():
-        signals, root = Signals(cleanup), Root()
+        signals, root = Signals(cleanup), Root(request, cleanup)
         signals.catch(signal.SIGUSR1)  # a scheduler's warning may come at any time
         channel.everywhere = code_in(request)
-        standings = channel.gather(standing(request.source, request.changes), Purpose.SETUP)
-        orders = channel.on_root(lambda: root.plan(request, standings, cleanup))
-        simulation = _place(channel, orders, root)
+        infos = channel.gather(rank_info(request.source, request.changes), Purpose.SETUP)
+        plan = channel.on_root(lambda: root.plan(infos))
+        simulation = _place(channel, plan, root)
         signals.catch(signal.SIGTERM, signal.SIGINT)
-        output, books, progress = Output(), Books(), None
-        if channel.is_root:
-            output, books, progress = root.output, root.books, request.progress
-        if isinstance(output, FolderOutput):
-            root.summary["identity"] = output.identity
-            output.begin(orders.step, root.summary)
-        where = orders.folder is not None, orders.regional, progress, orders.step, orders.clock
-        loop = Loop(simulation, output, books, signals, *where, {"setup": time.perf_counter() - began}, request.monitor)
+        if isinstance(root.output, FolderOutput):
+            root.output.begin(plan.step, root.summary)
+        loop = Loop(
+            simulation,
+            root.output,
+            root.totals,
+            signals,
+            saves=plan.saves,
+            regional=plan.regional,
+            progress=request.progress if channel.is_root else None,
+            step=plan.step,
+            clock=plan.clock,
+            seconds={"setup": time.perf_counter() - began},
+            monitor=request.monitor,
+        )
         status = loop.run()
         totals = loop.finish(status)
         loop.simulation.close()
         if channel.is_root and channel.size > 1:  # the broadcast below cannot count itself
             totals["ledger"]["statistics"]["collectives"] += 2
-        return channel.on_root(lambda: root.close(loop, status, totals, request.accounting), Purpose.STATISTICS)
+        return channel.on_root(lambda: root.close(loop, status, totals), Purpose.STATISTICS)
 
 
-def _place(channel: Channel, orders: Orders, root: Root) -> Simulation:
+def _place(channel: Channel, plan: Plan, root: Root) -> Simulation:
     """Collective. Give every rank its block, with its particles where the run starts or resumes."""
-    job, whole = (orders.job, (root.problem.graph, root.problem.objective, root.owners) if channel.is_root else None)
+    job = plan.job
+    whole = (root.problem.graph, root.problem.objective, root.owners) if channel.is_root else None
     simulation = Simulation(channel, job, whole)
-    if orders.resumed:
-        checkpoint = root.output.checkpoint if channel.is_root else None
-        simulation.restore(orders.step, checkpoint.reader if checkpoint else lambda name: np.empty)
-    elif orders.start is not None:
-        simulation.start(orders.start.positions(job.seed, simulation.block.layout.ids, job.dim))
+    if plan.resumed:
+        checkpoint = root.checkpoint
+        simulation.restore(plan.step, checkpoint.reader if checkpoint else lambda name: np.empty)
+    elif plan.start is not None:
+        simulation.start(plan.start.positions(job.seed, simulation.block.layout.ids, job.dim))
     else:
         x = np.empty((simulation.block.count, job.dim))
         simulation.transfer.scatter(root.problem.positions() if channel.is_root else x, x, Purpose.SETUP)

@@ -1,7 +1,7 @@
 """Running a request on new MPI ranks, from a process that no launcher started.
 
 The two sides meet in a private folder. The parent holds a lock in it for as long as the run should go on, so
-the ranks stop cleanly when it lets go, and also when it is killed.
+the ranks stop cleanly when it releases the lock, and also when it is killed.
 """
 
 import fcntl
@@ -22,7 +22,7 @@ from distlangevin.errors import InputError
 from distlangevin.results.result import Result
 
 T = TypeVar("T")
-REQUEST, OUTCOME, LEASH, LOG = "request", "outcome", "leash", "log"
+REQUEST, OUTCOME, PARENT_LOCK, LOG = "request", "outcome", "parent-lock", "log"
 MOST_RANKS = 1024
 LOG_TAIL = 4000  # characters
 # What an outer launcher or scheduler left behind would make the new ranks join its job, or leave this host.
@@ -54,10 +54,10 @@ def check_ranks(ranks: object, comm: Any) -> None:
 def run_on_new_ranks(task: Callable[[Any], object], ranks: int) -> object:
     """Returns root's answer. Whatever the ranks raise is raised here."""
     launcher = mpirun_command(int(ranks))
-    with TemporaryDirectory(prefix="distlangevin-") as name, (Path(name) / LEASH).open("wb") as leash:
+    with TemporaryDirectory(prefix="distlangevin-") as name, (Path(name) / PARENT_LOCK).open("wb") as lock:
         folder = Path(name)
         (folder / REQUEST).write_bytes(_packed(task))
-        fcntl.flock(leash, fcntl.LOCK_EX)
+        fcntl.flock(lock, fcntl.LOCK_EX)
         with (folder / LOG).open("wb") as log:
             # In a session of its own, Ctrl-C does not reach the launcher, which would kill the ranks.
             job = subprocess.Popen(
@@ -67,7 +67,7 @@ def run_on_new_ranks(task: Callable[[Any], object], ranks: int) -> object:
                 stderr=log,
                 start_new_session=True,
             )
-        interrupted = _wait(job, leash)
+        interrupted = _wait(job, lock)
         printed = (folder / LOG).read_text(errors="replace")
         outcome = pickle.loads((folder / OUTCOME).read_bytes()) if (folder / OUTCOME).exists() else None
     if interrupted and not (isinstance(outcome, Result) and outcome.summary["status"] == "interrupted"):
@@ -99,12 +99,12 @@ def child_environment() -> dict[str, str]:
     return dict.fromkeys(THREAD_VARIABLES, "1") | kept | {"PYTHONPATH": path}
 
 
-def _wait(job: "subprocess.Popen[bytes]", leash: IO[bytes]) -> bool:
+def _wait(job: "subprocess.Popen[bytes]", lock: IO[bytes]) -> bool:
     """Whether Ctrl-C came. The first lets the ranks write a checkpoint, and a second kills them."""
     try:
         job.wait()
     except KeyboardInterrupt:
-        fcntl.flock(leash, fcntl.LOCK_UN)
+        fcntl.flock(lock, fcntl.LOCK_UN)
         job.wait()
         return True
     finally:

@@ -15,7 +15,7 @@ import cloudpickle
 
 from distlangevin.comm.channel import world
 from distlangevin.errors import InputError
-from distlangevin.experiment.spawn import LEASH, OUTCOME, REQUEST
+from distlangevin.experiment.spawn import OUTCOME, PARENT_LOCK, REQUEST
 
 REPEAT_SECONDS = 0.2
 
@@ -34,7 +34,7 @@ def main(folder: Path) -> None:
     communicator = type("Reporting", (type(everyone),), {"Abort": abort})(everyone)
     if everyone.rank == 0:
         signal.signal(signal.SIGUSR1, lambda *_: None)  # outside the run, it must not kill
-        threading.Thread(target=_stop_when_let_go, args=(folder / LEASH,), daemon=True).start()
+        threading.Thread(target=_stop_once_released, args=(folder / PARENT_LOCK,), daemon=True).start()
     outcome: object
     try:
         task = pickle.loads((folder / REQUEST).read_bytes())
@@ -48,8 +48,8 @@ def main(folder: Path) -> None:
         _hand_back(folder, outcome)
 
 
-def _stop_when_let_go(leash: Path) -> None:
-    with leash.open("rb") as file:
+def _stop_once_released(lock: Path) -> None:
+    with lock.open("rb") as file:
         fcntl.flock(file, fcntl.LOCK_SH)
     while True:  # the run may not be listening yet
         os.kill(os.getpid(), signal.SIGUSR1)

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from distlangevin.arrays import Floats, Integers
-from distlangevin.experiment.admission import versions
-from distlangevin.experiment.books import Totals
+from distlangevin.experiment.preflight import versions
+from distlangevin.experiment.totals import Totals
 from distlangevin.prediction.traffic import graph_summary
 from distlangevin.problem.problem import Problem
 from distlangevin.results.folder import FORMAT_VERSION
@@ -37,14 +37,15 @@ def closing_summary(
     final = {name: column[-1] for name, column in history.items() if len(column)}
     recorded = history["step"]
     last_good = f"; all was still in range at step {recorded[-2]}" if len(recorded) > 1 else ""
-    unmet = ", without meeting the limits in [stop]" * bool(problem.config.stop.limits)
+    unmet = ", without meeting the limits in [stop]" if problem.config.stop.limits else ""
+    advice = " A checkpoint is written: add --resume to go on." if resumable else ""
     message = {
         "finished": f"Ran all {step:,} steps{unmet}.",
         "converged": f"Met the limits in [stop] at step {step:,}.",
         "consensus": f"The particles agree at step {step:,}. Optimality was not tested: stop.gradient_norm does that.",
         "diverged": f"Diverged at step {step}{last_good}. Lower dynamics.step, or rescale the problem.",
         "abandoned": f"Abandoned at step {step:,}, as it was not worth finishing.",
-        "interrupted": f"Interrupted at step {step:,}.{' A checkpoint is written: add --resume to go on.' * resumable}",
+        "interrupted": f"Interrupted at step {step:,}.{advice}",
     }[status]
     return {
         "status": status,

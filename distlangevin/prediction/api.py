@@ -10,13 +10,15 @@ import numpy as np
 from distlangevin.config.document import Document, Source, read
 from distlangevin.config.keywords import Objects, as_changes
 from distlangevin.config.portable import portable
+from distlangevin.config.saving import config_files, with_copies
 from distlangevin.errors import InputError
 from distlangevin.prediction.gaps import gaps
 from distlangevin.prediction.timing import read_machine
 from distlangevin.prediction.verdict import series, verdict
 from distlangevin.problem.problem import assemble
 from distlangevin.problem.tuning import prepare
-from distlangevin.results.folder import CONFIG, RESULT_FILES, SERIES, Folder, strict
+from distlangevin.results.folder import RESULT_FILES, SERIES, Folder, strict
+from distlangevin.results.ownership import refuse_foreign_result
 from distlangevin.results.result import Result
 from distlangevin.results.series import series_text
 from distlangevin.threads import one_thread
@@ -71,20 +73,19 @@ def predict(
         raise InputError(f"tolerance must be a positive number, not {tolerance}.")
     speeds = None if machine is None else read_machine(machine, ranks)
     problem = prepare(read(config).changed(as_changes(objects, set)).validated(), patient=True)
-    if output is not None and Path(output, CONFIG).exists():  # refuse before the work
+    resolved = portable(problem.config)
+    if output is not None and Path(output).is_dir():  # refuse before the work
+        resolved = with_copies(resolved, Path(output), RESULT_FILES)
+        refuse_foreign_result(Path(output), resolved.attachments)
         with closing(Folder(Path(output))) as folder:
             folder.require_empty(overwrite)
     with np.errstate(all="ignore"):
         limit = tolerance or problem.config.stop.consensus_error or TOLERANCE
         summary, columns = verdict(problem, ranks, limit, speeds)
-    resolved = portable(problem.config)
     if output is None:
         return Result(summary, resolved.plain(), held={"columns": columns})
-    files = {CONFIG: resolved.toml().encode(), SERIES: series_text(columns, header=True).encode()}
+    files = config_files(resolved) | {SERIES: series_text(columns).encode()}
     with closing(Folder(Path(output))) as folder:
         folder.require_empty(overwrite)
-        folder.remove(*RESULT_FILES)
-        for name, content in (resolved.attachments | files).items():
-            folder.write(name, content)
-        folder.write_summary(summary)
+        folder.replace_result(summary, files)
     return Result(summary, resolved.plain(), folder.path)

@@ -46,9 +46,10 @@ class Checkpoint:
             if damaged := self.archive.testzip():
                 raise zipfile.BadZipFile(f"{damaged} fails its checksum")
             self.meta: dict[str, Any] = json.loads(self.archive.read(META))
+            version = self.meta["format_version"]
         except (zipfile.BadZipFile, KeyError, ValueError, EOFError, NotImplementedError) as error:
             raise InputError(f"{path} is damaged: {error}. Restore it, or start again with --overwrite.") from None
-        if self.meta["format_version"] > CHECKPOINT_VERSION:
+        if version > CHECKPOINT_VERSION:
             raise InputError(f"{path} was written by a later distlangevin. Upgrade to resume it.")
 
     def reader(self, name: str) -> Callable[[int], Floats]:

@@ -14,12 +14,14 @@ from typing import IO, Any
 
 import numpy as np
 
+import distlangevin
 from distlangevin.errors import InputError, explain
+from distlangevin.nested import map_leaves
 
 FORMAT_VERSION = 1
 CONFIG, SERIES, STATE, SUMMARY = "config.toml", "series.csv", "state.npy", "summary.json"
 TRAJECTORY, CHECKPOINT, REPORT = "trajectory.nc", "checkpoint.npz", "report.html"
-RESULT_FILES = CHECKPOINT, SUMMARY, SERIES, STATE, TRAJECTORY, REPORT, CONFIG
+RESULT_FILES = CONFIG, SERIES, STATE, TRAJECTORY, REPORT, CHECKPOINT, SUMMARY
 LOCK, UNFINISHED = ".lock", ".part"
 RUNS = Path("runs")
 LOCK_PATIENCE = 2.0  # seconds: the ranks of a job that was just killed may linger
@@ -44,7 +46,7 @@ def new_folder(name: str) -> Path:
 
 @contextmanager
 def naming(path: Path) -> Iterator[Path]:
-    """A failed write does not say which file it was."""
+    """Add the path to an OSError, as a failed write does not say which file it was."""
     try:
         yield path
     except OSError as error:
@@ -112,8 +114,23 @@ class Folder:
         with self.replacing(name) as file:
             file.write(content)
 
-    def write_summary(self, summary: dict[str, Any]) -> None:
-        self.write(SUMMARY, json.dumps(strict(summary), indent=1).encode() + b"\n")
+    def write_record(self, name: str, content: dict[str, Any]) -> None:
+        """Write the JSON file that shows a command's files to be distlangevin's own. It goes before those files."""
+        record = {"format_version": FORMAT_VERSION} | content
+        record.setdefault("versions", {"distlangevin": distlangevin.__version__})
+        self.write(name, json.dumps(strict(record), indent=1).encode() + b"\n")
+
+    def replace_result(self, summary: dict[str, Any], files: dict[str, bytes]) -> None:
+        """Put a new result in the place of any earlier one."""
+        self.remove(CHECKPOINT)  # first, so that a kill cannot leave it beside another run's files
+        self.continue_result(summary, files)
+        self.remove(TRAJECTORY, REPORT)
+
+    def continue_result(self, summary: dict[str, Any], files: dict[str, bytes]) -> None:
+        self.write_record(SUMMARY, summary)
+        for name, content in files.items():
+            self.write(name, content)
+        self.remove(STATE)  # last, as `files` may hold the only other copy of it
 
     def sync(self, *names: str) -> None:
         for path in (self.path / name for name in names):
@@ -127,10 +144,12 @@ class Folder:
 
 def strict(value: Any) -> Any:
     """The value in JSON's own types, with null for what is not finite."""
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
-    if isinstance(value, dict):
-        return {name: strict(inner) for name, inner in value.items()}
-    if isinstance(value, list | tuple):
-        return [strict(inner) for inner in value]
+    return map_leaves(_json_value, value)
+
+
+def _json_value(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        return strict(value.tolist())
+    if isinstance(value, np.generic):
+        value = value.item()
     return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -1,5 +1,6 @@
 """What a run returns, and what `load` reads."""
 
+import hashlib
 import json
 import tomllib
 from dataclasses import dataclass, field
@@ -15,12 +16,15 @@ from distlangevin.results.card import card_html, card_line
 from distlangevin.results.chains import inference_data
 from distlangevin.results.curves import draw_curves
 from distlangevin.results.folder import CONFIG, FORMAT_VERSION, SERIES, STATE, SUMMARY, TRAJECTORY
+from distlangevin.results.ownership import read_record
 from distlangevin.results.series import Columns, read_series
 
 if TYPE_CHECKING:
     import pandas
     import xarray
     from matplotlib.axes import Axes
+
+LARGEST_LOADED_TRAJECTORY = 1 << 28  # bytes. A larger one is read from the disk as it is used.
 
 
 @dataclass(repr=False)
@@ -33,10 +37,35 @@ class Result:
     # What a run with no folder holds in memory; otherwise these are read from the folder when asked for.
     held: dict[str, Any] = field(default_factory=dict)
 
+    def __post_init__(self) -> None:
+        self._version = None if self.folder is None else _version_of(self.summary)
+
+    def require_current(self) -> None:
+        """Refuse to use the folder's files once another run has replaced or continued them."""
+        if self.folder is None:
+            return
+        now = read_record(self.folder / SUMMARY) or {}
+        if self.summary["status"] == "running":  # its rows are still its own when it has ended
+            current = now.get("identity") == self.summary.get("identity")
+        else:
+            current = _version_of(now) == self._version
+        if not current:
+            raise InputError(
+                f"{self.folder} has been overwritten, resumed or removed since this result was made. "
+                "Give each run its own folder, or call distlangevin.load for what this one holds now."
+            )
+
     @cached_property
     def columns(self) -> Columns:
         """The series, as a NumPy array for each column."""
-        return self.held["columns"] if self.folder is None else read_series(self.folder / SERIES)
+        if self.folder is None:
+            return self.held["columns"]
+        columns = read_series(self.folder / SERIES)
+        self.require_current()
+        last = self.summary.get("final", {}).get("step")
+        if last is not None and last not in columns["step"][-1:]:
+            raise InputError(f"{self.folder / SERIES} is damaged: it does not end at step {last}. Restore it.")
+        return columns
 
     @cached_property
     def series(self) -> "pandas.DataFrame":
@@ -50,7 +79,11 @@ class Result:
         """The final positions, (N, dim), in particle order. None while a run is in progress."""
         if self.folder is None:
             return self.held.get("state")
-        return np.load(self.folder / STATE) if (self.folder / STATE).exists() else None
+        if self.summary["status"] == "running":
+            return None
+        state = np.load(self.folder / STATE) if (self.folder / STATE).exists() else None
+        self.require_current()
+        return state
 
     @cached_property
     def trajectory(self) -> "xarray.Dataset | None":
@@ -59,7 +92,12 @@ class Result:
 
         if self.folder is not None:
             path = self.folder / TRAJECTORY
-            return xarray.open_dataset(path, engine="scipy") if path.exists() else None
+            trajectory = xarray.open_dataset(path, engine="scipy") if path.exists() else None
+            if trajectory is not None and trajectory.nbytes <= LARGEST_LOADED_TRAJECTORY:
+                with trajectory as on_disk:
+                    trajectory = on_disk.load().copy(deep=True)
+            self.require_current()
+            return trajectory
         if not (frames := self.held.get("frames")):
             return None
         return xarray.Dataset({"x": (("step", "particle", "dim"), np.stack([*frames.values()]))}, {"step": [*frames]})
@@ -110,6 +148,11 @@ class Result:
         return inference_data([self.trajectory], warmup)
 
 
+def _version_of(summary: dict[str, Any]) -> str:
+    """A digest that tells one state of a folder from another. No two runs take exactly the same time."""
+    return hashlib.sha256(json.dumps(summary, sort_keys=True).encode()).hexdigest()
+
+
 class Unfinished(BaseException):
     """A run ended early. `result` holds the series up to there."""
 
@@ -132,11 +175,13 @@ class Interrupted(Unfinished, KeyboardInterrupt):
 def load(folder: str | Path) -> Result:
     """Open a result folder, also of a run that is still going or was killed."""
     folder = Path(folder).absolute()
+    summary = read_record(folder / SUMMARY)
+    if summary is None:
+        raise InputError(f"{folder} is not a result folder: it has no {SUMMARY} that distlangevin wrote.")
+    if summary["format_version"] > FORMAT_VERSION:
+        raise InputError(f"{folder} was written by a later distlangevin. Upgrade to open it.")
     try:
-        summary = json.loads((folder / SUMMARY).read_bytes())
         config = tomllib.loads((folder / CONFIG).read_text("utf-8"))
     except (OSError, ValueError) as error:
-        raise InputError(f"{folder} is not a result folder: {SUMMARY} or {CONFIG} cannot be read.") from error
-    if summary.get("format_version", 0) > FORMAT_VERSION:
-        raise InputError(f"{folder} was written by a later distlangevin. Upgrade to open it.")
+        raise InputError(f"{folder} is not a whole result folder: {CONFIG} cannot be read.") from error
     return Result(summary, config, folder)

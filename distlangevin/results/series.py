@@ -1,44 +1,102 @@
-"""series.csv: a row per recorded step, with floats in full precision."""
+"""series.csv: a row per recorded step, with floats in full precision.
+
+A cell is empty, and reads as NaN, where its column was not being recorded.
+"""
 
 import io
-import os
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
+from distlangevin.errors import InputError
+
 Columns = dict[str, np.ndarray]
-WHOLE_NUMBERS = {"step", "clusters", "edge_messages", "halo_states", "mpi_messages", "mpi_bytes"}
+CHUNK_BYTES = 1 << 21
 
 
 def column_names(extras: list[str]) -> list[str]:
-    measures = ["loss", "loss_at_mean", *extras[: "energy" in extras], "consensus_error", *extras["energy" in extras :]]
+    energy = [name for name in extras if name == "energy"]
+    others = [name for name in extras if name != "energy"]
+    measures = ["loss", "loss_at_mean", *energy, "consensus_error", *others]
     return ["step", "time", *measures, "edge_messages", "halo_states", "mpi_messages", "mpi_bytes"]
 
 
-def series_text(columns: Columns, header: bool) -> str:
-    rows = zip(*(map(repr, column.tolist()) for column in columns.values()), strict=True)
-    return "".join(",".join(row) + "\n" for row in ([columns, *rows] if header else rows))
+def header_text(names: list[str]) -> str:
+    return ",".join(names) + "\n"
+
+
+def rows_text(columns: Columns, names: list[str]) -> str:
+    """The rows under a header of these names."""
+    empty = [""] * len(columns["step"])
+    cells = [map(repr, columns[name].tolist()) if name in columns else empty for name in names]
+    return "".join(",".join(row) + "\n" for row in zip(*cells, strict=True))
+
+
+def series_text(columns: Columns) -> str:
+    return header_text([*columns]) + rows_text(columns, [*columns])
+
+
+class SeriesFile:
+    """Reads a series in chunks, so that a long one need not fit in memory."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        with path.open("rb") as file:
+            self.header = file.readline()
+        self.names = self.header.decode("utf-8-sig", "replace").strip().split(",")
+        if "step" not in self.names or not self.header.endswith(b"\n"):
+            raise InputError(f"{path} is damaged: its first line is not the header of a series. Restore it.")
+
+    def lines(self, limit: int | None = None) -> Iterator[list[bytes]]:
+        """The first rows, or all of them. An unfinished last line is left out, as a run may be writing it."""
+        with self.path.open("rb") as file:
+            file.readline()
+            count = 0
+            while count != limit and (lines := file.readlines(CHUNK_BYTES)):
+                unfinished = not lines[-1].endswith(b"\n")
+                if unfinished:
+                    lines.pop()
+                if limit is not None:
+                    lines = lines[: limit - count]
+                count += len(lines)
+                if lines:
+                    yield lines
+                if unfinished:
+                    return
+
+    def parse(self, lines: list[bytes]) -> Columns:
+        text = b"".join(lines).replace(b"\r\n", b"\n")
+        # Matches cannot overlap, so a run of empty cells takes two passes.
+        text = text.replace(b",,", b",nan,").replace(b",,", b",nan,").replace(b",\n", b",nan\n")
+        try:
+            table = np.loadtxt(io.BytesIO(text), [(name, float) for name in self.names], delimiter=",", ndmin=1)
+        except ValueError:
+            raise InputError(
+                f"{self.path} is damaged: a row does not hold {len(self.names)} numbers. Restore it."
+            ) from None
+        first_row = text.partition(b"\n")[0].split(b",")
+        columns = {name: table[name].copy() for name in self.names}
+        for name, cell in zip(self.names, first_row, strict=False):
+            # Counts are written with no decimal point. A prediction's counts may be expectations, and so not whole.
+            if cell.isdigit() and np.array_equal(columns[name], np.floor(columns[name])):
+                columns[name] = columns[name].astype(int)
+        return columns
+
+    def rearranged(self, lines: list[bytes], names: list[str]) -> bytes:
+        """The same cells, under a header of other names."""
+        rows = (dict(zip(self.names, line.strip().split(b","), strict=True)) for line in lines)
+        return b"".join(b",".join(row.get(name, b"") for name in names) + b"\n" for row in rows)
+
+
+def joined(chunks: list[Columns]) -> Columns:
+    return {name: np.concatenate([chunk[name] for chunk in chunks]) for name in chunks[0]}
 
 
 def read_series(path: Path) -> Columns:
-    """The complete rows: a run may be writing the last one."""
-    content = path.read_bytes() if path.exists() else b""
-    head, _, body = content[: content.rfind(b"\n") + 1].decode().partition("\n")
-    names = head.strip().split(",") if head else column_names([])
-    # A prediction's counts may be expectations, and so not whole.
-    first = body[: body.find("\n")].strip().split(",") if body else ["0"] * len(names)
-    types = [(n, int if n in WHOLE_NUMBERS and cell.isdigit() else float) for n, cell in zip(names, first, strict=True)]
-    table = np.loadtxt(io.StringIO(body), types, delimiter=",", ndmin=1) if body else np.zeros(0, types)
-    return {name: table[name].copy() for name in names}
-
-
-def truncate_series(path: Path, step: int) -> None:
-    """Drop the rows from `step` on."""
-    with path.open("rb") as file:
-        length = len(file.readline())
-        for line in file:
-            first = line.partition(b",")[0]
-            if not line.endswith(b"\n") or not first.isdigit() or int(first) >= step:
-                break
-            length += len(line)
-    os.truncate(path, length)
+    """The complete rows. A run that has only just begun has none."""
+    if not path.exists() or not path.stat().st_size:
+        return {name: np.zeros(0) for name in column_names([])}
+    series = SeriesFile(path)
+    chunks = [series.parse(lines) for lines in series.lines()]
+    return joined(chunks) if chunks else {name: np.zeros(0) for name in series.names}

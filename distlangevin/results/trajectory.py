@@ -38,6 +38,24 @@ def _header(nodes: int, dim: int, length: int = 0) -> bytes:
     return header if length else _header(nodes, dim, len(header))
 
 
+def _frame_bytes(nodes: int, dim: int) -> int:
+    return 4 + 8 * nodes * dim
+
+
+def holds_frames(path: Path, nodes: int, dim: int, steps: range) -> bool:
+    """Whether the file begins with a whole frame for each of the steps."""
+    if not steps:
+        return True
+    header, size = _header(nodes, dim), _frame_bytes(nodes, dim)
+    if not path.exists() or path.stat().st_size < len(header) + len(steps) * size:
+        return False
+    with path.open("rb") as file:
+        after_count = FRAME_COUNT_AT + 4
+        same_layout = file.read(len(header))[after_count:] == header[after_count:]
+        file.seek(len(header) + (len(steps) - 1) * size)
+        return same_layout and file.read(4) == _integers(steps[-1])
+
+
 class TrajectoryFile:
     def __init__(self, path: Path, nodes: int, dim: int, kept_frames: int) -> None:
         header, self.frames = _header(nodes, dim), kept_frames
@@ -45,7 +63,7 @@ class TrajectoryFile:
         if not kept_frames:
             self.file.write(header)
         self._count()
-        self.file.truncate(len(header) + kept_frames * (4 + 8 * nodes * dim))
+        self.file.truncate(len(header) + kept_frames * _frame_bytes(nodes, dim))
         self.file.seek(0, os.SEEK_END)
 
     def append(self, step: int, stream: Stream) -> None:

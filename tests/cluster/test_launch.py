@@ -108,7 +108,7 @@ def test_bad_input_is_refused_before_anything_is_made(config, cluster, words, me
 
 def test_a_result_is_continued_only_on_request(calls, tmp_path, capsys):
     (tmp_path / "out").mkdir()
-    (tmp_path / "out" / "summary.json").write_text("{}")
+    (tmp_path / "out" / "summary.json").write_text('{"format_version": 1, "versions": {"distlangevin": "0.1.0"}}')
     words = ["launch", "ring.toml", "--cluster", "slurm", "-o", "out"]
     assert main(words) == 2 and "--resume" in capsys.readouterr().err and not calls()
     assert main([*words, "--resume"]) == 0

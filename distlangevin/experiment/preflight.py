@@ -19,6 +19,7 @@ from distlangevin.comm.channel import library
 from distlangevin.config.document import FILE_KEYS, Document, Source
 from distlangevin.errors import InputError
 from distlangevin.graphs.graph import Complete, Radius, Static
+from distlangevin.nested import leaves
 from distlangevin.problem.problem import Problem
 from distlangevin.results.trajectory import LARGEST_FRAME
 
@@ -26,7 +27,7 @@ GROUP_LIMITS = Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/me
 
 
 @dataclass(frozen=True)
-class Standing:
+class RankInfo:
     """What one rank reports to root."""
 
     host: str
@@ -44,7 +45,7 @@ def versions() -> dict[str, str]:
     return libraries | {"python": platform.python_version(), "mpi": library()}
 
 
-def standing(source: Source | Document, changes: Mapping[str, Any]) -> Standing:
+def rank_info(source: Source | Document, changes: Mapping[str, Any]) -> RankInfo:
     memory = psutil.virtual_memory().available
     limits = [text for path in GROUP_LIMITS if path.exists() and (text := path.read_text().strip()).isdigit()]
     if megabytes := int(os.environ.get("SLURM_MEM_PER_NODE") or 0):
@@ -52,22 +53,22 @@ def standing(source: Source | Document, changes: Mapping[str, Any]) -> Standing:
     content: Any = source.tables if isinstance(source, Document) else source
     if isinstance(source, str | Path):
         content = Path(source).read_bytes() if os.access(source, os.R_OK) and Path(source).is_file() else None
-    digests = [hashlib.sha256(repr(_written(part)).encode()).hexdigest() for part in (changes, content)]
+    digests = [hashlib.sha256(repr(_agreed(part)).encode()).hexdigest() for part in (changes, content)]
     config = digests[0] if content is None else " ".join(digests)
-    return Standing(platform.node(), min([memory, *map(int, limits)]), versions(), config)
+    return RankInfo(platform.node(), min([memory, *map(int, limits)]), versions(), config)
 
 
-def _written(value: Any) -> Any:
+def _agreed(content: Mapping[str, Any] | bytes | None) -> Any:
     """The part of a config that ranks must agree on. Of objects and input files, root's are used."""
-    if isinstance(value, Mapping):
-        names = [name for name in value if str(name).rpartition(".")[2] not in FILE_KEYS]
-        return sorted((str(name), _written(value[name])) for name in names)
-    return value if isinstance(value, bytes | str | int | float) else None
+    if not isinstance(content, Mapping):
+        return content
+    keys = ((dotted, value) for dotted, value in leaves(content) if dotted.rpartition(".")[2] not in FILE_KEYS)
+    return sorted((dotted, repr(value) if isinstance(value, str | int | float) else "") for dotted, value in keys)
 
 
-def refuse_disagreement(standings: list[Standing]) -> None:
-    root = standings[0]
-    for rank, other in enumerate(standings):
+def refuse_disagreement(infos: list[RankInfo]) -> None:
+    root = infos[0]
+    for rank, other in enumerate(infos):
         for name, version in root.versions.items():
             if other.versions.get(name) != version:
                 raise InputError(
@@ -78,20 +79,20 @@ def refuse_disagreement(standings: list[Standing]) -> None:
             raise InputError(f"Rank {rank} on {other.host} sees a different config from rank 0. Give all the same one.")
 
 
-def refuse_oversize(problem: Problem, owners: Integers, standings: list[Standing]) -> None:
+def refuse_oversize(problem: Problem, owners: Integers, infos: list[RankInfo]) -> None:
     job, graph = problem.job, problem.graph
     state_bytes, rule = 8 * job.dim, job.rule
     if job.record.states_every and job.nodes * state_bytes > LARGEST_FRAME:
         raise InputError("A frame of trajectory.nc holds at most 2 GiB of positions. Set record.states_every = 0.")
     copies = (2 + job.communication.lossy + 2 * isinstance(graph, Radius)) * len(rule.sent) + len(rule.kept) + 1
-    arcs = graph.adjacency.nnz / job.nodes if isinstance(graph, Static) and len(standings) > 1 else 0
+    arcs = graph.adjacency.nnz / job.nodes if isinstance(graph, Static) and len(infos) > 1 else 0
     # Without `aggregate`, a rank of a complete graph holds everyone's state: twice, and in two mailboxes.
-    everyone = isinstance(graph, Complete) and not job.communication.aggregate and len(standings) > 1
+    everyone = isinstance(graph, Complete) and not job.communication.aggregate and len(infos) > 1
     needs: Counter[str] = Counter()
     for rank, count in enumerate(np.bincount(owners)):
         ghosts = 4 * len(rule.sent) * job.nodes * state_bytes if everyone else 0
-        needs[standings[rank].host] += int(count * (copies * state_bytes + 12 * arcs + 32)) + ghosts
-    for host, free in {other.host: other.memory for other in standings}.items():
+        needs[infos[rank].host] += int(count * (copies * state_bytes + 12 * arcs + 32)) + ghosts
+    for host, free in {other.host: other.memory for other in infos}.items():
         if needs[host] > free:
             raise InputError(
                 f"This run needs about {needs[host] / 1e9:.1f} GB on {host}, which has {free / 1e9:.1f} GB free. "

@@ -13,8 +13,8 @@ Totals = dict[str, Any]  # plain enough for JSON
 
 
 @dataclass
-class Books:
-    carried: Totals = field(default_factory=dict)
+class RunningTotals:
+    carried: Totals = field(default_factory=dict)  # from the checkpoint, if the run was resumed
 
     def counters(self) -> list[int]:
         """Where the series' four cumulative columns stood at the resume."""
@@ -42,7 +42,7 @@ class Books:
             earlier = self.carried.get("ledger", {}).get(each.name.lower(), {})
             now = zip(("messages", "bytes", "collectives"), [*sent[each], ledger.collectives[each]], strict=True)
             accounts[each.name.lower()] = {unit: int(amount) + earlier.get(unit, 0) for unit, amount in now}
-        by_rank = {name: [report[3][name] for report in reports] for name in seconds}
+        by_rank = {name: [rank_seconds[name] for *_, rank_seconds in reports] for name in seconds}
         return {
             "work": work.tolist(),
             "ledger": accounts,
