@@ -6,60 +6,84 @@ from collections.abc import Collection
 from dataclasses import replace
 from decimal import Decimal
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from distlangevin.arrays import Floats
 from distlangevin.errors import InputError
 from distlangevin.files.columns import find_column
-from distlangevin.files.delimited import Sheet, content_lines, is_number, is_word, read_sheet
-from distlangevin.files.edges import IGNORE_WEIGHTS, Edges, Weight
-from distlangevin.files.graph_objects import networkx_edges
-from distlangevin.files.opening import parsing, read_text
+from distlangevin.files.delimited import BLANKS, Sheet, is_number, is_word, read_sheet
+from distlangevin.files.edges import IGNORE_WEIGHTS, Edges, Weight, attribute_weights, ignored_note
+from distlangevin.files.graph_objects import matrix_edges
+from distlangevin.files.matrices import adjacency_matrix
+from distlangevin.files.opening import read_text
 
 # Spreadsheets would run a name that starts so. It is written behind an apostrophe, which reading removes.
 FORMULA = re.compile(r"(?!-\d+$)'*[=+\-@]")
 
 _END_NAMES = (("source", "target"), ("from", "to"), ("u", "v"), ("src", "dst"), ("node1", "node2"))
-_INTEGER = re.compile(r"[+-]?\d{1,30}(\.0*)?|\d\.\d+e\+\d\d")  # the second is numpy.savetxt's spelling
-_ATTRIBUTES = re.compile(r"\S+ \S+ \{.*\}\s*")  # networkx.write_edgelist's rows
+_WEIGHT_NAMES = ("weight", "weights", "w")
+_INTEGER = re.compile(r"[+-]?\d{1,30}(\.0*)?")
+_EXPONENT = re.compile(r"-?\d(\.\d+)?e\+[012]\d")  # R writes 100000 as 1e+05, and NumPy every number so
 _EARLIEST_TIMESTAMP = 1e7  # below both 19700101 and the Unix seconds of any real data
+# networkx writes tuples as node names with no quotes, and a dictionary of attributes at the end of each row.
+_TUPLE = re.compile(r"\((?:[^()\n]|\([^()\n]*\))*\)")
+_DICTIONARY = re.compile(r"[ \t,;]\{(.*)\}[ \t]*$", re.MULTILINE)
+_ENTRY = re.compile(r"\{[^{}]*\}|'([^']*)': (?:np\.\w+\()?'?([^,'(){}]*)")
 
 
 def read_edge_list(path: Path, header: bool | None, weight: Weight) -> Edges:
-    text = read_text(path)
-    if text.rstrip().endswith("}") and all(map(_ATTRIBUTES.fullmatch, lines := content_lines(text)[0])):
-        return _with_attributes(path, lines, weight)
-    sheet = read_sheet(path, text)
-    first = sheet.row(0)
-    if len(first) < 2:
-        raise InputError(
-            f"{path}, line {sheet.line_numbers[0]}: an edge needs two node names, with a blank, comma, "
-            "semicolon or tab between them. If this is no edge list, set graph.format."
-        )
-    named_ends = None if header is False else _named_ends(first)
-    ends = named_ends or ([1, 2] if len(first) > 2 and not first[0] else [0, 1])  # past pandas' index
-    others = [column for column in range(len(first)) if column not in ends and (column or first[0])]
-    cells = sheet.text(ends)
-    notes = list(sheet.notes)
-    if header is None:
-        header = bool(named_ends) or _is_text_above_numbers(sheet, cells)
-        if not header and len(cells) > 2 and all(is_word(name) and cells.count(name) == 1 for name in cells[:2]):
-            notes.append(f"{path.name}: took {cells[:2]} for an edge. If it is a header, set graph.header = true.")
-    if header:
-        sheet, titles, cells = sheet.below_header(), cells[:2], cells[2:]
-        _check_header(sheet, titles, cells)
-    if "" in cells:
-        row, end = divmod(cells.index(""), 2)
-        raise InputError(f"{sheet.place(row, ends[end])}: the node name is empty. Fill it in, or remove the row.")
-    if "'" in text:
-        cells = [cell[1:] if cell[0] == "'" and FORMULA.match(cell) else cell for cell in cells]
+    import pandas as pd  # only here, as it takes longer to import than a small run takes
 
-    order, names = order_nodes(path, dict.fromkeys(cells))
+    text, dictionaries = read_text(path), []
+    if text.rstrip().endswith("}"):
+        dictionaries, text = [_DICTIONARY.search(line) for line in text.split("\n")], _DICTIONARY.sub("", text)
+    if re.search(r"\)[ \t,;]\(", text) and '"' not in text:
+        text = _TUPLE.sub(r'"\g<0>"', text)
+    sheet = read_sheet(path, text)
+    if not _named_ends(sheet.header or sheet.row(0)) and (matrix := adjacency_matrix(sheet, header)) is not None:
+        return matrix_edges(path, matrix, weight)
+    sheet = _with_header(sheet, False if dictionaries else header, weight)
+    ends = _named_ends(sheet.header or []) or ([1, 2] if sheet.has_row_labels else [0, 1])
+    if max(ends) >= sheet.width or (dictionaries and sheet.width > 2):
+        raise InputError(
+            f"{path}, line {sheet.line_numbers[0]}: an edge needs two node names, with a comma, semicolon or tab "
+            "between them, or a blank if they hold none. If this is no edge list, set graph.format."
+        )
+    frame = sheet.parse(as_text=ends)
+    codes, spellings = pd.factorize(frame[ends].to_numpy().ravel())
+    cells = [_node_name(spelling) for spelling in spellings]
+    pairs = codes.reshape(-1, 2)
+    if "" in cells:
+        row, end = np.argwhere(pairs == cells.index(""))[0]
+        raise InputError(f"{sheet.place(row, ends[end])}: the node name is empty. Fill it in, or remove the row.")
+    notes = [*sheet.notes, *_check_header(sheet, header, ends, cells, pairs)]
+
+    order, names = order_nodes(path, set(cells))
     index = {name: position for position, name in enumerate(order)}
-    pairs = np.fromiter(map(index.__getitem__, cells), np.int64, len(cells)).reshape(-1, 2)
-    weights, remarks = _weights(sheet, others, weight)
-    return Edges(names, pairs[:, 0], pairs[:, 1], weights, (*notes, *remarks, *_lookalikes(names)))
+    tails, heads = np.array([index[cell] for cell in cells])[pairs.T]
+    if re.match(r"%\s*bip\b", text):  # KONECT numbers each side of a bipartite graph on its own
+        (left, tails), (right, heads) = (np.unique(side, return_inverse=True) for side in (tails, heads))
+        names = [f"left {names[node]}" for node in left] + [f"right {names[node]}" for node in right]
+        heads += len(left)
+    if dictionaries:
+        rows = [dictionaries[number - 1] for number in sheet.line_numbers]
+        records = [dict(_ENTRY.findall(row[1])) if row else {} for row in rows]
+        weights, remarks = attribute_weights(path, records, weight)
+    else:
+        others = [column for column in range(int(sheet.has_row_labels), sheet.width) if column not in ends]
+        weights, remarks = _weights(sheet, frame, others, weight)
+    return Edges(names, tails, heads, weights, (*notes, *remarks, *_lookalikes(names)))
+
+
+def _node_name(cell: str) -> str:
+    name = cell.strip()
+    if name.startswith("'") and FORMULA.match(name):
+        return name[1:]
+    if "e+" in name and _EXPONENT.fullmatch(name) and Decimal(name) == int(Decimal(name)):
+        return str(int(Decimal(name)))
+    return name
 
 
 def order_nodes(source: object, spellings: Collection[str]) -> tuple[list[str], list[int] | list[str]]:
@@ -95,63 +119,79 @@ def _named_ends(row: list[str]) -> list[int] | None:
     return None
 
 
-def _check_header(sheet: Sheet, titles: list[str], cells: list[str]) -> None:
+def _with_header(sheet: Sheet, header: bool | None, weight: Weight) -> Sheet:
+    """Settle whether the first row, or the comment above it, names the columns."""
+    first, *rows = sheet.sample()
+    if sheet.header:
+        # A title with one word too few can look like the header that R writes with no quotes.
+        if sheet.separator == BLANKS and not _named_ends(sheet.header) and sheet.lines[0].lstrip()[0] != '"':
+            raise InputError(f"{sheet.path}: head the columns source and target, or start the title with #.")
+        return sheet
+    if header is False:
+        return sheet
+    if _named_ends(first) or (rows and _is_text_above_numbers(first, rows)) or not first[0]:
+        return sheet.below_header()
+    comment = [name.lower() for name in sheet.commented_header or ()]
+    if comment and (isinstance(weight, str) or "weight" in comment or (header and _named_ends(comment))):
+        return replace(sheet, header=sheet.commented_header)
+    return sheet.below_header() if header else sheet
+
+
+def _is_text_above_numbers(first: list[str], rows: list[list[str]]) -> bool:
+    extra = zip(first[2:], rows[0][2:], strict=False)
+    numbered = all(is_number(cell) for row in rows for cell in row[:2])
+    return all(map(is_word, first[:2])) and (numbered or any(is_word(top) and is_number(below) for top, below in extra))
+
+
+def _check_header(sheet: Sheet, header: bool | None, ends: list[int], cells: list[str], pairs: Any) -> list[str]:
+    """Refuse a header that cannot be right, and warn of a first edge that may be a header."""
+    if sheet.header is None:
+        top = [cells[code] for code in pairs[0]]
+        if header is None and len(pairs) > 1 and all(map(is_word, top)) and not np.isin(pairs[1:], pairs[0]).any():
+            return [f"{sheet.path.name}: took {top} for an edge. If it is a header, set graph.header = true."]
+        return []
+    titles = [sheet.header[end] for end in ends]
     if "weight" in map(str.lower, titles):
         raise InputError(f"{sheet.path}: {titles} are not two columns of nodes. Head those source and target.")
     # Joined files repeat their header. One-letter titles are spared, since u and v may well be nodes.
-    if len(titles[0]) > 1 and is_word(titles[0]) and titles[0] in cells:
-        for row in range(len(sheet.lines)):
-            if cells[2 * row : 2 * row + 2] == titles:
-                raise InputError(f"{sheet.path}, line {sheet.line_numbers[row]}: the header occurs again. Remove it.")
+    if len(titles[0]) > 1 and is_word(titles[0]) and set(titles) <= set(cells):
+        again = np.flatnonzero((pairs == [cells.index(title) for title in titles]).all(axis=1))
+        if len(again):
+            raise InputError(f"{sheet.path}, line {sheet.line_numbers[again[0]]}: the header occurs again. Remove it.")
+    return []
 
 
-def _is_text_above_numbers(sheet: Sheet, cells: list[str]) -> bool:
-    if len(sheet.lines) == 1 or not all(map(is_word, cells[:2])):
-        return False
-    extra = zip(sheet.row(0)[2:], sheet.row(1)[2:], strict=True)
-    return all(map(is_number, cells[2:])) or any(is_word(top) and is_number(below) for top, below in extra)
-
-
-def _weights(sheet: Sheet, others: list[int], weight: Weight) -> tuple[Floats | None, list[str]]:
+def _weights(sheet: Sheet, frame: Any, others: list[int], weight: Weight) -> tuple[Floats | None, tuple[str, ...]]:
     """The weights among the columns that name no node, and what the user should know of that choice."""
 
     def read(column: int) -> Floats:
-        return sheet.numbers([column], f"Correct it, or {IGNORE_WEIGHTS}.")[:, 0]
+        return sheet.numbers(frame, [column], f"Correct it, or {IGNORE_WEIGHTS}.")[:, 0]
 
     path, names = sheet.path, sheet.names
     if weight is False or (weight is None and not others):
-        return None, []
+        return None, ()
     if weight is not None and weight is not True:
         column = find_column(path, names, weight, "graph.weight")
         if column not in others:
             raise InputError(f"graph.weight: {names[column]!r} of {path} holds nodes. Choose another column.")
-        return read(column), []
+        return read(column), ()
     if not others:
         raise InputError(f"graph.weight is true, but {path} has only two columns. Remove the key.")
-    usual = [column for column in others if names[column].lower() in ("weight", "weights", "w")]
+    usual = [column for column in others if names[column].lower() in _WEIGHT_NAMES]
     if usual or weight:
-        return read((usual or others)[0]), []
-    if sheet.header or all(map(is_word, sheet.text(others))):
-        unused = ", ".join(repr(names[column]) for column in others)
-        return None, [f"{path.name}: ignored {unused}. To take weights from a column, name it in graph.weight."]
+        return read((usual or others)[0]), ()
+    is_text = [is_word(str(frame[column].iloc[0])) for column in others]
+    if not sheet.header and is_text[0] and sheet.separator == BLANKS and any(map(is_word, sheet.row(0)[:2])):
+        raise InputError(
+            f"{sheet.place(0, others[0])}: this text may be part of a node name with blanks. Put commas between "
+            "the names, or set graph.weight = false if the first two columns are the nodes."
+        )
+    if sheet.header or (all(is_text) and not any(is_number(str(cell).strip()) for cell in frame[others[0]])):
+        return None, ignored_note(path, [names[column] for column in others])
     settle = f"Set graph.weight = true if the third column holds weights, or {IGNORE_WEIGHTS}."
     if len(others) > 1:
         raise InputError(f"{path} has {len(names)} columns and no header. {settle}")
     values = read(others[0])
     if values.min() >= _EARLIEST_TIMESTAMP:
         raise InputError(f"{sheet.place(0, others[0])}: {values[0]:.0f} looks like a timestamp. {settle}")
-    return values, [f"{path.name}: took the third column for weights. If it is not, set graph.weight = false."]
-
-
-def _with_attributes(path: Path, lines: list[str], weight: Weight) -> Edges:
-    import networkx
-
-    # NumPy's scalars are written as np.float64(0.5), which networkx does not read back.
-    lines = [re.sub(r"np\.\w+\(([^()]*)\)", r"\1", line) for line in lines]
-    with parsing(path, "a networkx edge list", "Write it with write_weighted_edgelist."):
-        graph = networkx.parse_edgelist(lines, comments=None, create_using=networkx.MultiDiGraph)
-    order, names = order_nodes(path, list(graph))
-    ordered = networkx.MultiDiGraph()
-    ordered.add_nodes_from(order)
-    ordered.add_edges_from(graph.edges(data=True))
-    return replace(networkx_edges(path, ordered, weight), names=names, directed=None)
+    return values, (f"{path.name}: took the third column for weights. If it is not, set graph.weight = false.",)

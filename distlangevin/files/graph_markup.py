@@ -50,7 +50,8 @@ def _graphml_members(graph: ElementTree.Element) -> Iterator[tuple[str, ElementT
 
 
 def read_gml(path: Path, weight: Weight) -> Edges:
-    tokens = (token for token in _GML_TOKEN.findall(read_text(path)) if not token.startswith("#"))
+    text = re.sub(r"NP\.FLOAT\d+\(([^()]*)\)", r"\1", read_text(path))  # as networkx writes NumPy's numbers
+    tokens = (token for token in _GML_TOKEN.findall(text) if not token.startswith("#"))
     with parsing(path, "GML", FIX_FORMAT):
         graphs = [value for key, value in _gml_list(tokens, nested=False) if key == "graph"]
         if len(graphs) != 1:

@@ -21,6 +21,8 @@ _FORMAT_OF_SUFFIX = {
     **dict.fromkeys((".mtx", ".mm"), "mtx"),
     **dict.fromkeys((".graph", ".mgraph", ".metis"), "metis"),
 }
+_FOREIGN_SUFFIXES = (".adjlist", ".dimacs", ".dot", ".g6", ".gexf", ".graphmlz", ".gv", ".json", ".lgl", ".npy", ".npz")
+_FOREIGN_MARKS = (b"*vertices", b"\n# gmt ")  # of Pajek files and of networkx's adjacency lists
 GRAPH_FORMATS = ("edgelist", *_READERS)
 GRAPH_SUFFIXES = tuple(_FORMAT_OF_SUFFIX)  # each may be followed by .gz, .bz2 or .xz
 
@@ -71,7 +73,14 @@ def write_graph(graph: Static, path: Path) -> None:
 
 
 def _find_format(path: Path) -> str:
+    """Under the wrong suffix, several formats would pass for edge lists with comments or a header on top."""
     with opened(path) as stream:
-        start = stream.read(64)
-    # Under another suffix, Matrix Market would pass for an edge list with a comment on top.
-    return "mtx" if b"%matrixmarket" in start.lower() else _FORMAT_OF_SUFFIX.get(suffix_of(path), "edgelist")
+        start = stream.read(200).lower()
+    if b"%matrixmarket" in start:
+        return "mtx"
+    if suffix_of(path) in _FOREIGN_SUFFIXES or any(mark in start for mark in _FOREIGN_MARKS):
+        raise InputError(
+            f"{path} is in none of the formats that are read: edge list, GraphML, GML, Matrix Market and METIS. "
+            "Save it as one of them, pass the graph from Python, or set graph.format."
+        )
+    return _FORMAT_OF_SUFFIX.get(suffix_of(path), "edgelist")

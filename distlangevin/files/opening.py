@@ -36,7 +36,10 @@ def opened(path: Path, mode: str = "rb", encoding: str | None = None) -> Iterato
 
 def read_text(path: Path) -> str:
     with opened(path, "rt", "utf-8-sig") as stream:
-        return stream.read()
+        text: str = stream.read()
+    if "\0" in text:  # pandas would end a cell there
+        raise InputError(f"{path} holds NUL characters, so it is not UTF-8 text. Save it as UTF-8.")
+    return text
 
 
 @contextmanager

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
-from distlangevin.arrays import Floats, Integers
+from distlangevin.arrays import Integers
 from distlangevin.errors import InputError
 from distlangevin.files.columns import choose_columns
-from distlangevin.files.delimited import BLANKS, MISSING, Sheet, has_header, read_sheet
+from distlangevin.files.delimited import BLANKS, MISSING, Sheet, is_count, is_number, is_word, read_sheet
 from distlangevin.files.opening import parsing
 from distlangevin.files.table import Column, Table, column_names, number_labels, table_from_pair
 
@@ -94,33 +94,48 @@ def read_delimited(
     if decimal not in (None, ".", ","):
         raise InputError(f'objective.decimal is {decimal!r}. Give "." or ",".')
     sheet = read_sheet(path, text, skip_rows=skip_rows, separator=separator, skip_key="objective.skip_rows")
-    if header is None:
-        header = has_header(sheet, "Set objective.header to true or false.")
-    if header:
-        sheet = sheet.below_header()
+    by_name = any(isinstance(column, str) for column in (target, *(features or ())))
+    sheet = _with_header(sheet, header, by_name)
     names, notes = sheet.names, list(sheet.notes)
     chosen, columns = choose_columns(path, names, target, features)
-    if features is None and sheet.header and not sheet.header[0] and chosen != 0 and len(columns) > 1:
-        columns.remove(0)  # as pandas and R write their row labels
+    if features is None and sheet.has_row_labels and chosen != 0 and len(columns) > 1:
+        columns.remove(0)
         notes.append(f"{path.name}: left out the unnamed first column. To use it, list 0 in objective.features.")
 
+    # A target with one number in it is meant as numbers. One with none is read as text, which keeps its spelling.
+    labelled = not any(_AMOUNT.fullmatch(row[chosen]) for row in sheet.sample() if chosen < len(row))
+    frame = sheet.parse(as_text=[chosen] if labelled else [])
+    cells = [cell.strip() for cell in frame[chosen]] if labelled else []
     fix = "Correct it, remove the row, or choose other columns with objective.target and objective.features."
-    matrix = sheet.numbers(columns, fix, decimal, "objective.decimal")
-    values, labels = _target(sheet, chosen, columns, decimal)
+    if not labelled or any(map(_AMOUNT.fullmatch, set(cells))):
+        # Commas are judged over all the numbers in use, since one column alone may not settle them.
+        numbers = sheet.numbers(frame, [*columns, chosen], fix, decimal, "objective.decimal")
+        matrix, values, labels = numbers[:, :-1].copy(), numbers[:, -1].copy(), None
+    else:
+        for row, cell in enumerate(cells):
+            if cell.lower() in MISSING:
+                raise InputError(f"{sheet.place(row, chosen)}: the target is missing ({cell!r}). {fix}")
+        matrix = sheet.numbers(frame, columns, fix, decimal, "objective.decimal")
+        values, labels = number_labels(cells)
     return Table(matrix, values, [names[column] for column in columns], names[chosen], labels, tuple(notes))
 
 
-def _target(
-    sheet: Sheet, column: int, features: list[int], decimal: str | None
-) -> tuple[Floats, tuple[str, ...] | None]:
-    cells = sheet.text([column])
-    fix = "Correct it, remove the row, or choose another column with objective.target."
-    distinct = set(cells)
-    if any(map(_AMOUNT.fullmatch, distinct)):
-        # Commas are judged over all the numbers in use, since one column alone may not settle them.
-        columns = [*features, column] if any("," in cell for cell in distinct) else [column]
-        return sheet.numbers(columns, fix, decimal, "objective.decimal")[:, -1].copy(), None
-    for row, cell in enumerate(cells):
-        if cell.lower() in MISSING:
-            raise InputError(f"{sheet.place(row, column)}: the target is missing ({cell!r}). {fix}")
-    return number_labels(cells)
+def _with_header(sheet: Sheet, header: bool | None, by_name: bool) -> Sheet:
+    """Settle whether the first row, or the comment above it, names the columns."""
+    if sheet.header or header is False:
+        return sheet
+    first, second = sheet.row(0), sheet.row(min(1, len(sheet.lines) - 1))
+    above_numbers = [top for top, below in zip(first, second, strict=False) if not is_word(below)]
+    words = not above_numbers or any(map(is_word, above_numbers))
+    # Between blanks, a remark with the right number of words would pass for names, so it must be asked for.
+    if sheet.commented_header and not words and (header or by_name or sheet.separator != BLANKS):
+        note = f"{sheet.path.name}: the comment above line {sheet.line_numbers[0]} names the columns."
+        return replace(sheet, header=sheet.commented_header, notes=[*sheet.notes, note])
+    numbers = [cell for cell in first if is_number(cell)]
+    counts_columns = len(numbers) > 2 and numbers[0] == "0" and is_count(numbers)
+    if header is None and (counts_columns or (words and any(map(is_number, above_numbers)))):
+        raise InputError(
+            f"{sheet.path}, line {sheet.line_numbers[0]}: {sheet.lines[0][:60]!r} may be a header or data. "
+            "Set objective.header to true or false."
+        )
+    return sheet.below_header() if header or words else sheet

@@ -198,11 +198,13 @@ def test_bad_arrays(tmp_path, array):
         read_array(tmp_path / "a.npy")
 
 
-def test_delimited_files_need_no_heavy_import(saved):
+def test_only_text_needs_pandas_and_nothing_needs_more(saved, tmp_path):
+    np.save(tmp_path / "t.npy", X)
     script = (
         "import sys, pathlib; from distlangevin.files import graphs, tables\n"
-        "path = pathlib.Path(sys.argv[1]); graphs.read_graph(path); tables.read_table(path)\n"
-        "print({'pandas', 'sklearn', 'networkx'} & set(sys.modules))"
+        "heavy = {'pandas', 'sklearn', 'networkx'}; binary, text = map(pathlib.Path, sys.argv[1:])\n"
+        "tables.read_table(binary); print(heavy & set(sys.modules))\n"
+        "graphs.read_graph(text); tables.read_table(text); print(heavy & set(sys.modules))"
     )
-    command = [sys.executable, "-c", script, saved("t.csv", "1,2\n2,3\n")]
-    assert subprocess.check_output(command, text=True, timeout=60).strip() == "set()"
+    command = [sys.executable, "-c", script, tmp_path / "t.npy", saved("t.csv", "1,2\n2,3\n")]
+    assert subprocess.check_output(command, text=True, timeout=60).split() == ["set()", "{'pandas'}"]
