@@ -15,6 +15,7 @@ ROWS = {
     "disagreement_rate": ("disagreement rate", "consensus under the objective"),
     "lambda_max": ("lambda_max", ""),
     "slem": ("SLEM", "of I - L"),
+    "push_slem": ("push SLEM", "of the column-stochastic C that push rules use"),
     "spread": ("spread <A>", "lambda_max(A) - lambda_min(A)"),
     "proposition_2_rate": ("Proposition 2", ""),
     "strong_convexity_bound": ("strong convexity", "a lower bound on the generator gap"),
@@ -46,6 +47,8 @@ def main(arguments: Namespace) -> int:
         print(json.dumps(figures, indent=1))
         return DONE
     edges = "" if figures["edges"] is None else f"{figures['edges']:,} edges, "
+    if "arcs" in figures:
+        edges = f"{figures['arcs']:,} arcs between {figures['edges']:,} pairs, "
     print(
         f"Graph: {figures['nodes']:,} particles, {edges}{figures['weights']} weights.", *figures["notes"], "", sep="\n"
     )
@@ -64,6 +67,8 @@ def main(arguments: Namespace) -> int:
 
 def _rows(figures: Mapping[str, Any]) -> Iterator[tuple[str, Any, str]]:
     for name, (title, meaning) in ROWS.items():
+        if name not in figures:  # Only a directed graph has a push SLEM.
+            continue
         if figures[name] is None:
             yield title, None, figures.get(f"{name}_reason", figures["reason"])
         else:

@@ -12,7 +12,7 @@ from distlangevin.graphs.adjacency import component_labels, from_pairs
 
 
 @dataclass(frozen=True)
-class Edges:
+class EdgeList:
     nodes: int
     tails: Integers
     heads: Integers
@@ -25,19 +25,19 @@ class Edges:
     def __len__(self) -> int:
         return len(self.tails)
 
-    def __getitem__(self, chosen: np.ndarray) -> "Edges":
-        return Edges(self.nodes, self.tails[chosen], self.heads[chosen])
+    def __getitem__(self, chosen: np.ndarray) -> "EdgeList":
+        return EdgeList(self.nodes, self.tails[chosen], self.heads[chosen])
 
-    def __add__(self, other: "Edges") -> "Edges":
-        return Edges(self.nodes, np.r_[self.tails, other.tails], np.r_[self.heads, other.heads])
+    def __add__(self, other: "EdgeList") -> "EdgeList":
+        return EdgeList(self.nodes, np.r_[self.tails, other.tails], np.r_[self.heads, other.heads])
 
     @property
     def pairs(self) -> Integers:
         return np.column_stack([self.tails, self.heads])
 
     @cached_property
-    def ends(self) -> csr_array:
-        """Nodes by edges, with 1 where they meet: it turns weights into weighted degrees."""
+    def incidence(self) -> csr_array:
+        """The unsigned incidence matrix, nodes by edges. It turns weights into weighted degrees."""
         entries = np.r_[self.tails, self.heads], np.tile(np.arange(len(self)), 2)
         return csr_array((np.ones(2 * len(self)), entries), shape=(self.nodes, len(self)))
 
@@ -53,8 +53,8 @@ class Edges:
         np.fill_diagonal(matrix, -matrix.sum(axis=1))
         return matrix
 
-    def stretch(self, vectors: Floats, shares: Floats) -> Floats:
-        """Per edge, sum_k shares_k (v_k[tail] - v_k[head])^2: the slope of sum_k shares_k v_k' L v_k."""
+    def squared_differences(self, vectors: Floats, shares: Floats) -> Floats:
+        """For each edge, sum_k shares_k (v_k[tail] - v_k[head])^2, the derivative of sum_k shares_k v_k' L v_k."""
         if len(self) * len(shares) < self.nodes**2:
             return (vectors[self.tails] - vectors[self.heads]) ** 2 @ shares
         gram = (vectors * shares) @ vectors.T

@@ -8,7 +8,7 @@ from distlangevin.design.section import DesignSection
 from distlangevin.design.selection import add_edges, sparsify
 from distlangevin.design.weights import best_connected, check_designable, fastest
 from distlangevin.errors import InputError
-from distlangevin.graphs.adjacency import component_labels
+from distlangevin.graphs.adjacency import check_weight, component_labels
 from distlangevin.graphs.graph import Static
 from distlangevin.threads import one_thread
 
@@ -22,7 +22,7 @@ COSTS = {
 BUDGETS = {
     "add_edges": "the number of edges to add",
     "sparsify": "the number of edges to keep",
-    "matchings": "the mean number of matchings that are active in a step",
+    "matchings": "the mean number of matchings that are active in a round",
 }
 
 
@@ -33,14 +33,18 @@ def design(graph: Static, section: DesignSection, owners: Integers | None = None
     check_graph(graph, section)
     budget, tolerance = section.budget, section.tolerance
     if section.goal == "connectivity":
-        priced = section.cost == "given"
-        unit_weights = graph.adjacency.sum() / 2 if priced else graph.adjacency.nnz / 2
-        return best_connected(graph, budget or float(unit_weights), priced=priced, tolerance=tolerance)
+        weights_are_costs = section.cost == "given"
+        unit_weights = graph.adjacency.sum() / 2 if weights_are_costs else graph.adjacency.nnz / 2
+        return best_connected(
+            graph, budget or float(unit_weights), weights_are_costs=weights_are_costs, tolerance=tolerance
+        )
     if section.goal in BUDGETS:
         assert budget is not None
         if section.goal == "matchings":
             return best_matchings(graph, budget, tolerance)
-        return (add_edges if section.goal == "add_edges" else sparsify)(graph, int(budget), tolerance)
+        if section.goal == "add_edges":
+            return add_edges(graph, int(budget), tolerance)
+        return sparsify(graph, int(budget), tolerance)
 
     if not section.placed:
         return fastest(graph, signed=section.goal == "fastest_averaging", tolerance=tolerance)
@@ -83,5 +87,7 @@ def check_graph(graph: Static, section: DesignSection) -> None:
     if section.cost == "given" and not graph.weighted:
         raise InputError('design.cost = "given", but this graph carries no weights. Use "unit".')
     reads_weights = section.cost == "given" or section.goal in ("add_edges", "sparsify")
+    if reads_weights:
+        check_weight(graph.lambda_max_bound())
     if reads_weights and graph.adjacency.data.min(initial=0) < 0:
         raise InputError(f'graph: "{section.goal}" needs positive weights. Set graph.weights = "unit".')

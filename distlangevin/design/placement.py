@@ -9,33 +9,33 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from distlangevin.arrays import Flags, Floats, Integers
-from distlangevin.design.edges import Edges
-from distlangevin.design.modes import Modes
-from distlangevin.design.result import Design, redrawn
+from distlangevin.design.edges import EdgeList
+from distlangevin.design.modes import LaplacianModes
+from distlangevin.design.result import Design, with_edges
 from distlangevin.design.section import DesignSection
 from distlangevin.design.weights import fastest
 from distlangevin.errors import InputError
 from distlangevin.graphs.adjacency import component_labels
 from distlangevin.graphs.graph import Static
 
-ROUGH = 0.05
-SHRINK = 0.8  # the least share of the cost that is left when the weights are next solved for
+ROUGH_TOLERANCE = 0.05
+RESOLVE_SHARE = 0.8  # Once the cost has fallen to this share, the weights are solved for again.
 
 
-class Tariff:
+class TrafficCost:
     """What a choice of edges costs per step. A cut edge needs two sends, which other edges may share."""
 
-    def __init__(self, edges: Edges, owners: Integers, currency: str, dim: int) -> None:
+    def __init__(self, edges: EdgeList, owners: Integers, cost_unit: str, dim: int) -> None:
         self.owners, owners = owners, owners.astype(np.int64)
         self.cut = np.flatnonzero(owners[edges.tails] != owners[edges.heads])
         ends = edges.pairs[self.cut]
-        senders = owners[ends] if currency == "messages" else ends
-        names = senders * (owners.max() + 1) + owners[ends[:, ::-1]]
-        self.sends = np.unique(names, return_inverse=True)[1].reshape(ends.shape)
-        self.price = 1 if currency == "messages" else 8 * dim
+        senders = owners[ends] if cost_unit == "messages" else ends
+        send_ids = senders * (owners.max() + 1) + owners[ends[:, ::-1]]
+        self.sends = np.unique(send_ids, return_inverse=True)[1].reshape(ends.shape)
+        self.cost_per_send = 1 if cost_unit == "messages" else 8 * dim
 
     def __call__(self, kept: Flags) -> int:
-        return self.price * int(np.count_nonzero(np.bincount(self.sends[kept[self.cut]].ravel())))
+        return self.cost_per_send * int(np.count_nonzero(np.bincount(self.sends[kept[self.cut]].ravel())))
 
 
 @dataclass(frozen=True)
@@ -54,13 +54,15 @@ class Plan:
 
 def fastest_placed(graph: Static, section: DesignSection, owners: Integers, dim: int) -> Design:
     """The least SLEM found within the budget or, with none, the least total cost of converging."""
-    edges, currency, budget = Edges.of(graph.adjacency), section.cost, section.budget
-    rough = fastest(graph, signed=False, tolerance=ROUGH)
-    placements = [owners, *(chains(graph, weights_of(rough, edges), owners) if section.move_nodes else ())]
+    edges, cost_unit, budget = EdgeList.of(graph.adjacency), section.cost, section.budget
+    rough = fastest(graph, signed=False, tolerance=ROUGH_TOLERANCE)
+    placements = [owners]
+    if section.move_nodes:
+        placements += sliced_placements(graph, weights_of(rough, edges), owners)
     plans = [
         plan
         for placement in placements
-        for plan in thinned(edges, Tariff(edges, placement, currency, dim), rough, budget or 0)
+        for plan in cheaper_plans(edges, TrafficCost(edges, placement, cost_unit, dim), rough, budget or 0)
     ]
     if budget is None:
         plan = min(plans, key=lambda plan: plan.cost_of_converging)
@@ -69,65 +71,65 @@ def fastest_placed(graph: Static, section: DesignSection, owners: Integers, dim:
     else:
         least = min(plan.cost for plan in plans)
         raise InputError(
-            f"design.budget: the cheapest connected design found sends {least:,} {currency} per step, not "
+            f"design.budget: the cheapest connected design found sends {least:,} {cost_unit} per step, not "
             f"{budget:g}. Raise the budget" + ("." if section.move_nodes else ", or set design.move_nodes = true.")
         )
 
     signed = section.goal == "fastest_averaging"
-    chosen = fastest(redrawn(graph, edges, plan.kept.astype(float)), signed=signed, tolerance=section.tolerance)
-    used, tariff = weights_of(chosen, edges) != 0, Tariff(edges, plan.owners, currency, dim)
+    chosen = fastest(with_edges(graph, edges, plan.kept.astype(float)), signed=signed, tolerance=section.tolerance)
+    used, traffic = weights_of(chosen, edges) != 0, TrafficCost(edges, plan.owners, cost_unit, dim)
     notes = [
-        f"A step sends {tariff(used):,} {currency} over {used[tariff.cut].sum():,} edges between ranks, "
+        f"A step sends {traffic(used):,} {cost_unit} over {used[traffic.cut].sum():,} edges between ranks, "
         f"against {plans[0].cost:,} for the graph and placement as given."
     ]
     bound = chosen.bound
     if not plan.kept.all():
         notes.append(f"The bound holds for any choice of edges. On the edges kept, it is {bound:.6g}.")
-        bound = min(bound, (fastest(graph, signed=True, tolerance=ROUGH) if signed else rough).bound)
+        bound = min(bound, (fastest(graph, signed=True, tolerance=ROUGH_TOLERANCE) if signed else rough).bound)
     return replace(chosen, bound=bound, notes=(*chosen.notes, *notes), owners=plan.owners)
 
 
-def chains(graph: Static, weights: Floats, owners: Integers) -> Iterator[Integers]:
-    """Placements with the same loads that slice the graph along its length, so that few ranks meet."""
+def sliced_placements(graph: Static, weights: Floats, owners: Integers) -> Iterator[Integers]:
+    """Placements with the same number of nodes on each rank that slice the graph lengthwise, so few ranks meet."""
     from scipy.sparse.csgraph import reverse_cuthill_mckee
 
-    slowest_mode = Modes(Edges.of(graph.adjacency))(weights)[1][:, 0]
-    for order in np.argsort(slowest_mode, kind="stable"), reverse_cuthill_mckee(graph.adjacency, True):
+    _, vectors = LaplacianModes(EdgeList.of(graph.adjacency))(weights)
+    fiedler_vector = vectors[:, 0]
+    for order in np.argsort(fiedler_vector, kind="stable"), reverse_cuthill_mckee(graph.adjacency, True):
         yield np.sort(owners)[np.argsort(order)]
 
 
-def weights_of(design: Design, edges: Edges) -> Floats:
-    assert isinstance(design.graph, Static)
-    return edges.weights_in(design.graph.adjacency)
+def weights_of(design: Design, edges: EdgeList) -> Floats:
+    return edges.weights_in(design.graph.arcs())
 
 
-def thinned(edges: Edges, tariff: Tariff, design: Design, budget: float) -> Iterator[Plan]:
+def cheaper_plans(edges: EdgeList, traffic: TrafficCost, design: Design, budget: float) -> Iterator[Plan]:
     """Ever cheaper plans, from the whole graph's `design`, until the budget is met or no edge can go."""
     kept = np.ones(len(edges), dtype=bool)
-    inside = np.delete(np.arange(len(edges)), tariff.cut)
-    islands = component_labels(edges[inside].adjacency(np.ones(len(inside))))
-    crossings = Edges(int(islands.max()) + 1, *islands[edges.pairs[tariff.cut]].T)
+    inside = np.delete(np.arange(len(edges)), traffic.cut)
+    parts = component_labels(edges[inside].adjacency(np.ones(len(inside))))
+    crossings = EdgeList(int(parts.max()) + 1, *parts[edges.pairs[traffic.cut]].T)
     while True:
-        cost = tariff(kept)
-        yield Plan(tariff.owners, kept, cost, design.value)
+        cost = traffic(kept)
+        yield Plan(traffic.owners, kept, cost, design.value)
         if cost <= budget:
             return
         kept = kept.copy()
-        for send in least_missed(edges, tariff, weights_of(design, edges), kept):
-            rest = kept[tariff.cut] & (tariff.sends != send).all(axis=1)
+        for send in sends_by_importance(edges, traffic, weights_of(design, edges), kept):
+            rest = kept[traffic.cut] & (traffic.sends != send).all(axis=1)
             if crossings[rest].is_connected():
-                kept[tariff.cut] = rest
-                if tariff(kept) <= max(budget, SHRINK * cost + tariff.price):
+                kept[traffic.cut] = rest
+                if traffic(kept) <= max(budget, RESOLVE_SHARE * cost + traffic.cost_per_send):
                     break
-        if tariff(kept) == cost:
+        if traffic(kept) == cost:
             return
-        design = fastest(Static(edges.adjacency(kept.astype(float))), signed=False, tolerance=ROUGH)
+        design = fastest(Static(edges.adjacency(kept.astype(float))), signed=False, tolerance=ROUGH_TOLERANCE)
 
 
-def least_missed(edges: Edges, tariff: Tariff, weights: Floats, kept: Flags) -> Integers:
-    """The sends in use, by how much of the slow modes' energy their edges carry."""
-    values, vectors = Modes(edges)(weights)
-    energy = weights * edges.stretch(vectors, (values[0] / values) ** 3)
-    carried = np.bincount(tariff.sends.ravel(), energy[tariff.cut].repeat(2))
-    used = np.unique(tariff.sends[kept[tariff.cut]])
+def sends_by_importance(edges: EdgeList, traffic: TrafficCost, weights: Floats, kept: Flags) -> Integers:
+    """The sends in use, starting with the one whose edges carry least of the slow modes' energy."""
+    values, vectors = LaplacianModes(edges)(weights)
+    energy = weights * edges.squared_differences(vectors, (values[0] / values) ** 3)
+    carried = np.bincount(traffic.sends.ravel(), energy[traffic.cut].repeat(2))
+    used = np.unique(traffic.sends[kept[traffic.cut]])
     return used[np.argsort(carried[used], kind="stable")]

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from distlangevin.arrays import Floats, Integers
-from distlangevin.design.edges import Edges
+from distlangevin.design.edges import EdgeList
 from distlangevin.errors import InputError
 from distlangevin.graphs.graph import Scheduled, Static
 
@@ -20,7 +20,7 @@ class Design:
     bound: float
     measure: Literal["slem", "lambda2"]
     notes: tuple[str, ...] = ()
-    owners: Integers | None = None  # the rank of each node, if messages or bytes were counted
+    owners: Integers | None = None  # The rank of each node, if messages or bytes were counted.
 
     @property
     def shortfall(self) -> float:
@@ -30,7 +30,7 @@ class Design:
         return 1 - self.value / self.bound
 
 
-def redrawn(graph: Static, edges: Edges, weights: Floats) -> Static:
+def with_edges(graph: Static, edges: EdgeList, weights: Floats) -> Static:
     """The same nodes with other edges."""
     return replace(graph, adjacency=edges.adjacency(weights), weighted=True)
 
@@ -49,7 +49,7 @@ def write_design(design: Design, path: Path) -> None:
     document = {
         "nodes": graph.nodes,
         "weight": float(graph.layers[0].data[0]),
-        "matchings": [Edges.of(layer).pairs.tolist() for layer in graph.layers],
+        "matchings": [EdgeList.of(layer).pairs.tolist() for layer in graph.layers],
         "probabilities": graph.probabilities.tolist(),
     }
     try:

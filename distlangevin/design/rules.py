@@ -28,8 +28,7 @@ def fastest_in_each_component(graph: Static, *, signed: bool) -> Static:
     for members in np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels))[:-1]):
         if len(members) > 1:
             part = fastest(Static(graph.adjacency[members][:, members]), signed=signed).graph
-            assert isinstance(part, Static)
-            entries = part.adjacency.tocoo()
+            entries = part.arcs().tocoo()
             arcs.append((members[entries.row], members[entries.col], entries.data))
     rows, columns, weights = map(np.concatenate, zip(*arcs, strict=True))
     return replace(graph, adjacency=from_arcs(graph.nodes, rows, columns, weights))

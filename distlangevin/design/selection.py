@@ -4,25 +4,25 @@ import numpy as np
 from scipy.sparse import csr_array, diags_array
 
 from distlangevin.arrays import Floats
-from distlangevin.design.edges import Edges
-from distlangevin.design.modes import Modes
-from distlangevin.design.problem import Problem
-from distlangevin.design.result import Design, redrawn
+from distlangevin.design.edges import EdgeList
+from distlangevin.design.modes import LaplacianModes
+from distlangevin.design.program import GapProgram
+from distlangevin.design.result import Design, with_edges
 from distlangevin.design.solver import Solution, solve
 from distlangevin.design.swaps import EdgeSearch
 from distlangevin.errors import InputError
 from distlangevin.graphs.adjacency import component_labels, degrees
 from distlangevin.graphs.graph import Static
 
-ALL_PAIRS = 2_000  # up to this many candidates are all tried from the start
+ALL_PAIRS = 2_000  # Up to this many absent edges are all candidates from the start.
 OUTER_NODES = 2_500
 MAX_ADDED = 10_000
 PRICING_ROUNDS = 6
-ROUGH = 0.02
+ROUGH_TOLERANCE = 0.02
 
 
 def sparsify(graph: Static, count: int, tolerance: float | None) -> Design:
-    edges = Edges.of(graph.adjacency)
+    edges = EdgeList.of(graph.adjacency)
     if not graph.nodes - 1 <= count <= len(edges):
         raise InputError(
             f"design.budget: a connected part of this graph has from {graph.nodes - 1:,} to {len(edges):,} "
@@ -34,80 +34,80 @@ def sparsify(graph: Static, count: int, tolerance: float | None) -> Design:
 
 
 def add_edges(graph: Static, count: int, tolerance: float | None) -> Design:
-    """Candidates are too many to list, so the relaxation takes in those that its dual point asks for."""
-    own = Edges.of(graph.adjacency)
-    pool = bridges(graph)
+    """Column generation: absent edges are too many to list, so the dual point picks those that become candidates."""
+    own = EdgeList.of(graph.adjacency)
+    candidates = bridges(graph)
     absent = graph.nodes * (graph.nodes - 1) // 2 - len(own)
-    if not len(pool) <= count <= min(absent, MAX_ADDED):
+    if not len(candidates) <= count <= min(absent, MAX_ADDED):
         raise InputError(
-            f"design.budget: this graph needs {len(pool):,} more edges to be connected, and can take "
+            f"design.budget: this graph needs {len(candidates):,} more edges to be connected, and can take "
             f"{min(absent, MAX_ADDED):,}, not {count:,}. Choose a number in that range."
         )
     given = own.weights_in(graph.adjacency)
     weight = float(given.mean()) if len(own) else 1.0
 
-    def with_pool() -> tuple[Edges, Floats]:
-        return own + pool, np.r_[given, np.full(len(pool), weight)]
+    def with_candidates() -> tuple[EdgeList, Floats]:
+        return own + candidates, np.r_[given, np.full(len(candidates), weight)]
 
-    edges, weights = with_pool()
-    values, vectors = Modes(edges)(weights)
-    places, bound = vectors * (values[0] / values), np.inf
-    wanted = farthest_pairs(graph, places, absent if absent <= ALL_PAIRS else 2 * count)[0]
+    edges, weights = with_candidates()
+    values, vectors = LaplacianModes(edges)(weights)
+    embedding, bound = vectors * (values[0] / values), np.inf
+    wanted, _ = farthest_pairs(graph, embedding, absent if absent <= ALL_PAIRS else 2 * count)
     for rounds_left in reversed(range(1 if absent <= ALL_PAIRS else PRICING_ROUNDS)):
-        pool = Edges.of((pool + wanted).adjacency(np.ones(len(pool) + len(wanted))))
-        edges, weights = with_pool()
-        relaxed = relax(edges, weights, len(own), count, ROUGH if rounds_left else tolerance)
-        places = relaxed.proof.vectors * np.sqrt(relaxed.proof.shares)
-        wanted, lengths = farthest_pairs(graph, places, 2 * count)
-        bound = min(bound, given @ relaxed.proof.slopes[: len(own)] + weight * lengths[:count].sum())
+        candidates = EdgeList.of((candidates + wanted).adjacency(np.ones(len(candidates) + len(wanted))))
+        edges, weights = with_candidates()
+        relaxed = relax(edges, weights, len(own), count, ROUGH_TOLERANCE if rounds_left else tolerance)
+        embedding = relaxed.dual.vectors * np.sqrt(relaxed.dual.shares)
+        wanted, lengths = farthest_pairs(graph, embedding, 2 * count)
+        bound = min(bound, given @ relaxed.dual.slopes[: len(own)] + weight * lengths[:count].sum())
     return rounded(graph, edges, weights, relaxed.x, count, bound)
 
 
-def relax(edges: Edges, weights: Floats, fixed: int, count: int, tolerance: float | None) -> Solution:
+def relax(edges: EdgeList, weights: Floats, fixed: int, count: int, tolerance: float | None) -> Solution:
     """The first `fixed` edges stay, and shares of the others sum to `count`."""
     free = len(edges) - fixed
-    problem = Problem(
+    program = GapProgram(
         edges,
-        loads=csr_array(np.full((1, free), 1 / count)),
-        spread=csr_array(diags_array(weights[fixed:], offsets=-fixed, shape=(len(edges), free))),
-        fixed=weights * (np.arange(len(edges)) < fixed),
+        constraints=csr_array(np.full((1, free), 1 / count)),
+        weight_map=csr_array(diags_array(weights[fixed:], offsets=-fixed, shape=(len(edges), free))),
+        fixed=np.r_[weights[:fixed], np.zeros(free)],
     )
-    return solve(problem, np.full(free, min(1, count / free)), tolerance)
+    return solve(program, np.full(free, min(1, count / free)), tolerance)
 
 
-def rounded(graph: Static, edges: Edges, weights: Floats, shares: Floats, count: int, bound: float) -> Design:
+def rounded(graph: Static, edges: EdgeList, weights: Floats, shares: Floats, count: int, bound: float) -> Design:
     fixed = len(edges) - len(shares)
     search = EdgeSearch(edges, weights, np.arange(len(edges)) >= fixed, count)
     chosen = search.best(np.r_[np.ones(fixed), shares])
     value = search.modes.lambda2(weights * chosen)
     note = "The bound allows parts of edges, so no choice of whole edges need come near it."
-    return Design(redrawn(graph, edges, weights * chosen), value, max(value, float(bound)), "lambda2", (note,))
+    return Design(with_edges(graph, edges, weights * chosen), value, max(value, float(bound)), "lambda2", (note,))
 
 
-def bridges(graph: Static) -> Edges:
+def bridges(graph: Static) -> EdgeList:
     """The fewest new edges that connect the graph, between the best linked nodes of its components."""
     by_degree = np.argsort(-degrees(graph.adjacency), kind="stable")
     hubs = by_degree[np.sort(np.unique(component_labels(graph.adjacency)[by_degree], return_index=True)[1])]
-    return Edges(graph.nodes, np.full(len(hubs) - 1, hubs[0]), hubs[1:])
+    return EdgeList(graph.nodes, np.full(len(hubs) - 1, hubs[0]), hubs[1:])
 
 
-def farthest_pairs(graph: Static, places: Floats, count: int) -> tuple[Edges, Floats]:
-    """Unlinked pairs that lie far apart, and limits on the `count` largest squared distances of any such."""
-    radii = np.linalg.norm(places, axis=1)
+def farthest_pairs(graph: Static, embedding: Floats, count: int) -> tuple[EdgeList, Floats]:
+    """Unlinked pairs that lie far apart, and upper bounds on the `count` largest squared distances of such pairs."""
+    radii = np.linalg.norm(embedding, axis=1)
     outer, inner = np.split(np.argsort(-radii, kind="stable"), [OUTER_NODES])
-    lengths = radii[outer, None] ** 2 + radii[outer] ** 2 - 2 * places[outer] @ places[outer].T
+    lengths = radii[outer, None] ** 2 + radii[outer] ** 2 - 2 * embedding[outer] @ embedding[outer].T
     lengths[graph.adjacency[outer][:, outer].nonzero()] = -np.inf
     np.fill_diagonal(lengths, -np.inf)
 
-    # The farthest pairs share few ends, so a spread of nodes each bring their own farthest partner too.
-    spread = np.unique(np.linspace(0, len(outer) - 1, 200).astype(np.int64))
-    partners = lengths[spread].argmax(axis=1)
-    unlinked = np.isfinite(lengths[spread, partners])
+    # The farthest pairs share few ends, so a sample of the nodes each add their own farthest partner.
+    sample = np.unique(np.linspace(0, len(outer) - 1, 200).astype(np.int64))
+    partners = lengths[sample].argmax(axis=1)
+    unlinked = np.isfinite(lengths[sample, partners])
     lengths[np.tri(len(outer), dtype=bool)] = -np.inf
     top = np.argpartition(-lengths, min(count, lengths.size - 1), axis=None)[:count]
     top = top[np.isfinite(lengths.flat[top])]
     tails, heads = np.unravel_index(top, lengths.shape)
-    pairs = Edges(graph.nodes, outer[np.r_[tails, spread[unlinked]]], outer[np.r_[heads, partners[unlinked]]])
+    pairs = EdgeList(graph.nodes, outer[np.r_[tails, sample[unlinked]]], outer[np.r_[heads, partners[unlinked]]])
 
-    unseen = (radii.max() + radii[inner]) ** 2  # limits every pair that an inner node is in
+    unseen = (radii.max() + radii[inner]) ** 2  # This bounds every pair that has an inner node.
     return pairs, np.maximum(np.sort(lengths.flat[top])[::-1], unseen.max(initial=0))

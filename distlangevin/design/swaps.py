@@ -1,26 +1,28 @@
 """Rounding a relaxed choice of edges to a real one: greedy growth, then swaps, from several starts."""
 
+from math import ceil
+
 import numpy as np
 
 from distlangevin.arrays import Flags, Floats, Integers
-from distlangevin.design.edges import Edges
-from distlangevin.design.modes import Modes
+from distlangevin.design.edges import EdgeList
+from distlangevin.design.modes import LaplacianModes
 
 STARTS = 12
-SHORTLIST = 4  # the replacements tried for an edge that is taken out
+SHORTLIST = 4  # The number of replacements that are tried for an edge that is taken out.
 GROWTH_ROUNDS = 40
-SPECTRA = 3_000  # the swaps' allowance on a small graph
-SPARSE_SPECTRA = 400
+DENSE_SOLVES = 3_000  # The number of eigenvalue problems that the swaps may solve on a small graph.
+SPARSE_SOLVES = 400
 
 
 class EdgeSearch:
     """Chooses `count` of the `optional` edges. All the others are always there."""
 
-    def __init__(self, edges: Edges, weights: Floats, optional: Flags, count: int) -> None:
+    def __init__(self, edges: EdgeList, weights: Floats, optional: Flags, count: int) -> None:
         self.edges, self.weights, self.optional = edges, weights, optional
         self.total = count + int((~optional).sum())
-        self.modes = Modes(edges)
-        self.allowance = SPECTRA if edges.nodes <= 150 else SPARSE_SPECTRA
+        self.modes = LaplacianModes(edges)
+        self.solves_left = DENSE_SOLVES if edges.nodes <= 150 else SPARSE_SOLVES
 
     def best(self, relaxed: Floats) -> Flags:
         """The edges with the largest lambda2 found. `relaxed` says how much of each the relaxation took."""
@@ -30,15 +32,17 @@ class EdgeSearch:
         starts = [self._grown(self._spanning(relaxed)), self._rounded(relaxed)]
         starts.sort(key=self._lambda2, reverse=True)
         found = [self._improved(start) for start in starts]
-        while self.allowance > 0 and len(found) < STARTS:
+        while self.solves_left > 0 and len(found) < STARTS:
             drawn = (relaxed + 0.1 * relaxed.mean()) / random.exponential(size=len(relaxed))
             found.append(self._improved(self._rounded(drawn)))
-        return max(found, key=lambda entry: entry[0])[1]
+        _, chosen = max(found, key=lambda entry: entry[0])
+        return chosen
 
     def _lambda2(self, chosen: Flags) -> float:
-        return float(self.modes(self.weights * chosen)[0][0])
+        return self.modes.rough_lambda2(self.weights * chosen)
 
     def _order(self, priority: Floats) -> Integers:
+        """The fixed edges first, and then the optional ones by falling priority."""
         return np.lexsort((-priority, self.optional))
 
     def _spanning(self, priority: Floats) -> Flags:
@@ -58,7 +62,7 @@ class EdgeSearch:
 
     def _grown(self, chosen: Flags) -> Flags:
         for rounds_left in range(GROWTH_ROUNDS, 0, -1):
-            if batch := -(int(chosen.sum() - self.total) // rounds_left):
+            if batch := ceil((self.total - int(chosen.sum())) / rounds_left):
                 chosen[self._most_useful(chosen)[:batch]] = True
         return chosen
 
@@ -69,7 +73,7 @@ class EdgeSearch:
         """
         values, vectors = self.modes(self.weights * chosen)
         nearness = 1 / (values - 0.9 * values[0] + 0.01 * values[:2].mean())
-        first, second = (self.weights * self.edges.stretch(vectors, nearness**power) for power in (1, 2))
+        first, second = (self.weights * self.edges.squared_differences(vectors, nearness**power) for power in (1, 2))
         absent = np.flatnonzero(~chosen)
         return absent[np.argsort(-(second / (1 + first))[absent], kind="stable")]
 
@@ -82,12 +86,12 @@ class EdgeSearch:
     def _swapped(self, chosen: Flags, value: float) -> tuple[float, Flags] | None:
         """The first exchange of one edge for another that raises lambda2."""
         values, vectors = self.modes(self.weights * chosen)
-        missed = self.weights * self.edges.stretch(vectors, (values[0] / values) ** 4)
+        importance = self.weights * self.edges.squared_differences(vectors, (values[0] / values) ** 4)
         present = np.flatnonzero(chosen & self.optional)
-        for leaving in present[np.argsort(missed[present], kind="stable")]:
-            if self.allowance <= 0:
+        for leaving in present[np.argsort(importance[present], kind="stable")]:
+            if self.solves_left <= 0:
                 break
-            self.allowance -= 1 + SHORTLIST
+            self.solves_left -= 1 + SHORTLIST
             rest = chosen.copy()
             rest[leaving] = False
             useful = self._most_useful(rest)

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 MAX_NODES = 100_000_000
 MAX_EDGES = 200_000_000
+MAX_WEIGHT = 1e50  # The theory takes powers of the weights, which must not overflow.
 
 
 def check_size(nodes: float, edges: float) -> None:
@@ -21,6 +22,15 @@ def check_size(nodes: float, edges: float) -> None:
     for count, limit, what in (nodes, MAX_NODES, "nodes"), (edges, MAX_EDGES, "edges"):
         if count > limit:
             raise InputError(f"graph: this graph has more than the limit of {limit:,} {what}. Make it smaller.")
+
+
+def check_weight(total: float) -> None:
+    """Refuse weights whose sum around a node is so large that arithmetic on them would overflow."""
+    if not total <= MAX_WEIGHT:
+        raise InputError(
+            f"graph: the weights around a particle add up to more than the limit of {MAX_WEIGHT:g}. "
+            "Lower graph.strength, or the weights themselves."
+        )
 
 
 def from_arcs(nodes: int, rows: Integers, columns: Integers, weights: Floats | float = 1.0) -> csr_array:

@@ -21,7 +21,7 @@ from pydantic import (
 from scipy.sparse import csr_array
 
 from distlangevin.errors import InputError, nearest
-from distlangevin.graphs.adjacency import check_size, degrees, from_arcs, from_pairs
+from distlangevin.graphs.adjacency import check_size, check_weight, degrees, from_arcs, from_pairs
 from distlangevin.graphs.graph import Complete, Graph, Radius, Scheduled, Static
 from distlangevin.graphs.matchings import check_layer_count, split_into_matchings
 from distlangevin.graphs.sections import Count, GraphSection, Probability, Rules, Topology, nodes_key
@@ -30,7 +30,7 @@ from distlangevin.section import InputFile, key
 
 
 def parse_nested(table: Any, info: ValidationInfo) -> GraphSection:
-    from distlangevin.graphs.kinds import GRAPHS  # which imports this module
+    from distlangevin.graphs.kinds import GRAPHS  # That module imports this one, so the import must wait.
 
     if isinstance(table, GraphSection):
         return table
@@ -98,21 +98,22 @@ class Cycle(GraphSection):
     )
 
     def weighted(self, seed: int, rules: Rules) -> tuple[Graph, Self]:
-        members: list[Static] = []
+        members: list[Graph] = []
         resolved = []
         for k, section in enumerate(self.graphs):
             graph, table = section.build(seed + k, rules)
-            if not isinstance(graph, Static | Complete):
+            if graph.changing:
                 raise InputError(f"graph.graphs: a cycle takes fixed graphs, and {section.kind!r} changes.")
             if members and graph.nodes != members[0].nodes:
                 raise InputError(
                     f"graph.graphs: graph {k + 1} has {graph.nodes} nodes and the first has "
                     f"{members[0].nodes}. Give them all the same number."
                 )
-            members.append(graph.as_static())
+            members.append(graph)
             resolved.append(table)
-        layers = tuple(member.adjacency for member in members)
-        cycle = Scheduled(layers, "cycle", directed=any(member.directed for member in members))
+        layers = tuple(member.arcs() for member in members)
+        notes = tuple(dict.fromkeys(note for member in members for note in member.notes))
+        cycle = Scheduled(layers, "cycle", directed=any(member.directed for member in members), notes=notes)
         return cycle, self.model_copy(update={"graphs": resolved})
 
 
@@ -186,6 +187,8 @@ class Matchings(GraphSection):
             return file.layers(), self.with_defaults(weight=file.weight, probabilities=file.probabilities)
         base = self.base.resolve(seed) if isinstance(self.base, Topology) else None
         graph = Complete(self.nodes or 1, 1.0) if base is None else base.kept_topology()
+        if graph.directed:
+            raise InputError("graph.base is directed, but the two ends of a matching's edge send to each other.")
         return split_into_matchings(unit(graph.as_static()).adjacency), self.model_copy(update={"base": base})
 
     def weighted(self, seed: int, rules: Rules) -> tuple[Graph, Self]:
@@ -228,4 +231,5 @@ class RadiusGraph(GraphSection):
         return self
 
     def weighted(self, seed: int, rules: Rules) -> tuple[Graph, Self]:
+        check_weight(max(self.values))
         return Radius(self.nodes, np.array(self.radii), np.array(self.values), self.normalize, 1.0), self

@@ -1,7 +1,4 @@
-"""How much one step shrinks disagreement on a directed or scheduled graph.
-
-Every layer has equal weight into and out of each node, so a step keeps the mean.
-"""
+"""The factor by which a round shrinks disagreement on a directed or scheduled graph."""
 
 from collections.abc import Sequence
 
@@ -10,81 +7,82 @@ from scipy.sparse import csr_array, diags_array, vstack
 
 from distlangevin.arrays import Floats
 from distlangevin.graphs.adjacency import component_labels, degrees, laplacian, weighted_sum
-from distlangevin.graphs.eigensolver import DENSE_NODES, Effort, laplacian_ends, product_work, start_vector
-from distlangevin.graphs.graph import Scheduled
-
-ROUNDING = 1e-14
-KRYLOV_VECTORS = 40
+from distlangevin.graphs.closed_forms import circulant_eigenvalues
+from distlangevin.graphs.eigensolver import ROUNDING, Effort, extreme_eigenvalues, laplacian_ends, product_work
+from distlangevin.graphs.graph import Graph, Scheduled
 
 
-def circulant_eigenvalues(adjacency: csr_array) -> np.ndarray | None:
-    """L's complex eigenvalues by Fourier mode, if each row is the one above it turned by one place."""
-    nodes, counts = adjacency.shape[0], degrees(adjacency)
-    if counts.min() != counts.max():
-        return None
-    first = adjacency[[0]].toarray().ravel()
-    hops = (adjacency.indices - np.arange(nodes, dtype=np.int32).repeat(counts)) % nodes
-    return first.sum() - np.fft.fft(first) if np.array_equal(first[hops], adjacency.data) else None
+def contraction(graph: Graph, effort: Effort) -> float | None:
+    """The factor for W = I - L: over a period or, if the rounds are random, in mean square."""
+    if isinstance(graph, Scheduled) and graph.random:
+        return random_contraction(graph, effort)
+    return cycle_contraction(graph.adjacencies(), effort)
 
 
-def period_radius(layers: Sequence[csr_array], effort: Effort) -> float | None:
-    """The spectral radius, away from consensus, of the product of I - L over the layers."""
-    nodes = layers[0].shape[0]
-    work = sum(map(product_work, layers))
+def push_contraction(graph: Graph, effort: Effort) -> float | None:
+    """The factor for the column-stochastic C of a fixed or periodic graph."""
+    # The transposed product has the same eigenvalues. Its factors are row stochastic, and come in reverse order.
+    return cycle_contraction([off_diagonal(matrix.T.tocsr()) for matrix in reversed(graph.push_matrices())], effort)
+
+
+def off_diagonal(matrix: csr_array) -> csr_array:
+    return matrix - diags_array(matrix.diagonal(), format="csr")
+
+
+def period_radius(adjacencies: Sequence[csr_array], effort: Effort) -> float | None:
+    """The spectral radius, apart from the constant mode, of the product of I - L over the rounds."""
+    work = sum(map(product_work, adjacencies))
     if 20 * work > effort.work:
         return None
-    modes = [circulant_eigenvalues(layer) for layer in layers]
+    modes = [circulant_eigenvalues(adjacency) for adjacency in adjacencies]
     factors = [1 - values[1:] for values in modes if values is not None]
-    if len(factors) == len(layers):
+    if len(factors) == len(adjacencies):
         return float(abs(np.prod(factors, axis=0)).max(initial=0))
 
-    laplacians = [laplacian(layer) for layer in layers]
+    laplacians = [laplacian(adjacency) for adjacency in adjacencies]
 
     def period(states: Floats) -> Floats:
         for matrix in laplacians:
             states = states - matrix @ states
+        # Subtracting the mean moves the constant mode's eigenvalue to 0. It leaves the others as they are, whether
+        # or not the rounds keep the mean.
         return states - states.mean(axis=0)
 
-    if nodes <= DENSE_NODES:
-        return float(abs(np.linalg.eigvals(period(np.eye(nodes)))).max())
+    values = extreme_eigenvalues(period, adjacencies[0].shape[0], "modulus", work, effort)
+    return None if values is None else float(abs(values).max())
 
-    from scipy.sparse.linalg import ArpackError, LinearOperator, eigs
 
-    start = start_vector(nodes)
-    if abs(period(start)).max() < ROUNDING:
-        return 0.0
-    restarts = int(effort.work / (KRYLOV_VECTORS * (work + 2 * KRYLOV_VECTORS * nodes + 50_000)))
-    if restarts == 0:
-        return None
-    operator = LinearOperator((nodes, nodes), period, dtype=np.float64)
+def cycle_contraction(adjacencies: Sequence[csr_array], effort: Effort) -> float | None:
+    # Weights above 1 make the product grow, and a long period could overflow it.
     try:
-        values = eigs(operator, 4, v0=start, ncv=KRYLOV_VECTORS, maxiter=restarts, tol=1e-10, rng=0)[0]
-    except ArpackError:
+        with np.errstate(over="raise", invalid="raise"):
+            radius = period_radius(adjacencies, effort)
+    except (FloatingPointError, np.linalg.LinAlgError):
         return None
-    return float(abs(values).max())
-
-
-def cycle_contraction(layers: Sequence[csr_array], effort: Effort) -> float | None:
-    radius = period_radius(layers, effort)
     if radius is None:
         return None
-    return 0.0 if radius < ROUNDING else radius ** (1 / len(layers))  # a root would magnify rounding
+    if radius < ROUNDING:  # Taking the root would magnify the rounding error.
+        return 0.0
+    return radius ** (1 / len(adjacencies))
 
 
 def random_contraction(graph: Scheduled, effort: Effort) -> float | None:
-    """The square root of the second eigenvalue of E[W^2], for W = I - L."""
+    """The square root of the second eigenvalue of E[W^2], for symmetric layers."""
     shares = graph.shares
     mean = laplacian(weighted_sum(graph.layers, shares))
     independent = graph.schedule == "each_at_random"
-    work = 500_000 * len(graph.layers) + 20 * graph.nodes * len(graph.layers)
-    if work + independent * 10 * np.square(degrees(mean), dtype=float).sum() > effort.work:
+    work = (500_000 + 20 * graph.nodes) * len(graph.layers)
+    if independent:
+        work += 10 * np.square(degrees(mean), dtype=float).sum()
+    if work > effort.work:
         return None
     factors = np.sqrt(shares * (1 - shares) if independent else shares)
     stacked = vstack([factor * laplacian(layer) for factor, layer in zip(factors, graph.layers, strict=True)])
-    square = stacked.T @ stacked + (mean @ mean if independent else 0)
+    mean_square = stacked.T @ stacked
+    if independent:
+        mean_square = mean_square + mean @ mean
     # I - E[W^2] = 2 E[L] - E[L^2] is itself a Laplacian, of a graph with signed weights.
-    negated = csr_array(square - 2 * mean)
-    adjacency = negated - diags_array(negated.diagonal(), format="csr")
+    adjacency = off_diagonal(csr_array(mean_square - 2 * mean))
     gap, _ = laplacian_ends(adjacency, effort, connected=component_labels(adjacency).max() == 0)
     if gap is None:
         return None

@@ -1,34 +1,50 @@
-"""The ends of the spectrum of a large sparse symmetric matrix.
+"""Numerical eigenvalues of Laplacians: this module chooses between dense algebra, factorisation and Krylov methods.
 
 Effort is counted in operations and never by the clock, so the same graph always gives the same answer.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, diags_array, sparray
 
 from distlangevin.arrays import Floats, Integers
-from distlangevin.graphs.adjacency import laplacian
+from distlangevin.errors import InputError
+from distlangevin.graphs.adjacency import degree_bound, laplacian, weighted_degrees
+from distlangevin.graphs.krylov import (
+    ARNOLDI_VECTORS,
+    Complexes,
+    Eigenpairs,
+    Ends,
+    Extreme,
+    Operator,
+    arnoldi,
+    lanczos,
+    largest_eigenpairs,
+    start_vector,
+)
 from distlangevin.graphs.partition import metis
 
-Operator = Callable[[Floats], Floats]
-Ends = tuple[float | None, float | None]
+if TYPE_CHECKING:
+    from scipy.sparse.linalg import SuperLU
 
 DENSE_NODES = 300
-SETTLED = 1e-11  # an estimate is final once it moves less than this, relatively, between two looks
-CLOSE = 3e-8  # accepted instead once the work passes AMPLE_WORK
-AMPLE_WORK = 6e8
+ROUNDING = 1e-14
+RELAX_AFTER_WORK = 6e8
 FEWEST_USEFUL_STEPS = 200
 INVERSE_STEPS = 60
+LOWEST_TOLERANCE = 1e-8
 
 
 @dataclass(frozen=True)
 class Effort:
-    work: float  # array entries visited, at under a nanosecond each
-    factor_entries: int  # the largest matrix worth factorising
-    factor_band: float  # and the largest product of its size and its separators' size
+    """The limits within which a solver must find its answer."""
+
+    work: float  # The number of array entries visited, at under a nanosecond each.
+    factor_entries: int  # The number of entries in the largest matrix that may be factorised.
+    factor_band: float  # The largest product of such a matrix's size and the size of its separators.
 
     def halved(self) -> "Effort":
         return Effort(self.work / 2, self.factor_entries // 2, self.factor_band / 2)
@@ -43,99 +59,104 @@ def product_work(matrix: csr_array) -> float:
     return matrix.nnz + 3 * matrix.shape[0] + 15_000
 
 
-def start_vector(size: int) -> Floats:
-    return np.random.default_rng(0).standard_normal(size)
+def dense_laplacian(adjacency: csr_array) -> Floats:
+    weights = adjacency.toarray()
+    return np.diag(weights.sum(axis=1)) - weights
 
 
-def lanczos(apply: Operator, start: Floats, steps: float, ample_steps: float, *, centred: bool, lowest: bool) -> Ends:
-    """The lowest (if asked for) and highest eigenvalue, or None for one that has not settled in time.
-
-    `centred` leaves out the constant vector. The ends converge without reorthogonalisation, so this keeps
-    three vectors where ARPACK keeps dozens, and finds both ends in one pass.
-    """
-    from scipy.linalg import eigvalsh_tridiagonal
-    from scipy.linalg.blas import daxpy
-
-    vector, previous = start - start.mean() * centred, np.zeros(len(start))
-    vector /= np.linalg.norm(vector)
-    diagonal, beside = [], [0.0]
-    estimates, found = np.full(2, np.inf), np.full(2, np.nan)
-    next_look, scale = 6, 0.0
-    for step in range(1, int(steps) + 1):
-        image = daxpy(previous, apply(vector), a=-beside[-1])
-        diagonal.append(image @ vector)
-        image = daxpy(vector, image, a=-diagonal[-1])
-        if centred:
-            image -= image.mean()
-        length = float(np.sqrt(image @ image))
-        scale = max(scale, abs(diagonal[-1]), length)
-        exhausted = length <= 1e-14 * scale
-        if exhausted or step == next_look:
-            next_look += max(3, step // 8)
-            latest = np.concatenate([eigvalsh_tridiagonal(diagonal, beside[1:], "i", (k, k)) for k in (0, step - 1)])
-            tolerance = SETTLED if step < ample_steps else CLOSE
-            settled = exhausted | (abs(latest - estimates) <= tolerance * abs(latest) + 1e-15 * scale)
-            found = np.where(settled, latest, found)
-            estimates = latest
-            if not np.isnan(found[0 if lowest else 1 :]).any():
-                break
-        beside.append(length)
-        image *= 1 / length
-        vector, previous = image, vector
-    low, high = (None if np.isnan(end) else float(end) for end in found)
-    return low, high
-
-
-def affordable(matrix: csr_array, effort: Effort) -> bool:
-    return FEWEST_USEFUL_STEPS * product_work(matrix) <= effort.work
-
-
-def matrix_ends(matrix: csr_array, start: Floats, effort: Effort, *, centred: bool, lowest: bool) -> Ends:
-    work = product_work(matrix)
-    return lanczos(matrix.dot, start, effort.work / work, AMPLE_WORK / work, centred=centred, lowest=lowest)
-
-
-def levels(adjacency: csr_array) -> Integers:
-    """Each node's distance from a node on the outskirts, or 0 if it is in another component."""
+def breadth_first_levels(adjacency: csr_array) -> Integers:
+    """Each node's distance from a peripheral node, or 0 if it is in another component."""
     from scipy.sparse.csgraph import breadth_first_order, dijkstra
 
-    outskirts = breadth_first_order(adjacency, 0, return_predecessors=False)[-1]
-    distances = dijkstra(abs(adjacency), indices=outskirts, unweighted=True)
+    peripheral = breadth_first_order(adjacency, 0, return_predecessors=False)[-1]
+    distances = dijkstra(abs(adjacency), indices=peripheral, unweighted=True)
     return np.nan_to_num(distances, posinf=0).astype(np.int64)
 
 
 def alternating_start(adjacency: csr_array) -> Floats:
-    """On a bipartite mesh L's highest eigenvalues crowd together, and the top mode alternates in sign.
+    """A start vector whose sign alternates, as the top mode of a bipartite mesh does.
 
-    A purely random start can hold so little of that mode that the search stalls on the next one.
+    There L's highest eigenvalues crowd together, and a purely random start can hold so little of the top mode that
+    the search stalls on the next one.
     """
-    return start_vector(adjacency.shape[0]) + (-1.0) ** levels(adjacency)
+    return start_vector(adjacency.shape[0]) + (-1.0) ** breadth_first_levels(adjacency)
 
 
 def worth_factorising(adjacency: csr_array, effort: Effort) -> bool:
-    """Whether a connected graph is like a flat mesh or a tree: small separators keep its factors sparse."""
+    """Whether a connected graph is like a flat mesh or a tree, whose small separators keep its factors sparse."""
     nodes = adjacency.shape[0]
     if adjacency.nnz + nodes > effort.factor_entries:
         return False
     cycles = adjacency.nnz // 2 - nodes + 1
-    separator = min(cycles, int(np.bincount(levels(adjacency)).max()))
+    separator = min(cycles, int(np.bincount(breadth_first_levels(adjacency)).max()))
     small = max(DENSE_NODES, 3 * nodes**0.5)
-    if small < separator < 4 * small:  # the levels of an irregular mesh are wider than its best cut
+    if small < separator < 4 * small:  # The levels of an irregular mesh are wider than its best cut.
         halves = metis(adjacency, 2)
         separator = np.count_nonzero((abs(adjacency) @ halves)[halves == 0])
     return separator <= small and separator * nodes <= effort.factor_band
 
 
-def pseudoinverse(adjacency: csr_array, effort: Effort) -> Operator | None:
-    """Multiplication by L^+ for a connected graph, or None if L is indefinite or too costly to factorise."""
+def factorise(matrix: sparray) -> "SuperLU":
+    """The sparse factors of a symmetric matrix, without pivoting."""
     from scipy.sparse.linalg import splu
 
+    return splu(matrix.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
+
+
+@dataclass(frozen=True)
+class SpectralTransform:
+    """A positive operator whose largest eigenvalues belong to L's lowest modes, apart from the constant one."""
+
+    apply: Operator
+    invert: Callable[[Floats], Floats]  # It turns the operator's eigenvalues into L's.
+
+    def lowest_pairs(
+        self, start: Floats, count: int, *, basis: int, restarts: int, tolerance: float
+    ) -> Eigenpairs | None:
+        """L's lowest eigenpairs in increasing order, or None if they do not converge."""
+        found = largest_eigenpairs(self.apply, start, count, basis=basis, restarts=restarts, tolerance=tolerance)
+        if found is None:
+            return None
+        values, vectors = found
+        return self.invert(values), vectors
+
+    def deflated(self, known: Floats) -> "SpectralTransform":
+        """The transform without the modes whose eigenvectors are the rows of `known`."""
+
+        def apply(vector: Floats) -> Floats:
+            image = self.apply(vector)
+            return image - (known @ image) @ known
+
+        return replace(self, apply=apply)
+
+
+def reflection(matrix: csr_array, ceiling: float) -> SpectralTransform:
+    """ceiling - L, where `matrix` is L and `ceiling` is at least lambda_max."""
+    return SpectralTransform(
+        lambda vector: ceiling * (vector - vector.mean()) - matrix @ vector, lambda values: ceiling - values
+    )
+
+
+def shifted_inverse(matrix: csr_array) -> SpectralTransform:
+    """The inverse of L plus a tiny shift, which exists even where weights of 0 disconnect the graph."""
+    shift = 1e-10 * matrix.diagonal().mean()
+    factors = factorise(matrix + diags_array(np.full(matrix.shape[0], shift)))
+
+    def solve(vector: Floats) -> Floats:
+        solution = factors.solve(vector - vector.mean())
+        return solution - solution.mean()
+
+    return SpectralTransform(solve, lambda values: 1 / values - shift)
+
+
+def pseudoinverse(adjacency: csr_array, effort: Effort) -> SpectralTransform | None:
+    """L^+ for a connected graph, or None if L is indefinite or too costly to factorise."""
     if not worth_factorising(adjacency, effort):
         return None
-    grounded = laplacian(adjacency)[1:, 1:].T  # holding node 0 at zero removes the null space
     try:
-        factors = splu(grounded, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
-    except RuntimeError:  # negative weights made it singular
+        # Holding node 0 at zero removes the null space. The transpose is the same matrix, stored by columns.
+        factors = factorise(laplacian(adjacency)[1:, 1:].T)
+    except RuntimeError:  # Negative weights have made the matrix singular.
         return None
     if adjacency.data.min() < 0 and factors.U.diagonal().min() <= 0:
         return None
@@ -144,33 +165,108 @@ def pseudoinverse(adjacency: csr_array, effort: Effort) -> Operator | None:
         solution = np.append(0.0, factors.solve(vector[1:] - vector.mean()))
         return solution - solution.mean()
 
-    return solve
+    return SpectralTransform(solve, np.reciprocal)
 
 
-def dense_laplacian(adjacency: csr_array) -> Floats:
-    weights = adjacency.toarray()
-    return np.diag(weights.sum(axis=1)) - weights
+def symmetric_ends(matrix: csr_array, start: Floats, effort: Effort, *, centred: bool, lowest: bool) -> Ends:
+    work = product_work(matrix)
+    return lanczos(matrix.dot, start, effort.work / work, RELAX_AFTER_WORK / work, centred=centred, lowest=lowest)
 
 
 def lambda2_by_factorising(adjacency: csr_array, effort: Effort) -> float | None:
-    if (solve := pseudoinverse(adjacency, effort)) is None:
+    if (inverse := pseudoinverse(adjacency, effort)) is None:
         return None
-    steps = INVERSE_STEPS * (1 if effort.work <= QUICK.work else 10)
-    _, highest = lanczos(solve, start_vector(adjacency.shape[0]), steps, INVERSE_STEPS / 3, centred=True, lowest=False)
+    steps = INVERSE_STEPS if effort.work <= QUICK.work else 10 * INVERSE_STEPS
+    start = start_vector(adjacency.shape[0])
+    _, highest = lanczos(inverse.apply, start, steps, INVERSE_STEPS / 3, centred=True, lowest=False)
     return None if highest is None else 1 / highest
 
 
 def laplacian_ends(adjacency: csr_array, effort: Effort, *, connected: bool) -> Ends:
-    """L's least and greatest eigenvalue on the vectors that sum to zero. Disconnected, the least is 0."""
+    """lambda2 and lambda_max of an undirected graph: the ends of L's spectrum on the vectors that sum to zero."""
     nodes = adjacency.shape[0]
     if nodes <= DENSE_NODES:
         values = np.linalg.eigvalsh(dense_laplacian(adjacency))
-        values = np.delete(values, abs(values).argmin()) if nodes > 1 else values
-        return float(values[0]) if connected else 0.0, float(values[-1])
+        if nodes > 1:
+            values = np.delete(values, abs(values).argmin())
+        return (float(values[0]) if connected else 0.0), float(values[-1])
     lambda2 = lambda2_by_factorising(adjacency, effort) if connected else 0.0
-    if not affordable(adjacency, effort):
+    if FEWEST_USEFUL_STEPS * product_work(adjacency) > effort.work:
         return lambda2, None
-    start = alternating_start(adjacency)
-    wanted = lambda2 is None
-    low, high = matrix_ends(laplacian(adjacency), start, effort, centred=wanted, lowest=wanted)
-    return low if wanted else lambda2, high
+    matrix, start = laplacian(adjacency), alternating_start(adjacency)
+    if lambda2 is None:
+        return symmetric_ends(matrix, start, effort, centred=True, lowest=True)
+    _, lambda_max = symmetric_ends(matrix, start, effort, centred=False, lowest=False)
+    return lambda2, lambda_max
+
+
+def adjacency_ends(adjacency: csr_array, effort: Effort) -> Ends:
+    """The lowest and the highest eigenvalue of a symmetric adjacency."""
+    if adjacency.shape[0] <= DENSE_NODES:
+        values = np.linalg.eigvalsh(adjacency.toarray())
+        return float(values[0]), float(values[-1])
+    start = alternating_start(adjacency) + 1  # The top mode of A has one sign throughout.
+    return symmetric_ends(adjacency, start, effort, centred=False, lowest=True)
+
+
+def lowest_nonzero(adjacency: csr_array, count: int) -> Floats:
+    """The `count` lowest eigenvalues of a large connected graph, with their repeats and without the constant mode."""
+    nodes, matrix = adjacency.shape[0], laplacian(adjacency)
+    transform = pseudoinverse(adjacency, PATIENT) or reflection(matrix, 3 * weighted_degrees(abs(adjacency)).max())
+
+    # A Krylov method can miss repeats of an eigenvalue, so the search goes on until it finds nothing lower.
+    known, lowest, wanted = np.full((1, nodes), nodes**-0.5), np.empty(0), count
+    while True:
+        basis = min(nodes, 2 * wanted + 14)
+        restarts = max(10, int(PATIENT.work / (basis * (product_work(matrix) + 2 * basis * nodes))))
+        start = np.random.default_rng(len(known)).standard_normal(nodes)
+        found = transform.deflated(known).lowest_pairs(
+            start, wanted, basis=basis, restarts=restarts, tolerance=LOWEST_TOLERANCE
+        )
+        if found is None:
+            raise InputError("graph: its lowest eigenvalues did not converge. Ask for fewer.")
+        values, vectors = found
+        if len(lowest) and values[0] >= lowest[-1] - LOWEST_TOLERANCE * abs(lowest[-1]):
+            return lowest
+        known, lowest, wanted = np.vstack([known, vectors.T]), np.sort([*lowest, *values])[:count], 1
+
+
+def extreme_eigenvalues(apply: Operator, size: int, largest: Extreme, work: float, effort: Effort) -> Complexes | None:
+    """Some eigenvalues of an asymmetric operator, among them the one with the largest modulus or real part.
+
+    `apply` takes a vector, or a matrix with vectors in its columns. `work` is its cost for one vector.
+    """
+    if size > DENSE_NODES:
+        if abs(apply(start_vector(size))).max() < ROUNDING:  # ARPACK breaks down on the zero operator.
+            return np.zeros(1, np.complex128)
+        restarts = int(effort.work / (ARNOLDI_VECTORS * (work + 2 * ARNOLDI_VECTORS * size + 50_000)))
+        dense_is_affordable = size**3 <= effort.work
+        if dense_is_affordable:
+            restarts = min(restarts, size // 4)  # More restarts would cost as much as the dense solver.
+        if restarts and (values := arnoldi(apply, size, largest, restarts)) is not None:
+            return values
+        if not dense_is_affordable:
+            return None
+    return np.linalg.eigvals(apply(np.eye(size))).astype(np.complex128)
+
+
+def directed_ends(adjacency: csr_array, effort: Effort) -> Ends:
+    """The least and the greatest real part of a directed graph's eigenvalues, apart from the constant mode's."""
+    nodes, matrix, ceiling = adjacency.shape[0], laplacian(adjacency), degree_bound(adjacency)
+
+    def reflected(states: Floats) -> Floats:
+        # Subtracting the mean moves the constant mode's eigenvalue to 0, and leaves all the others as they are.
+        states = states - matrix @ states / ceiling
+        return states - states.mean(axis=0)
+
+    def scaled(states: Floats) -> Floats:
+        return matrix @ states / ceiling
+
+    low, high = (
+        extreme_eigenvalues(operator, nodes, "real part", product_work(matrix), effort.halved())
+        for operator in (reflected, scaled)
+    )
+    return (
+        None if low is None else ceiling * float(1 - low.real.max()),
+        None if high is None else ceiling * float(high.real.max()),
+    )

@@ -1,6 +1,6 @@
 """Every graph.kind. To add one, subclass Topology or GraphSection and list it here."""
 
-from distlangevin.graphs import changing, regular, sampled, supplied
+from distlangevin.graphs import base, changing, regular, sampled, supplied
 from distlangevin.graphs.sections import GraphSection
 
 __all__ = ["GRAPHS", "GraphSection"]
@@ -25,9 +25,10 @@ SECTIONS: tuple[type[GraphSection], ...] = (
     supplied.GraphFile,
     supplied.GraphObject,
     supplied.Bundled,
-    supplied.Edges,
+    supplied.ListedEdges,
     changing.Exponential,
     changing.OnePeerExponential,
+    base.BaseCycle,
     changing.Cycle,
     changing.Matchings,
     changing.RadiusGraph,

@@ -28,7 +28,7 @@ def round_robin(nodes: int, pairs: Integers) -> Integers:
 
 def first_fit(nodes: int, pairs: Integers) -> Integers:
     """Give each edge in turn the lowest colour that is free at both its ends."""
-    taken = [0] * nodes  # a bit per colour
+    taken = [0] * nodes  # Bit c of an entry is set once the node has an edge of colour c.
     colours = []
     for i, j in zip(*pairs.T.tolist(), strict=True):
         busy = taken[i] | taken[j]

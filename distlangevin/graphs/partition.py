@@ -15,7 +15,7 @@ from distlangevin.section import InputFile, Section, key
 
 Owners = NDArray[np.int32]
 
-LARGE_LATTICE = 50_000  # from here up, straight cuts replace METIS: they are as short, and far cheaper
+LARGE_LATTICE = 50_000  # From this size up, straight cuts are as short as METIS's, and far cheaper to find.
 IMBALANCE = 1.05
 
 

@@ -18,7 +18,8 @@ def lattice(shape: list[int], *, periodic: bool) -> Static:
     nodes = prod(shape)
     check_size(nodes, plan.edges)
 
-    moves = []  # (what to add to a node's id, the nodes that have that neighbour)
+    # Each move is what to add to a node's id to reach a neighbour, and the nodes that have that neighbour.
+    moves = []
     for axis, side in enumerate(plan.shape):
         stride = prod(plan.shape[axis + 1 :])
         steps = [(-1, slice(1, None)), (1, slice(None, -1))]

@@ -8,17 +8,17 @@ import numpy as np
 from pydantic import model_validator
 
 from distlangevin.arrays import Floats, Integers
-from distlangevin.graphs.adjacency import as_static, check_size, from_pairs
+from distlangevin.graphs.adjacency import check_size, from_pairs
 from distlangevin.graphs.graph import Complete, Static
 from distlangevin.graphs.sections import Count, Probability, Topology, nodes_key
 from distlangevin.graphs.wiring import MAX_DEGREE, attached_pairs, regular_pairs, rewired_pairs
 from distlangevin.section import key
 
-GRAPH_STREAM = 0x6772  # keeps these draws apart from others made from the same seed
+GRAPH_STREAM = 0x6772  # This keeps these draws apart from others made from the same seed.
 
 
 def successes(trials: int, probability: float, rng: np.random.Generator) -> Integers:
-    """Which of many coin tosses come up, in time proportional to those that do."""
+    """The indices of the successes among Bernoulli trials, in time proportional to their number."""
     return rng.choice(trials, rng.binomial(trials, probability), replace=False, shuffle=False)
 
 
@@ -30,7 +30,7 @@ def independent_edges(sizes: list[int], probabilities: Floats, rng: np.random.Ge
     for a, b in combinations_with_replacement(range(len(sizes)), 2):
         rows, columns = np.divmod(successes(sizes[a] * sizes[b], probabilities[a, b], rng), sizes[b])
         drawn = np.column_stack([starts[a] + rows, starts[b] + columns])
-        pairs.append(drawn[drawn[:, 0] < drawn[:, 1]])  # within a block, each pair was tossed twice
+        pairs.append(drawn[drawn[:, 0] < drawn[:, 1]])  # Within a block, each pair was drawn in both orders.
     return Static(from_pairs(sum(sizes), np.concatenate(pairs)))
 
 
@@ -106,7 +106,7 @@ class RandomRegular(Sampled):
         graph = Static(from_pairs(self.nodes, regular_pairs(self.nodes, degree, rng)))
         if degree == self.degree:
             return graph
-        return Static(as_static(Complete(self.nodes, 1.0)).adjacency - graph.adjacency)
+        return Static(Complete(self.nodes, 1.0).as_static().adjacency - graph.adjacency)
 
 
 class SmallWorld(Sampled):

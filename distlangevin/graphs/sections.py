@@ -6,9 +6,16 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from distlangevin.errors import InputError, nearest
-from distlangevin.graphs.adjacency import MAX_NODES
+from distlangevin.graphs.adjacency import MAX_NODES, check_weight
 from distlangevin.graphs.graph import Complete, Graph, Static
-from distlangevin.graphs.weights import WEIGHT_RULES, WeightName, WeightRule, complete_weight
+from distlangevin.graphs.weights import (
+    DIRECTED_RULES,
+    WEIGHT_RULES,
+    WeightName,
+    WeightRule,
+    complete_weight,
+    default_rule,
+)
 from distlangevin.section import Section, key
 
 Rules = Mapping[str, WeightRule]
@@ -35,6 +42,7 @@ class GraphSection(Section):
     def build(self, seed: int, rules: Rules = WEIGHT_RULES) -> tuple[Graph, Self]:
         """The weighted graph, and this table with its defaults filled in."""
         graph, resolved = self.resolve(seed).weighted(seed, rules)
+        check_weight(self.strength * graph.lambda_max_bound())
         return (graph if self.strength == 1 else graph.scaled(self.strength)), resolved
 
     def resolve(self, seed: int) -> Self:
@@ -50,13 +58,16 @@ class GraphSection(Section):
 
 
 class Topology(GraphSection):
-    """Fixed undirected edges, weighted by a rule."""
+    """Fixed edges, weighted by a rule."""
 
     weights: WeightName | None = key(
-        "The rule that weights the edges. By default `given` if the graph has weights, else `metropolis`.",
+        "The rule that weights the edges. By default `given` if the graph has weights, else `metropolis`, "
+        "or `in_degree` for a directed graph.",
         None,
     )
-    component: Literal["all", "largest"] = key("`largest` keeps only the largest connected component.", "all")
+    component: Literal["all", "largest"] = key(
+        "`largest` keeps only the largest connected component; of a directed graph, the strongly connected one.", "all"
+    )
 
     def topology(self) -> Static | Complete:
         """The edges, before any rule weights them."""
@@ -68,10 +79,15 @@ class Topology(GraphSection):
 
     def weighted(self, seed: int, rules: Rules) -> tuple[Graph, Self]:
         graph = self.kept_topology()
-        name: WeightName = self.weights or ("given" if isinstance(graph, Static) and graph.weighted else "metropolis")
-        resolved = self.with_defaults(weights=name)
         if isinstance(graph, Complete):
-            return Complete(graph.nodes, complete_weight(name, graph.nodes)), resolved
+            name = self.weights or "metropolis"
+            return Complete(graph.nodes, complete_weight(name, graph.nodes)), self.with_defaults(weights=name)
+        name = self.weights or default_rule(graph)
+        if graph.directed and name not in DIRECTED_RULES:
+            raise InputError(
+                f'graph.weights = "{name}" gives both directions of an edge one weight, so that the mean is kept, '
+                'but in a directed graph an arc need not have a reverse. Use "in_degree", or make the graph undirected.'
+            )
         if name not in rules:
             raise InputError(f"graph.weights: {name!r} is not available here. {nearest(name, rules)}")
-        return rules[name](graph), resolved
+        return rules[name](graph), self.with_defaults(weights=name)

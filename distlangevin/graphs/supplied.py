@@ -63,7 +63,7 @@ class Bundled(Topology):
         return graph_from_object(getattr(networkx, f"{self.name}_graph")(), weight=False)
 
 
-class Edges(Topology):
+class ListedEdges(Topology):
     """Edges written in the config, between particles numbered from 0."""
 
     kind: ClassVar[str] = "edges"

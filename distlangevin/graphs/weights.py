@@ -19,11 +19,13 @@ WeightName = Literal[
     "metropolis",
     "hastings",
     "max_degree",
+    "in_degree",
     "best_constant",
     "fastest_mixing",
     "fastest_averaging",
 ]
 
+DIRECTED_RULES = "in_degree", "max_degree", "unit", "given"  # The other rules need symmetric weights.
 NO_GIVEN_WEIGHTS = 'graph.weights = "given", but this graph carries no weights. Use "unit" or "metropolis".'
 
 
@@ -64,6 +66,16 @@ def max_degree(graph: Static) -> Static:
     return constant(graph, 1.0 / max(1, degrees(graph.adjacency).max()))
 
 
+def in_degree(graph: Static) -> Static:
+    """Each particle gives equal weight to itself and to each one that sends to it."""
+    counts = degrees(graph.adjacency)
+    weighted = reweighted(graph, np.repeat(1 / (1 + counts), counts))
+    # On an undirected graph these weights are symmetric only if neighbours have equal degrees.
+    if graph.directed or np.array_equal(counts.repeat(counts), counts[graph.adjacency.indices]):
+        return weighted
+    return replace(weighted, directed=True)
+
+
 def best_constant(graph: Static) -> Static:
     if graph.adjacency.nnz == 0:
         return graph
@@ -79,8 +91,14 @@ def best_constant(graph: Static) -> Static:
 
 
 WEIGHT_RULES: dict[str, WeightRule] = {
-    rule.__name__: rule for rule in (unit, given, metropolis, hastings, max_degree, best_constant)
+    rule.__name__: rule for rule in (unit, given, metropolis, hastings, max_degree, in_degree, best_constant)
 }
+
+
+def default_rule(graph: Static) -> WeightName:
+    if graph.weighted:
+        return "given"
+    return "in_degree" if graph.directed else "metropolis"
 
 
 def complete_weight(name: WeightName, nodes: int) -> float:

@@ -7,7 +7,7 @@ from distlangevin.jit.bind import bind
 from distlangevin.jit.kernel import kernel
 from distlangevin.noise import uniform_pair
 
-MAX_DEGREE = 1000  # looking an edge up scans a node's neighbours
+MAX_DEGREE = 1000  # Looking an edge up scans a node's neighbours, so the time grows with the degree.
 
 
 def regular_pairs(nodes: int, degree: int, rng: np.random.Generator) -> Integers:
@@ -75,7 +75,7 @@ def _switch(seed: int, partners: Integers, neighbours: Integers) -> None:
                 freed, other_freed = partners[end], partners[other]
                 _join(partners, neighbours, end, other)
                 _join(partners, neighbours, freed, other_freed)
-                end = freed  # only this second edge can be faulty
+                end = freed  # Only this second edge can be a loop or a repeat.
 
 
 @kernel
@@ -83,7 +83,7 @@ def _rewire(seed: int, moved: Integers, degrees: Integers, targets: Integers) ->
     (nodes, half), draw = targets.shape, 0
     for edge in moved:
         node, place = edge // half, edge % half
-        while degrees[node] < nodes - 1:  # a node that is linked to all has nowhere to move an edge to
+        while degrees[node] < nodes - 1:  # A node that is linked to all has nowhere to move an edge to.
             other, draw = _pick(seed, draw, nodes), draw + 1
             if other != node and not _links(targets, node, other) and not _links(targets, other, node):
                 degrees[targets[node, place]] -= 1
@@ -97,7 +97,7 @@ def _attach(seed: int, attach: int, chosen_by: Integers, ends: Integers) -> None
     draw = 0
     for edge in range(attach, len(ends) // 2):
         node, earlier = ends[2 * edge], 2 * (edge - edge % attach)
-        while True:  # a node holds as many of the earlier ends as its degree
+        while True:  # A node holds as many of the earlier ends as its degree, so the choice is in proportion to it.
             other, draw = ends[_pick(seed, draw, earlier)], draw + 1
             if chosen_by[other] != node:
                 break

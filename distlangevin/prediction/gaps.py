@@ -30,11 +30,12 @@ def gaps(problem: Problem, ranks: int) -> dict[str, Any]:
     lowest, spread = _lowest(problem), adjacency_spread(problem.graph)
     unknown = Figure(None, graph.reason or "it did not converge within the solver's limit")
     of_mean = None if problem.fixed else "of the mean graph's symmetric part, with no link down"
+    of_spectrum = "real parts" if problem.graph.directed and not problem.graph.changing else of_mean
     figures = {
-        "algebraic_connectivity": unknown if graph.lambda2 is None else Figure(graph.lambda2, of_mean),
+        "algebraic_connectivity": unknown if graph.lambda2 is None else Figure(graph.lambda2, of_spectrum),
         "mixing_gap": unknown if graph.slem is None else Figure(1 - graph.slem, NO_MIXING if graph.slem >= 1 else None),
         **(dict.fromkeys(GENERATOR, unknown) if lowest is None else _generator(problem, lowest)),
-        "laplacian_eigenvalues": unknown if lowest is None else Figure(lowest, of_mean),
+        "laplacian_eigenvalues": unknown if lowest is None else Figure(lowest, of_spectrum),
         "spread": unknown if spread is None else Figure(spread, of_mean),
         "proposition_2_rate": unknown if spread is None else _proposition_2(graph.nodes, spread),
         "strong_convexity_bound": _convexity(problem),
@@ -71,7 +72,8 @@ def _generator(problem: Problem, mu: Floats) -> dict[str, Figure]:
         return dict.fromkeys(GENERATOR, Figure(None, str(error).rstrip(".")))
     convex = problem.curvature is not None and problem.curvature.convexity is not None
     labels = [] if quadratic else [LINEARISED if convex else "linearised at one minimum, so blind to barriers"]
-    labels += [] if problem.fixed else ["on the mean graph"]
+    if not problem.fixed:
+        labels.append("on the mean graph")
     known_up_to = np.inf
     if len(expansion.hessians) == 1:
         hessian = expansion.signs[:, None] * expansion.hessians[0]

@@ -1,6 +1,5 @@
 """What crosses between ranks, from the same layouts that a run uses."""
 
-from dataclasses import asdict
 from math import gcd
 from typing import Any
 
@@ -9,7 +8,6 @@ import numpy as np
 from distlangevin.arrays import Integers
 from distlangevin.engine.layout import Layout, Stored, layouts
 from distlangevin.errors import InputError
-from distlangevin.graphs.graph import Complete, Radius, Scheduled
 from distlangevin.graphs.partition import cut_edges
 from distlangevin.problem.problem import Problem
 
@@ -18,9 +16,8 @@ COUNTERS = "edge_messages", "halo_states", "mpi_messages", "mpi_bytes"
 
 
 def graph_summary(problem: Problem, owners: Integers) -> dict[str, Any]:
-    figures = {name: value for name, value in asdict(problem.spectrum).items() if name != "lambda_max_bound"}
     weights = getattr(problem.config.graph, "weights", None) or problem.config.graph.kind
-    return figures | {
+    return problem.spectrum.summary() | {
         "cut_edges": cut_edges(problem.graph, owners) if owners.any() else 0,
         "weights": weights,
     }
@@ -37,11 +34,7 @@ class Traffic:
 
     def __init__(self, problem: Problem, owners: Integers, ranks: int) -> None:
         graph, saver = problem.graph, problem.config.communication
-        assert not isinstance(graph, Radius)
-        if isinstance(graph, Complete):
-            arcs = [graph.nodes * (graph.nodes - 1)]
-        else:
-            arcs = [layer.nnz for layer in (graph.layers if isinstance(graph, Scheduled) else [graph.adjacency])]
+        arcs = graph.arc_counts()
         self.every, self.arcs = saver.every, np.array(arcs)
         self.state_bytes = 8 * problem.objective.dim * len(problem.config.dynamics.sent)
         # By sending rank and layer: the states that leave, and the messages that they leave in.

@@ -11,7 +11,6 @@ from distlangevin.config.schema import Config
 from distlangevin.design.rules import DESIGNED_WEIGHT_RULES
 from distlangevin.engine.settings import Job
 from distlangevin.engine.start import Normal, Start, Uniform
-from distlangevin.graphs.adjacency import as_static
 from distlangevin.graphs.graph import Complete, Graph, Radius, Static
 from distlangevin.graphs.kinds import GraphSection
 from distlangevin.graphs.spectrum import Spectrum, spectrum
@@ -82,7 +81,7 @@ def assemble(config: Config, *, patient: bool = False) -> Problem:
     """Build the objects, and fill in the defaults that depend on them. The rule stays as it was given."""
     graph, graph_section, figures = reused("graph", _build_graph, config.graph, config.seed, patient)
     if isinstance(graph, Complete) and config.communication.drop:
-        graph = as_static(graph)  # links that fail one by one must be stored one by one
+        graph = graph.as_static()  # links that fail one by one must be stored one by one
     elif isinstance(graph, Complete) and not graph.weight:
         graph = Static(csr_array((graph.nodes, graph.nodes)))  # with no weight there is nothing to send
     objective, curvature = reused("objective", _build_objective, config.objective, graph.nodes, config.seed)
@@ -91,12 +90,7 @@ def assemble(config: Config, *, patient: bool = False) -> Problem:
     record = config.record
     if isinstance(graph, Radius) and record.cluster_distance is None:
         record = record.model_copy(update={"cluster_distance": float(graph.radii[-1])})
-    notes = [*getattr(graph, "notes", ()), *objective.notes]
-    if (figures.components or 0) > 1 and figures.edges:
-        notes.append(
-            f"The graph has {figures.components} components, so consensus across them is impossible and "
-            'lambda2 = 0. graph.component = "largest" keeps just the largest.'
-        )
+    notes = [*graph.notes, *objective.notes, *figures.notes()]
     config = replace(config, graph=graph_section, init=start, record=record)
     problem = Problem(config, graph, figures, objective, curvature, tuple(notes))
     config.objective.verify(objective, problem.positions, graph.nodes)

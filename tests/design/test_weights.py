@@ -16,8 +16,8 @@ from design.reference import (
     static,
 )
 
-from distlangevin.design.edges import Edges
-from distlangevin.design.modes import Modes
+from distlangevin.design.edges import EdgeList
+from distlangevin.design.modes import LaplacianModes
 from distlangevin.design.rules import DESIGNED_WEIGHT_RULES
 from distlangevin.files.graphs import read_graph
 from distlangevin.graphs.graph import Static
@@ -103,9 +103,9 @@ def test_connectivity_of_a_long_path():
 
 @pytest.mark.parametrize("network", [nx.grid_2d_graph(21, 23), nx.random_regular_graph(12, 800, seed=0)])
 def test_sparse_modes_match_the_dense_ones(network):
-    edges = Edges.of(static(network).adjacency)
+    edges = EdgeList.of(static(network).adjacency)
     weights = np.random.default_rng(0).uniform(0.5, 2, len(edges))
-    values, vectors = Modes(edges)(weights)
+    values, vectors = LaplacianModes(edges)(weights)
     matrix = edges.dense_laplacian(weights)
     assert values == pytest.approx(np.linalg.eigvalsh(matrix)[1 : len(values) + 1])
     assert matrix @ vectors == pytest.approx(vectors * values, abs=1e-4)

@@ -8,7 +8,6 @@ import pytest
 from pydantic import ValidationError
 
 from distlangevin.errors import InputError
-from distlangevin.graphs.adjacency import as_static
 from distlangevin.graphs.graph import Scheduled
 from distlangevin.graphs.kinds import GRAPHS
 from distlangevin.graphs.matchings import split_into_matchings
@@ -85,7 +84,7 @@ def test_random_matchings_contract_as_the_expected_square_does(build, base, prob
     ],
 )
 def test_matchings_cover_each_edge_once(build, kind, nodes, most):
-    adjacency = as_static(build(kind, nodes=nodes)).adjacency
+    adjacency = build(kind, nodes=nodes).as_static().adjacency
     layers = split_into_matchings(adjacency)
     assert len(layers) <= most
     assert all(np.diff(layer.indptr).max() == 1 and (layer != layer.T).nnz == 0 for layer in layers)

@@ -7,7 +7,6 @@ import pytest
 from pydantic import ValidationError
 
 from distlangevin.errors import InputError
-from distlangevin.graphs.adjacency import as_static
 from distlangevin.graphs.graph import Complete
 from distlangevin.graphs.kinds import GRAPHS
 
@@ -32,7 +31,7 @@ def check_canonical(adjacency):
 
 
 def check_same(graph, reference):
-    adjacency = as_static(graph).adjacency
+    adjacency = graph.as_static().adjacency
     check_canonical(adjacency)
     expected = nx.to_numpy_array(reference, nodelist=sorted(reference))
     np.fill_diagonal(expected, 0)
@@ -71,7 +70,7 @@ def test_complete_graphs_store_no_edges(build):
     assert build("mean_field", nodes=10**7 + 1, strength=2) == Complete(10**7 + 1, 2e-7)
     assert build("complete", nodes=10, weights="fastest_mixing") == Complete(10, 0.1)
     with pytest.raises(InputError, match="limited to"):
-        as_static(Complete(10**7, 1.0))
+        Complete(10**7, 1.0).as_static()
 
 
 @pytest.mark.parametrize("kind", RANDOM)

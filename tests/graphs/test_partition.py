@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 
-from distlangevin.graphs.adjacency import as_static
 from distlangevin.graphs.graph import Scheduled, Static
 from distlangevin.graphs.partition import Block, Metis, cut_edges
 
@@ -23,7 +22,7 @@ TABLES = [
 @pytest.mark.parametrize(("kind", "keys"), TABLES)
 def test_parts_are_balanced_repeatable_and_found_silently(build, capfd, kind, keys):
     graph = build(kind, **keys)
-    layers = graph.layers if isinstance(graph, Scheduled) else [as_static(graph).adjacency]
+    layers = graph.layers if isinstance(graph, Scheduled) else [graph.as_static().adjacency]
     weights = sum(layer.toarray() for layer in layers)
     for parts in 1, 2, 3, 7, 19, 64:
         owners = Metis().owners(graph, parts)

@@ -8,14 +8,14 @@ from scipy.sparse import block_diag, csr_array
 from scipy.spatial import Delaunay
 
 from distlangevin.errors import InputError
-from distlangevin.graphs.adjacency import as_static, from_pairs
+from distlangevin.graphs.adjacency import from_pairs
 from distlangevin.graphs.eigensolver import PATIENT, worth_factorising
 from distlangevin.graphs.graph import Static
 from distlangevin.graphs.spectrum import adjacency_spread, eigenvalues, lowest_eigenvalues, spectrum
 
 
 def check_against_dense(graph):
-    weights = as_static(graph).adjacency.toarray()
+    weights = graph.as_static().adjacency.toarray()
     values = np.linalg.eigvalsh(np.diag(weights.sum(axis=1)) - weights)
     others = np.delete(values, abs(values).argmin())
     found = spectrum(graph)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from distlangevin.graphs.adjacency import as_static
+from distlangevin.errors import InputError
 from distlangevin.graphs.graph import Complete
 from distlangevin.graphs.spectrum import spectrum
 from distlangevin.graphs.weights import WEIGHT_RULES
@@ -49,5 +49,22 @@ def test_metropolis_at_degrees_that_fill_an_integer_type(build, nodes):
 
 @pytest.mark.parametrize("rule", sorted(set(WEIGHT_RULES) - {"given"}))
 def test_complete_graphs_get_the_weight_that_the_rule_would_give(build, rule):
-    stored = WEIGHT_RULES[rule](as_static(Complete(7, 1.0)))
+    stored = WEIGHT_RULES[rule](Complete(7, 1.0).as_static())
     np.testing.assert_allclose(stored.adjacency.data, build("complete", nodes=7, weights=rule).weight)
+
+
+@pytest.mark.parametrize(
+    ("kind", "keys"),
+    [
+        ("ring", {"nodes": 5, "strength": 1e308}),
+        ("complete", {"nodes": 5, "weights": "unit", "strength": 1e308}),
+        ("one_peer_exponential", {"nodes": 5, "strength": 1e200}),
+        ("edges", {"edges": [[0, 1, 1e308], [1, 2, 1e308]]}),
+        ("edges", {"edges": [[0, 1, -1e200]]}),
+        ("matchings", {"nodes": 5, "weight": 1e308, "probabilities": 0.5}),
+        ("radius", {"nodes": 5, "radii": [1], "values": [1e308], "normalize": "row"}),
+    ],
+)
+def test_weights_that_would_overflow_are_refused(build, kind, keys):
+    with pytest.raises(InputError, match="add up to more than the limit"):
+        build(kind, **keys)
