@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 MAX_NODES = 100_000_000
 MAX_EDGES = 200_000_000
-MAX_WEIGHT = 1e50  # The theory takes powers of the weights, which must not overflow.
+MIN_WEIGHT, MAX_WEIGHT = 1e-100, 1e50  # The solvers take powers and inverses of the weights, which must not overflow.
 
 
 def check_size(nodes: float, edges: float) -> None:
@@ -25,11 +25,11 @@ def check_size(nodes: float, edges: float) -> None:
 
 
 def check_weight(total: float) -> None:
-    """Refuse weights whose sum around a node is so large that arithmetic on them would overflow."""
-    if not total <= MAX_WEIGHT:
+    """Refuse a graph whose largest sum of weights around an edge is so extreme that arithmetic on it would overflow."""
+    if total != 0 and not MIN_WEIGHT <= total <= MAX_WEIGHT:
         raise InputError(
-            f"graph: the weights around a particle add up to more than the limit of {MAX_WEIGHT:g}. "
-            "Lower graph.strength, or the weights themselves."
+            f"graph: the weights are out of range. Around the heaviest edge they must add up to between {MIN_WEIGHT:g} "
+            f"and {MAX_WEIGHT:g}. Change graph.strength, or the weights themselves."
         )
 
 

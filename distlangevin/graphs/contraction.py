@@ -5,10 +5,17 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.sparse import csr_array, diags_array, vstack
 
-from distlangevin.arrays import Floats
 from distlangevin.graphs.adjacency import component_labels, degrees, laplacian, weighted_sum
 from distlangevin.graphs.closed_forms import circulant_eigenvalues
-from distlangevin.graphs.eigensolver import ROUNDING, Effort, extreme_eigenvalues, laplacian_ends, product_work
+from distlangevin.graphs.eigensolver import (
+    ROUNDING,
+    Effort,
+    block_laplacians,
+    disagreement_operator,
+    extreme_eigenvalues,
+    laplacian_ends,
+    product_work,
+)
 from distlangevin.graphs.graph import Graph, Scheduled
 
 
@@ -39,15 +46,7 @@ def period_radius(adjacencies: Sequence[csr_array], effort: Effort) -> float | N
     if len(factors) == len(adjacencies):
         return float(abs(np.prod(factors, axis=0)).max(initial=0))
 
-    laplacians = [laplacian(adjacency) for adjacency in adjacencies]
-
-    def period(states: Floats) -> Floats:
-        for matrix in laplacians:
-            states = states - matrix @ states
-        # Subtracting the mean moves the constant mode's eigenvalue to 0. It leaves the others as they are, whether
-        # or not the rounds keep the mean.
-        return states - states.mean(axis=0)
-
+    period = disagreement_operator(*block_laplacians(adjacencies))
     values = extreme_eigenvalues(period, adjacencies[0].shape[0], "modulus", work, effort)
     return None if values is None else float(abs(values).max())
 

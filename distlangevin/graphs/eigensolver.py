@@ -3,7 +3,7 @@
 Effort is counted in operations and never by the clock, so the same graph always gives the same answer.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -12,7 +12,14 @@ from scipy.sparse import csr_array, diags_array, sparray
 
 from distlangevin.arrays import Floats, Integers
 from distlangevin.errors import InputError
-from distlangevin.graphs.adjacency import degree_bound, laplacian, weighted_degrees
+from distlangevin.graphs.adjacency import (
+    component_labels,
+    degree_bound,
+    from_arcs,
+    laplacian,
+    weighted_degrees,
+    weighted_sum,
+)
 from distlangevin.graphs.krylov import (
     ARNOLDI_VECTORS,
     Complexes,
@@ -250,21 +257,48 @@ def extreme_eigenvalues(apply: Operator, size: int, largest: Extreme, work: floa
     return np.linalg.eigvals(apply(np.eye(size))).astype(np.complex128)
 
 
+def block_laplacians(adjacencies: Sequence[csr_array]) -> tuple[list[csr_array], Integers | slice]:
+    """The Laplacians without their entries between strong components, and one component that hears from no other.
+
+    Those entries change no eigenvalue of a Laplacian or of a product of them, since all are block triangular. They
+    do create Jordan blocks, on which rounding errors move the computed eigenvalues far from the true ones.
+    """
+    laplacians = [laplacian(adjacency) for adjacency in adjacencies]
+    arcs = weighted_sum([abs(adjacency) for adjacency in adjacencies], np.ones(len(adjacencies)))
+    labels = component_labels(arcs)
+    if not labels.any():
+        return laplacians, slice(None)
+
+    def diagonal_blocks(matrix: csr_array) -> csr_array:
+        entries = matrix.tocoo()
+        inside = labels[entries.row] == labels[entries.col]
+        return from_arcs(len(labels), entries.row[inside], entries.col[inside], entries.data[inside])
+
+    receivers, senders = labels[np.array(arcs.nonzero())]
+    sources = np.setdiff1d(labels, receivers[receivers != senders])
+    return [diagonal_blocks(matrix) for matrix in laplacians], np.flatnonzero(labels == sources[0])
+
+
+def disagreement_operator(laplacians: Sequence[csr_array], source: Integers | slice) -> Operator:
+    """The product of I - L over `block_laplacians`, with the constant mode's eigenvalue moved from 1 to 0."""
+
+    def apply(states: Floats) -> Floats:
+        for matrix in laplacians:
+            states = states - matrix @ states
+        # This is Wielandt's deflation. It leaves the other eigenvalues as they are, even if the mean is not kept.
+        states[source] -= states[source].mean(axis=0)
+        return states
+
+    return apply
+
+
 def directed_ends(adjacency: csr_array, effort: Effort) -> Ends:
     """The least and the greatest real part of a directed graph's eigenvalues, apart from the constant mode's."""
-    nodes, matrix, ceiling = adjacency.shape[0], laplacian(adjacency), degree_bound(adjacency)
-
-    def reflected(states: Floats) -> Floats:
-        # Subtracting the mean moves the constant mode's eigenvalue to 0, and leaves all the others as they are.
-        states = states - matrix @ states / ceiling
-        return states - states.mean(axis=0)
-
-    def scaled(states: Floats) -> Floats:
-        return matrix @ states / ceiling
-
+    ceiling = degree_bound(adjacency)
+    [matrix], source = block_laplacians([adjacency / ceiling])
     low, high = (
-        extreme_eigenvalues(operator, nodes, "real part", product_work(matrix), effort.halved())
-        for operator in (reflected, scaled)
+        extreme_eigenvalues(operator, adjacency.shape[0], "real part", product_work(matrix), effort.halved())
+        for operator in (disagreement_operator([matrix], source), matrix.dot)
     )
     return (
         None if low is None else ceiling * float(1 - low.real.max()),

@@ -20,6 +20,7 @@ from distlangevin.graphs.eigensolver import (
     QUICK,
     Effort,
     adjacency_ends,
+    block_laplacians,
     dense_laplacian,
     directed_ends,
     laplacian_ends,
@@ -166,7 +167,8 @@ def complex_eigenvalues(graph: Static | Complete) -> Complexes:
     values = circulant_eigenvalues(adjacency)
     if values is None:
         check_dense_size(graph.nodes, MAX_DENSE_DIRECTED_NODES)
-        values = np.linalg.eigvals(dense_laplacian(adjacency)).astype(np.complex128)
+        [matrix], _ = block_laplacians([adjacency])
+        values = np.linalg.eigvals(matrix.toarray()).astype(np.complex128)
     values[abs(values) < 1e-13 * graph.lambda_max_bound()] = 0
     return np.sort(values)
 

@@ -76,6 +76,13 @@ def test_a_graph_that_is_not_strongly_connected_says_so(build):
     assert build(**table, component="largest").names == [2, 3, 4]
 
 
+@pytest.mark.parametrize("nodes", [60, 500])
+def test_a_one_way_path_has_the_eigenvalues_on_its_diagonal(build, nodes):
+    # R and C are triangular, with one 1 on the diagonal and otherwise 1/2, in a single Jordan block.
+    found = spectrum(build("edges", edges=[[i, i + 1] for i in range(nodes - 1)], directed=True))
+    assert [found.lambda2, found.lambda_max, found.slem, found.push_slem] == pytest.approx([0.5] * 4)
+
+
 def test_the_rounds_of_a_directed_cycle_multiply_in_their_order(build):
     rounds = [[[0, 1], [0, 2], [3, 2]], [[2, 3], [1, 3], [1, 0], [2, 1]], [[3, 0], [2, 0], [3, 1]]]
     tables = [{"kind": "edges", "edges": arcs, "nodes": 4, "directed": True} for arcs in rounds]

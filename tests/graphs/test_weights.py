@@ -57,6 +57,7 @@ def test_complete_graphs_get_the_weight_that_the_rule_would_give(build, rule):
     ("kind", "keys"),
     [
         ("ring", {"nodes": 5, "strength": 1e308}),
+        ("ring", {"nodes": 5, "strength": 1e-200}),
         ("complete", {"nodes": 5, "weights": "unit", "strength": 1e308}),
         ("one_peer_exponential", {"nodes": 5, "strength": 1e200}),
         ("edges", {"edges": [[0, 1, 1e308], [1, 2, 1e308]]}),
@@ -66,5 +67,5 @@ def test_complete_graphs_get_the_weight_that_the_rule_would_give(build, rule):
     ],
 )
 def test_weights_that_would_overflow_are_refused(build, kind, keys):
-    with pytest.raises(InputError, match="add up to more than the limit"):
+    with pytest.raises(InputError, match="weights are out of range"):
         build(kind, **keys)
