@@ -29,7 +29,6 @@ from distlangevin.experiment.resume import EarlierRun, earlier_run, open_keys
 from distlangevin.experiment.signals import Signals
 from distlangevin.experiment.summary import closing_summary, opening_summary
 from distlangevin.experiment.totals import RunningTotals
-from distlangevin.graphs.graph import Radius
 from distlangevin.prediction.accounting import accounting
 from distlangevin.problem.problem import Problem
 from distlangevin.problem.tuning import prepare
@@ -110,7 +109,7 @@ class Root:
         self.summary = opening_summary(problem, self.owners, ranks, step) | description
         if request.announce is not None:
             request.announce(self.summary, self.config.plain())
-        regional = isinstance(problem.graph, Radius) and problem.config.partition.kind == "metis" and ranks > 1
+        regional = problem.graph.follows_positions and problem.config.partition.kind == "metis" and ranks > 1
         start = None if problem.start.on_root else problem.start
         return Plan(problem.job, start, saves, checkpoint is not None, regional, step, clock)
 

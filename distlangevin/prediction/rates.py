@@ -4,7 +4,7 @@ import numpy as np
 
 from distlangevin.arrays import Floats
 from distlangevin.dynamics.rule import Rule
-from distlangevin.graphs.graph import Radius, Scheduled
+from distlangevin.graphs.graph import Radius
 from distlangevin.prediction.figures import Figure
 from distlangevin.problem.problem import Problem
 from distlangevin.theory.blocks import by_coordinate, coordinates_separate, whole
@@ -20,7 +20,7 @@ LINEARISED = "linearised at the optimum"
 
 def obstacle(problem: Problem) -> str | None:
     """Why no linear theory describes this run, if none does."""
-    if isinstance(problem.graph, Radius):
+    if problem.graph.follows_positions:
         return "a radius graph changes with the particles' positions"
     if not problem.config.dynamics.linear:
         return "the rule is not linear"
@@ -42,8 +42,7 @@ def _adds_up(rule: Rule, dim: int) -> bool:
 
 
 def has_random_links(problem: Problem) -> bool:
-    drawn = isinstance(problem.graph, Scheduled) and problem.graph.schedule != "cycle"
-    return drawn or bool(problem.config.communication.drop)
+    return problem.graph.random or bool(problem.config.communication.drop)
 
 
 def hessian_entries(problem: Problem) -> int:
