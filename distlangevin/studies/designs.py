@@ -1,7 +1,7 @@
 """From a config or a graph to a design, its files, and the keys that run it."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,6 @@ from distlangevin.config.schema import Config
 from distlangevin.design.goals import Design, check_keys, design, write_design
 from distlangevin.design.rules import DESIGNED_WEIGHT_RULES
 from distlangevin.errors import InputError, explain
-from distlangevin.graphs.adjacency import as_static
 from distlangevin.graphs.graph import Complete, Static
 from distlangevin.graphs.partition import cut_edges
 from distlangevin.graphs.sections import Topology
@@ -45,17 +44,16 @@ def make_design(
     if path is not None:
         _check_destination(path, config, [Path(source)] if isinstance(source, str | Path) else [], overwrite)
     graph = _starting_graph(config)
-    found = design(as_static(graph), section, *_placement(config, graph))
+    found = design(graph.as_static(), section, *_placement(config, graph))
     if path is None and fresh_folder:
         name = "design.json" if section.goal == "matchings" else "design.graphml"
         path = new_folder(document.name) / name
     tables = {} if path is None else _write(found, path.absolute())
-    figures = asdict(spectrum(found.graph, patient=True))
-    summary = {name: figure for name, figure in figures.items() if name != "lambda_max_bound"} | {
+    summary = spectrum(found.graph, patient=True).summary() | {
         "cut_edges": 0 if found.owners is None else cut_edges(found.graph, found.owners),
         "goal": section.goal,
         **{name: getattr(found, name) for name in ("measure", "value", "bound", "shortfall")},
-        "notes": [*dict.fromkeys([*getattr(graph, "notes", ()), *found.notes])],
+        "notes": [*dict.fromkeys([*graph.notes, *found.notes])],
         "config": tables,
     }
     return Designed(found, strict(summary), tables)
@@ -71,7 +69,7 @@ def _starting_graph(config: Config) -> Static | Complete:
         )
     if section.weights is None or section.weights in DESIGNED_WEIGHT_RULES:
         return section.kept_topology()
-    graph = section.weighted(config.seed, WEIGHT_RULES)[0]
+    graph, _ = section.weighted(config.seed, WEIGHT_RULES)
     assert isinstance(graph, Static | Complete)
     return graph
 
@@ -99,7 +97,8 @@ def _check_destination(path: Path, config: Config, sources: list[Path], overwrit
     if path.is_dir() or not path.parent.is_dir():
         raise InputError(f"{path} is not a place for a file. Name a file in a folder that exists.")
     inputs = [file for file in (*sources, *_files_in(config.as_dict())) if file.exists()]
-    for target in filter(Path.exists, [path, *[_placement_file(path)] * config.design.placed]):
+    targets = [path, _placement_file(path)] if config.design.placed else [path]
+    for target in filter(Path.exists, targets):
         if any(map(target.samefile, inputs)):
             raise InputError(f"{target} is an input of this design. Choose another name with -o.")
         if not overwrite:
@@ -116,7 +115,7 @@ def _files_in(table: Mapping[str, Any]) -> Iterator[Path]:
 
 def _write(found: Design, path: Path) -> dict[str, Any]:
     write_design(found, path)
-    tables = {"graph": {"kind": "file" if isinstance(found.graph, Static) else "matchings", "path": str(path)}}
+    tables = {"graph": {"kind": "matchings" if found.graph.changing else "file", "path": str(path)}}
     if found.owners is not None:
         try:
             np.save(_placement_file(path), found.owners)

@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING, Any
 
 from distlangevin.arrays import Floats
 from distlangevin.config.document import read
-from distlangevin.graphs.graph import Static
 from distlangevin.report.style import colour, new_figure
 from distlangevin.studies.reproduce.drawing import draw_band, draw_histograms, finish
 from distlangevin.studies.reproduce.estimates import Estimate, band, ratio
@@ -31,8 +30,7 @@ EARLY_STEP, EARLY_WINDOW = 100, 500
 def weakened_barbell() -> Floats:
     """The short barbell with the middle edge of its bridge all but cut."""
     graph, _ = read(CONFIG).validated().graph.build(seed=0)
-    assert isinstance(graph, Static)
-    weights, middle = graph.adjacency.toarray(), graph.nodes // 2
+    weights, middle = graph.arcs().toarray(), graph.nodes // 2
     weights[[middle - 1, middle], [middle, middle - 1]] *= WEAKENING
     return weights
 
