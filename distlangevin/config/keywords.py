@@ -11,6 +11,8 @@ class Objects(TypedDict, total=False):
     data: Any
     value: Callable[..., Any] | None
     gradient: Callable[..., Any] | None
+    prox: Callable[..., Any] | None
+    penalty: Callable[..., Any] | None
     init: Any
 
 
@@ -20,6 +22,8 @@ KEYS = {
     "data": "objective.data",
     "value": "objective.value",
     "gradient": "objective.gradient",
+    "prox": "objective.prox",
+    "penalty": "objective.penalty",
     "init": "init",
 }
 IMPLIED = {"graph": {"graph.kind": "object"}, "gradient": {"objective.kind": "python"}}

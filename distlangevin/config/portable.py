@@ -78,8 +78,8 @@ def portable(config: Config) -> Portable:
                 if sparse.issparse(table.features):
                     parts = dict(np.load(io.BytesIO(_saved(sparse.save_npz, table.features, compressed=False))))
                 objective[name] = attach(f"input-{name}.npz", _saved(np.savez, **parts, y=table.target))
-    for name in ("value", "gradient"):
-        if name in objective:  # code cannot be saved, so the file can only name it
+    for name in ("value", "gradient", "prox", "penalty"):
+        if callable(objective.get(name)):  # code cannot be saved, so the file can only name it
             objective[name] = getattr(objective[name], "__name__", "a Python object")
     return Portable(tables, attachments)
 

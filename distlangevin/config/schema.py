@@ -18,7 +18,7 @@ from distlangevin.errors import InputError, nearest
 from distlangevin.graphs.kinds import GRAPHS, GraphSection
 from distlangevin.graphs.partition import PARTITIONS, Partition
 from distlangevin.objectives.kinds import OBJECTIVES
-from distlangevin.objectives.objective import ObjectiveSection
+from distlangevin.objectives.section import ObjectiveSection
 from distlangevin.section import Section, key
 
 AnySection = TypeVar("AnySection", bound=Section)

@@ -51,6 +51,8 @@ def closing_summary(
         "status": status,
         "message": message,
         "steps": step,
-        "final": final | {"mean": mean} | (problem.objective.score(mean) if np.isfinite(mean).all() else {}),
+        "final": final
+        | {"mean": mean}
+        | (problem.objective.score(mean, problem.graph.nodes) if np.isfinite(mean).all() else {}),
         **{name: part for name, part in totals.items() if name != "work"},
     }

@@ -1,23 +1,24 @@
 """From a table, as the user names it, to a sharded regression."""
 
 from abc import abstractmethod
-from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
-from pydantic import AfterValidator, ValidationInfo
+from pydantic import AfterValidator, ValidationInfo, model_validator
 from scipy import sparse
 
 from distlangevin.arrays import Floats
 from distlangevin.errors import InputError
 from distlangevin.files.data_sets import READING_KEYS, abridged, read_data_set
 from distlangevin.files.tables import Table
-from distlangevin.objectives.objective import Objective, ObjectiveSection
+from distlangevin.objectives.batches import Estimator
+from distlangevin.objectives.losses import LOGISTIC, SQUARED, Loss
+from distlangevin.objectives.objective import Objective
 from distlangevin.objectives.products import has_long_columns
 from distlangevin.objectives.regression import Regression
-from distlangevin.objectives.shards import Shards, logistic_loss, squared_loss
+from distlangevin.objectives.section import ObjectiveSection
+from distlangevin.objectives.shards import Shards
 from distlangevin.objectives.splits import Split, deal
 from distlangevin.section import beside_config, key
 
@@ -31,10 +32,10 @@ Source = Annotated[Any, AfterValidator(_locate)]
 
 
 class DataSection(ObjectiveSection):
-    loss: ClassVar[Callable[[float, float], tuple[float, float]]]
+    loss: ClassVar[Loss]
 
     data: Source = key("A LIBSVM, CSV or .npz file, or `sklearn:NAME`. From Python, also (X, y) or a DataFrame.")
-    test_data: Source = key("Held-out rows, laid out like `data`, on which the final mean is scored.", None)
+    test_data: Source = key("Held-out rows, laid out like `data`, on which the mean particle is scored.", None)
     target: str | int | None = key("A column's name or index; the last if not given.", None)
     features: list[str | int] | None = key("Columns' names or indices; all others if not given.", None)
     skip_rows: int = key("Lines of preamble to skip.", 0, ge=0)
@@ -47,14 +48,29 @@ class DataSection(ObjectiveSection):
     split: Split = key("How rows are dealt to particles. `shared` gives every row to all.", "contiguous")
     concentration: float = key("Of the `dirichlet` split: smaller is more uneven.", 0.5, gt=0)
     batch: int | None = key("Rows that a particle draws at each step, with replacement; all if not given.", None, ge=1)
+    estimator: Estimator | None = key(
+        "Corrects each batch by remembered gradients, so that a constant step reaches the exact optimum.", None
+    )
     reduction: Literal["mean", "sum"] = key(
         "`mean`: mean_i f_i is the mean loss plus the penalty. `sum`: sum_i f_i is the summed loss plus it.", "mean"
     )
 
+    @model_validator(mode="after")
+    def _estimator_has_batches(self) -> Self:
+        if self.estimator is not None and self.batch is None:
+            raise ValueError("estimator needs batch: how many rows a particle draws at each step")
+        return self
+
+    def penalised_coordinates(self, dim: int) -> int:
+        return dim - 1 if self.intercept else dim
+
+    def penalty_share(self, particles: int) -> float:
+        return 1 / particles if self.reduction == "sum" else 1.0
+
     @abstractmethod
     def _targets(self, table: Table, training: Table) -> Floats: ...
 
-    def build(self, particles: int, seed: int) -> Objective:
+    def smooth_part(self, particles: int, seed: int) -> Objective:
         table, test = read_data_set(self.data, self.test_data, **self.model_dump(include=READING_KEYS))
         count, columns = table.features.shape
         shift, scale = _moments(table.features) if self.standardize else (None, None)
@@ -69,19 +85,18 @@ class DataSection(ObjectiveSection):
             order = np.lexsort((lengths, owners))
             features, targets, sizes = features[order], targets[order], np.bincount(owners)
             firsts, lasts = np.cumsum(sizes) - sizes, np.cumsum(sizes)
-        share = 1 / particles if self.reduction == "sum" else 1.0
+        share = self.penalty_share(particles)
         weight = (1 if self.split == "shared" else particles) * (share if self.reduction == "sum" else 1 / count)
         penalty = np.pad(np.full(columns, self.l2 * share), (0, int(self.intercept)))
         shards = Shards(np.arange(particles), firsts, lasts, targets, centre, penalty, weight)
         notes = (*table.notes, *(test.notes if test else ()), _describe(table))
-        regression = Regression(type(self).loss, features, shards, self.batch, self.split == "shared", notes)
-        regression.long_columns = has_long_columns(features, np.mean(lasts - firsts))
+        shared, long_columns = self.split == "shared", has_long_columns(features, np.mean(lasts - firsts))
+        regression = Regression(self.loss, features, shards, self.batch, shared, notes, long_columns, self.estimator)
         regression = regression.condensed()
         if test is None:
             return regression
-        rows = self._design(test.features, shift, scale)[0]
-        test_shards = shards._replace(targets=self._targets(test, table))
-        return replace(regression, held_out=replace(regression, features=rows, shards=test_shards))
+        rows, _ = self._design(test.features, shift, scale)
+        return regression.with_test_rows(rows, self._targets(test, table))
 
     def _design(self, features: Any, shift: Floats | None, scale: Floats | None) -> tuple[Any, Floats]:
         """The rows as the loss sees them, and what is still to be subtracted from each."""
@@ -98,7 +113,7 @@ class LeastSquares(DataSection):
     """Half the mean squared residual. With `standardize` and no intercept, the target is centred too."""
 
     kind: ClassVar = "least_squares"
-    loss: ClassVar = squared_loss
+    loss: ClassVar = SQUARED
 
     def _targets(self, table: Table, training: Table) -> Floats:
         if table.labels is not None:
@@ -113,7 +128,7 @@ class Logistic(DataSection):
     """The mean of log(1 + exp(-y a.x)), with y = +1 for the larger of two labels and -1 for the other."""
 
     kind: ClassVar = "logistic"
-    loss: ClassVar = logistic_loss
+    loss: ClassVar = LOGISTIC
 
     def _targets(self, table: Table, training: Table) -> Floats:
         labels, known = _labels(table), np.unique(_labels(training))

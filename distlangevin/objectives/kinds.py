@@ -2,8 +2,8 @@
 
 from distlangevin.objectives.data import LeastSquares, Logistic
 from distlangevin.objectives.landscapes import Ackley, DoubleWell, MullerBrown, Rastrigin, Rosenbrock
-from distlangevin.objectives.objective import ObjectiveSection
 from distlangevin.objectives.quadratic import Quadratic, Saddle, Zero
+from distlangevin.objectives.section import ObjectiveSection
 from distlangevin.objectives.user import Python
 
 _SECTIONS = (

@@ -14,7 +14,8 @@ from distlangevin.jit.intrinsics import flat
 from distlangevin.jit.kernel import kernel
 from distlangevin.jit.lanes import fma
 from distlangevin.jit.views import View
-from distlangevin.objectives.objective import Objective, ObjectiveSection
+from distlangevin.objectives.objective import Minimiser, Objective
+from distlangevin.objectives.section import ObjectiveSection
 from distlangevin.section import key
 
 
@@ -25,6 +26,7 @@ class Landscape(Objective):
     value_kernel: Callable[..., None]
     gradient_kernel: Callable[..., None]
     stiffness: float  # the largest curvature at a minimum, unscaled
+    minimiser: Minimiser | None = None
     start: tuple[list[float], list[float]] | None = None
 
     def value(self, x: View, out: View) -> Call:
@@ -77,9 +79,10 @@ class MullerBrown(Scaled):
 
     kind: ClassVar = "muller_brown"
 
-    def build(self, particles: int, seed: int) -> Objective:
+    def smooth_part(self, particles: int, seed: int) -> Objective:
         box = [-1.5, -0.5], [1.0, 2.0]
-        return Landscape(2, self.scale, _muller_brown_value, _muller_brown_gradient, 4069.0, box)
+        deepest = Minimiser(np.array([-0.5582236346330243, 1.4417258418046686]), unique=True)
+        return Landscape(2, self.scale, _muller_brown_value, _muller_brown_gradient, 4069.0, deepest, box)
 
 
 @kernel
@@ -101,8 +104,10 @@ def _slope_terms(term: Any, x: Floats, scale: float, out: Floats) -> None:
 class Separable(Landscape):
     """A sum over coordinates of one term, which returns its value and its slope."""
 
-    def __init__(self, dim: int, scale: float, term: Callable[..., Any], stiffness: float) -> None:
-        super().__init__(dim, scale, _sum_terms, _slope_terms, stiffness)
+    def __init__(
+        self, dim: int, scale: float, term: Callable[..., Any], stiffness: float, minimiser: Minimiser
+    ) -> None:
+        super().__init__(dim, scale, _sum_terms, _slope_terms, stiffness, minimiser)
         self.term = term
 
     def value(self, x: View, out: View) -> Call:
@@ -124,14 +129,15 @@ class DoubleWell(Scaled):
     kind: ClassVar = "double_well"
     dim: int = key("Coordinates per particle.", 1, ge=1)
 
-    def build(self, particles: int, seed: int) -> Objective:
-        return Separable(self.dim, self.scale, _well, 8.0)
+    def smooth_part(self, particles: int, seed: int) -> Objective:
+        return Separable(self.dim, self.scale, _well, 8.0, Minimiser(np.ones(self.dim), unique=False))
 
 
 @kernel
 def _ripple(x: float) -> tuple[float, float]:
-    sine, cosine = sin_cos(x)
-    return x * x + 10.0 * (1.0 - cosine), 2.0 * x + 10.0 * math.tau * sine
+    sine, _ = sin_cos(x)
+    half_sine, _ = sin_cos(x / 2)  # 1 - cos would lose its digits near the minimum
+    return x * x + 20.0 * half_sine**2, 2.0 * x + 10.0 * math.tau * sine
 
 
 class Rastrigin(Scaled):
@@ -140,8 +146,10 @@ class Rastrigin(Scaled):
     kind: ClassVar = "rastrigin"
     dim: int = key("Coordinates per particle.", 2, ge=1)
 
-    def build(self, particles: int, seed: int) -> Objective:
-        return Separable(self.dim, self.scale, _ripple, 2 + 10 * math.tau**2)
+    def smooth_part(self, particles: int, seed: int) -> Objective:
+        return Separable(
+            self.dim, self.scale, _ripple, 2 + 10 * math.tau**2, Minimiser(np.zeros(self.dim), unique=True)
+        )
 
 
 @kernel
@@ -170,8 +178,9 @@ class Rosenbrock(Scaled):
     kind: ClassVar = "rosenbrock"
     dim: int = key("Coordinates per particle.", 2, ge=2)
 
-    def build(self, particles: int, seed: int) -> Objective:
-        return Landscape(self.dim, self.scale, _rosenbrock_value, _rosenbrock_gradient, 1802.0)
+    def smooth_part(self, particles: int, seed: int) -> Objective:
+        ones = Minimiser(np.ones(self.dim), unique=True)
+        return Landscape(self.dim, self.scale, _rosenbrock_value, _rosenbrock_gradient, 1802.0, ones)
 
 
 @kernel
@@ -217,6 +226,6 @@ class Ackley(Scaled):
     kind: ClassVar = "ackley"
     dim: int = key("Coordinates per particle.", 2, ge=1)
 
-    def build(self, particles: int, seed: int) -> Objective:
-        stiffness = math.tau**2 * math.e / self.dim
-        return Landscape(self.dim, self.scale, _ackley_value, _ackley_gradient, stiffness)
+    def smooth_part(self, particles: int, seed: int) -> Objective:
+        stiffness, origin = math.tau**2 * math.e / self.dim, Minimiser(np.zeros(self.dim), unique=True)
+        return Landscape(self.dim, self.scale, _ackley_value, _ackley_gradient, stiffness, origin)

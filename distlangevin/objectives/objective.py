@@ -9,13 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from distlangevin.arrays import Floats, Integers
-from distlangevin.jit.bind import Call, bind
-from distlangevin.jit.intrinsics import flat
-from distlangevin.jit.kernel import kernel
-from distlangevin.jit.views import View, rows
-from distlangevin.section import Section
+from distlangevin.jit.bind import FIRST, LAST, STEP, Call, bind
+from distlangevin.jit.views import View, rows, scratch
+from distlangevin.objectives.constraints import copy_rows
+from distlangevin.objectives.divergence import Anchor, divergences
+from distlangevin.objectives.pooled import MeanOfParticles, Pooled
+from distlangevin.objectives.regulariser import Regulariser
 
 POWER_ITERATIONS = 30
+REACH = 1e-6
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,19 @@ class QuadraticForm(NamedTuple):
     signs: Floats  # of each coordinate of the gradient: -1 where particles ascend
 
 
-class Objective(ABC):
+class Minimiser(NamedTuple):
+    point: Floats
+    unique: bool
+
+
+@dataclass(kw_only=True, eq=False)
+class Regularised:
+    """A base of its own makes this a field of every objective that is a dataclass, so that `replace` keeps it."""
+
+    regulariser: Regulariser | None = None  # r; None if it is 0
+
+
+class Objective(Regularised, ABC):
     """The functions of some particles. A tile's rows are rows of those particles, in their order.
 
     They minimise F = mean_i f_i + r, where r is a penalty or constraint that all particles share.
@@ -48,10 +62,18 @@ class Objective(ABC):
     compiled = True  # False if its calls go through Python
     start: tuple[list[float], list[float]] | None = None  # corners of the box to start in by default
     notes: tuple[str, ...] = ()
-    proximal = False  # True if r is not zero
+    minimiser: Minimiser | None = None  # of mean_i f_i, or its saddle point, where that is known without solving
+    min_max = False  # True if some coordinates ascend
+    test_columns: tuple[str, ...] = ()  # what `test_sum` can add up
+    test_rows = 0  # of all particles together
     stochastic = False  # True if `estimate` is random
     # The full local gradients that `estimate` has cost each held particle. If None, each call costs one.
     evaluations: Floats | None = None
+
+    @property
+    def proximal(self) -> bool:
+        """Whether r is not zero."""
+        return self.regulariser is not None
 
     def shard(self, ids: Integers) -> Self:
         """The functions of the particles `ids`, holding only what they need."""
@@ -71,7 +93,27 @@ class Objective(ABC):
 
     def prox(self, x: View, scale: View, out: View) -> Call:
         """Fill out[i] with the proximal map of scale[i, 0] * r at x[i]. x and out may be the same array."""
-        return bind(_copy, x, out)
+        return bind(copy_rows, x, out) if self.regulariser is None else self.regulariser.prox(x, scale, out)
+
+    def divergence(self, point: Floats, particles: int, offsets: View, out: View) -> Call:
+        """Fill out[i] with f_i(point + e) - f_i(point) - gradient f_i(point) . e, for e = offsets[i].
+
+        Only the first `particles` will be asked. The answer keeps its relative accuracy as e shrinks.
+        """
+        tile, points = len(out.even), np.tile(point, (particles, 1))
+        anchor = Anchor(point, self.values(points), self.gradients(points))
+        x, values, gradients = scratch(tile, self.dim), scratch(tile), scratch(tile, self.dim)
+        calls, probe = (self.value(x, values), self.gradient(x, gradients)), (x, values, gradients, scratch(tile))
+        return bind(divergences, *calls, int(not self.stochastic), anchor, probe, STEP, FIRST, LAST, offsets, out)
+
+    def test_sum(self, column: str, x: View, out: View) -> Call:
+        """Fill out[i] with the sum of a test column at x[i] over particle i's share of the held-out rows."""
+        raise NotImplementedError
+
+    def pooled(self, particles: int) -> Pooled:
+        """mean_i f_i over all the particles, which this objective must hold."""
+        count = 1 if self.shared else particles
+        return MeanOfParticles(self.dim, count, self.values, self.gradients)
 
     def memory(self) -> dict[str, tuple[Floats, Integers | None]]:
         """The 2-D arrays that a checkpoint must keep, and restore in place.
@@ -92,12 +134,23 @@ class Objective(ABC):
 
     def smoothness(self, x: Floats) -> float:
         """The largest curvature of any f_i, as far as can be told from the positions x."""
-        here, reach = self.gradients(x), 1e-6 * (1 + np.linalg.norm(x, axis=1, keepdims=True))
-        return stiffest(lambda direction: (self.gradients(x + reach * direction) - here) / reach, x.shape)
+        return self._secant_smoothness(x, REACH)
 
-    def score(self, point: Floats) -> dict[str, float]:
-        """How one point does on held-out data, if there is any."""
-        return {}
+    def _secant_smoothness(self, x: Floats, reach: float) -> float:
+        """From the change in the gradients over a distance of `reach`, times 1 + |x|."""
+        here, length = self.gradients(x), reach * (1 + np.linalg.norm(x, axis=1, keepdims=True))
+        return stiffest(lambda direction: (self.gradients(x + length * direction) - here) / length, x.shape)
+
+    def score(self, point: Floats, particles: int) -> dict[str, float]:
+        """How one point does on the held-out rows of all the particles, if there are any."""
+        if not self.test_columns:
+            return {}
+        count, scores = 1 if self.shared else particles, {}
+        x, sums = np.tile(point, (count, 1)), np.empty(count)
+        for column in self.test_columns:
+            self.test_sum(column, rows(x), rows(sums))(0, 0, count)
+            scores[column] = float(sums.sum() / self.test_rows)
+        return scores
 
     def values(self, x: Floats) -> Floats:
         """f_i(x[i]) for every row of x."""
@@ -116,21 +169,6 @@ class Objective(ABC):
         scales[:] = np.reshape(scale, (-1, 1))
         self.prox(rows(np.ascontiguousarray(x, float)), rows(scales), rows(out))(0, 0, len(x))
         return out
-
-
-@kernel
-def _copy(x: Floats, out: Floats) -> None:
-    numbers, copies = flat(x), flat(out)
-    for k in range(len(numbers)):
-        copies[k] = numbers[k]
-
-
-class ObjectiveSection(Section):
-    @abstractmethod
-    def build(self, particles: int, seed: int) -> Objective: ...
-
-    def verify(self, objective: Objective, start: Callable[[Integers], Floats], particles: int) -> None:
-        """Refuse an objective that misbehaves at the starting positions."""
 
 
 def stiffest(hessians_times: Callable[[Floats], Floats], shape: tuple[int, ...]) -> float:

@@ -43,7 +43,7 @@ def has_long_columns(features: Floats | csr_array, shard_rows: float) -> bool:
 
 def by_columns(features: csr_array, firsts: Integers) -> Product:
     """A' s for whole chunks of the shards that start at the rows `firsts`. It sums where by rows it would store."""
-    rows, starts = np.arange(features.shape[0]), np.unique(firsts)
+    rows, starts = np.arange(features.shape[0]), np.union1d(firsts, [0])
     offsets = (rows - starts[np.searchsorted(starts, rows, "right") - 1]) % CHUNK
     lengths, dim = np.diff(features.indptr), features.shape[1]
     keys = (rows - offsets).repeat(lengths) * dim + features.indices  # the chunk's first row, and the column

@@ -17,7 +17,9 @@ from distlangevin.jit.lanes import covering, fma, load, total, width
 from distlangevin.jit.program import invoke
 from distlangevin.jit.views import View, scratch
 from distlangevin.matrix_keys import Matrix, Vector, as_matrix, as_vector
-from distlangevin.objectives.objective import Curvature, Objective, ObjectiveSection, QuadraticForm
+from distlangevin.objectives.objective import Curvature, Minimiser, Objective, QuadraticForm
+from distlangevin.objectives.pooled import CALL_WORK, Pooled
+from distlangevin.objectives.section import ObjectiveSection
 from distlangevin.section import key
 
 LARGEST_DENSE_DIM = 10_000
@@ -54,10 +56,13 @@ def _clear(out: Floats) -> None:
 class SumOfSquares(Objective):
     """f_i(x) = sum_k weights[k] (Mx - b_i)_k^2 + floor. Losses near 0 suffer no cancellation in this form."""
 
-    def __init__(self, matrix: Floats, targets: Floats, weights: Floats, signs: Floats, floor: float = 0.0) -> None:
+    def __init__(
+        self, matrix: Floats, targets: Floats, weights: Floats, signs: Floats, floor: float, minimiser: Minimiser | None
+    ) -> None:
         """`targets` has one row for all particles, or one each."""
         self.matrix, self.targets, self.weights, self.floor = matrix, targets, weights, floor
         self.dim, self.shared, weighted = matrix.shape[1], len(targets) == 1, 2 * weights[:, None] * matrix
+        self.minimiser, self.min_max = minimiser, bool((signs < 0).any())
         # Expanded once, before sharding: BLAS rounds a row differently in products of different sizes.
         self.form = QuadraticForm((matrix.T @ weighted)[None], targets @ weighted, targets**2 @ weights + floor, signs)
 
@@ -76,14 +81,23 @@ class SumOfSquares(Objective):
         return affine(x, hessians[0] * signs, -offsets * signs, out)
 
     def value(self, x: View, out: View) -> Call:
+        return self._squares(x, -self.targets, self.floor, out)
+
+    def divergence(self, point: Floats, particles: int, offsets: View, out: View) -> Call:
+        return self._squares(offsets, None, 0.0, out)
+
+    def pooled(self, particles: int) -> Pooled:
+        return PooledSquares(self, particles)
+
+    def _squares(self, x: View, shifts: Floats | None, floor: float, out: View) -> Call:
         residuals = scratch(len(out.even), len(self.matrix))
-        multiply = affine(x, self.matrix.T, -self.targets, residuals)
+        multiply = affine(x, self.matrix.T, shifts, residuals)
         zero, weights = covering(len(self.matrix)), self.weights[None]
-        return bind(_weigh_squares, zero, multiply, STEP, FIRST, LAST, residuals, weights, self.floor, out)
+        return bind(_weigh_squares, zero, multiply, STEP, FIRST, LAST, residuals, weights, floor, out)
 
     def curvature(self) -> Curvature:
         hessian, signs = self.form.hessians[0], self.form.signs
-        if (signs < 0).any():
+        if self.min_max:
             return Curvature(np.linalg.eigvals(signs[:, None] * hessian), None, True, True)
         eigenvalues = np.linalg.eigvalsh(hessian)
         eigenvalues[eigenvalues < 1e-14 * eigenvalues[-1]] = 0.0
@@ -91,6 +105,26 @@ class SumOfSquares(Objective):
 
     def smoothness(self, x: Floats) -> float:
         return float(np.abs(self.curvature().eigenvalues).max())
+
+
+class PooledSquares(Pooled):
+    convex = True
+
+    def __init__(self, squares: SumOfSquares, particles: int) -> None:
+        self.dim, self.matrix, self.weights = squares.dim, squares.matrix, squares.weights
+        self.target, self.constant_hessian = squares.targets.mean(axis=0), squares.form.hessians[0]
+        self.floor = squares.floor + squares.targets.var(axis=0) @ self.weights
+        self.gradient_work, self.hessian_work = CALL_WORK + self.matrix.size, 0.0
+        self.step_work = particles * self.dim**2 / 20
+
+    def value(self, x: Floats) -> float:
+        return float((self.matrix @ x - self.target) ** 2 @ self.weights + self.floor)
+
+    def gradient(self, x: Floats) -> Floats:
+        return np.asarray(2 * self.weights * (self.matrix @ x - self.target) @ self.matrix)
+
+    def hessian(self, x: Floats) -> Floats:
+        return self.constant_hessian
 
 
 @kernel
@@ -120,7 +154,7 @@ class Zero(ObjectiveSection):
     kind: ClassVar = "zero"
     dim: int = key("Coordinates per particle.", 1, ge=1)
 
-    def build(self, particles: int, seed: int) -> Objective:
+    def smooth_part(self, particles: int, seed: int) -> Objective:
         return Flat(self.dim)
 
 
@@ -156,8 +190,12 @@ class Quadratic(ObjectiveSection):
             raise ValueError("eigenvalues must not be negative")
         return self
 
-    def build(self, particles: int, seed: int) -> Objective:
-        matrix, target, floor = self._random(seed) if self.matrix is None else self._given(self.matrix)
+    def smooth_part(self, particles: int, seed: int) -> Objective:
+        if self.matrix is None:
+            matrix, minimiser = self._random(seed)
+            target, floor = matrix @ minimiser.point, 0.0
+        else:
+            (matrix, target, floor), minimiser = self._given(self.matrix), None
         dim = matrix.shape[1]
         if self.dim not in (None, dim):
             raise InputError(f"objective.dim is {self.dim}, but the Hessian has {dim} rows. Remove dim.")
@@ -165,9 +203,9 @@ class Quadratic(ObjectiveSection):
         if self.heterogeneity:
             shifts = np.random.default_rng([seed, SPREAD_STREAM]).standard_normal((particles, dim))
             targets = target + self.heterogeneity * (shifts - shifts.mean(axis=0)) @ matrix.T
-        return SumOfSquares(matrix, targets, np.ones(len(matrix)), np.ones(dim), floor)
+        return SumOfSquares(matrix, targets, np.ones(len(matrix)), np.ones(dim), floor, minimiser)
 
-    def _random(self, seed: int) -> tuple[Floats, Floats, float]:
+    def _random(self, seed: int) -> tuple[Floats, Minimiser]:
         if self.eigenvalues is None:
             singular_values = np.linspace(5 / (self.condition or 10), 5, self.dim or 1)
         else:
@@ -175,7 +213,7 @@ class Quadratic(ObjectiveSection):
         random, dim = np.random.default_rng([seed, HESSIAN_STREAM]), len(singular_values)
         basis = np.linalg.qr(random.standard_normal((dim, dim))).Q
         matrix = singular_values[:, None] * basis.T
-        return matrix, matrix @ random.standard_normal(dim), 0.0
+        return matrix, Minimiser(random.standard_normal(dim), unique=bool(singular_values.all()))
 
     def _given(self, source: Matrix) -> tuple[Floats, Floats, float]:
         matrix = as_matrix(source, "objective.matrix")
@@ -199,7 +237,7 @@ class Saddle(ObjectiveSection):
     P: Matrix = key("A row per coordinate of x and a column per coordinate of y.")
     R: Matrix | None = key("Symmetric; zero if not given.", None)
 
-    def build(self, particles: int, seed: int) -> Objective:
+    def smooth_part(self, particles: int, seed: int) -> Objective:
         cross = as_matrix(self.P, "objective.P")
         descending, ascending = cross.shape
         q, r = (
@@ -208,4 +246,5 @@ class Saddle(ObjectiveSection):
         )
         curvatures, basis = np.linalg.eigh(np.block([[q, cross], [cross.T, -r]]))
         signs = np.repeat([1.0, -1.0], [descending, ascending])
-        return SumOfSquares(basis.T, np.zeros((1, len(basis))), curvatures / 2, signs)
+        origin = Minimiser(np.zeros(len(basis)), bool(np.abs(curvatures).min() > 1e-12 * np.abs(curvatures).max()))
+        return SumOfSquares(basis.T, np.zeros((1, len(basis))), curvatures / 2, signs, 0.0, origin)

@@ -1,6 +1,5 @@
 """Least squares and logistic regression on a table whose rows are dealt to the particles."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -11,39 +10,81 @@ from scipy.sparse import csr_array
 from distlangevin.arrays import Floats, Integers
 from distlangevin.jit.bind import FIRST, STEP, Call, bind
 from distlangevin.jit.views import View, aligned
+from distlangevin.objectives.batches import Batches, Estimator, expected_smoothness
+from distlangevin.objectives.estimators import Memory, reduced_gradients
+from distlangevin.objectives.losses import SQUARED, Loss, RowLoss
 from distlangevin.objectives.objective import Curvature, Objective, QuadraticForm, stiffest
+from distlangevin.objectives.pooled_regression import PooledRegression
 from distlangevin.objectives.products import Product, by_columns, by_rows, chunk_rows
-from distlangevin.objectives.shards import Shards, shard_gradients, shard_values, squared_loss
+from distlangevin.objectives.shards import Chunk, Model, Shards, shard_gradients, shard_values
 
 LARGEST_DENSE_HESSIAN = 500
 TALL = 4  # rows per coordinate, from which a shard is worth factorising
-ALL_ROWS = 1 << 62
+ALL_ROWS = Batches(size=1 << 62, seed=0, evaluations=np.zeros(0))
 
 
 @dataclass
 class Regression(Objective):
-    loss: Callable[[float, float], tuple[float, float]]
+    loss: Loss
     features: Floats | csr_array
     shards: Shards
     batch: int | None
     shared: bool = False
     notes: tuple[str, ...] = ()
     long_columns: bool = False  # settled for all shards at once, so that ranks sum in one order
-    held_out: "Regression | None" = None  # the test rows, as one shard
+    estimator: Estimator | None = None
+    held_out: "Regression | None" = None  # the test rows, dealt to the particles as well, each with a weight of 1
+    test_rows: int = 0
 
     def __post_init__(self) -> None:
         self.dim = self.features.shape[1]
+        self.stochastic = self.batch is not None
+        self.evaluations = np.zeros(len(self.shards.ids)) if self.stochastic else None
+        self.test_columns = () if self.held_out is None else tuple(self.loss.tests)
+
+    @property
+    def held(self) -> Integers:
+        """How many rows each particle has."""
+        return self.shards.lasts - self.shards.firsts
 
     def shard(self, ids: Integers) -> Self:
         firsts, lasts = self.shards.firsts[ids], self.shards.lasts[ids]
         shards = self.shards._replace(ids=self.shards.ids[ids], firsts=firsts, lasts=lasts)
+        held_out = None if self.held_out is None else self.held_out.shard(ids)
         if self.shared or len(ids) == len(self.shards.ids):
-            return replace(self, shards=shards, held_out=None)
+            return replace(self, shards=shards, held_out=held_out)
         sizes = lasts - firsts
         ends = np.cumsum(sizes)
         kept = np.repeat(lasts - ends, sizes) + np.arange(sizes.sum())
         shards = shards._replace(firsts=ends - sizes, lasts=ends, targets=shards.targets[kept])
-        return replace(self, features=self.features[kept], shards=shards, held_out=None)
+        return replace(self, features=self.features[kept], shards=shards, held_out=held_out)
+
+    def with_test_rows(self, features: Floats | csr_array, targets: Floats) -> Self:
+        """The particles share the work of scoring. If they all have one f, the first does all of it."""
+        count, particles = len(targets), len(self.shards.ids)
+        if self.shared:
+            firsts, lasts = np.zeros(particles, int), np.full(particles, count)
+        else:
+            ends = np.arange(particles + 1) * count // particles
+            firsts, lasts = ends[:-1].copy(), ends[1:].copy()
+        shards = Shards(self.shards.ids, firsts, lasts, targets, self.shards.centre, np.zeros(self.dim), 1.0)
+        return replace(self, held_out=Regression(self.loss, features, shards, None, self.shared), test_rows=count)
+
+    def condensed(self) -> Self:
+        """Least squares on many dense rows is the same function as on the triangle of their QR factors."""
+        tall = np.mean(self.held) > TALL * (self.dim + 1)
+        if not (tall and self.loss == SQUARED and isinstance(self.features, np.ndarray)) or self.batch:
+            return self
+        table = np.column_stack([self.features, self.shards.targets])
+        triangles = [np.linalg.qr(table[first:last], "r") for first, last in self._distinct_shards()]
+        sizes, table = np.array([len(triangle) for triangle in triangles]), np.concatenate(triangles)
+        firsts, lasts = (np.resize(ends, len(self.shards.ids)) for ends in (sizes.cumsum() - sizes, sizes.cumsum()))
+        shards = self.shards._replace(firsts=firsts, lasts=lasts, targets=table[:, -1].copy())
+        return replace(self, features=table[:, :-1].copy(), shards=shards)
+
+    def _distinct_shards(self) -> list[tuple[int, int]]:
+        count = 1 if self.shared else len(self.shards.ids)
+        return list(zip(self.shards.firsts[:count], self.shards.lasts[:count], strict=True))
 
     @cached_property
     def _by_rows(self) -> tuple[Product, Product]:
@@ -54,92 +95,98 @@ class Regression(Objective):
         assert not isinstance(self.features, np.ndarray)
         return by_columns(self.features, self.shards.firsts)
 
-    def _work(self) -> tuple[Integers, Floats, Floats]:
-        """Room for a chunk's rows, margins and targets."""
-        size = chunk_rows(self.features)
-        return np.zeros(size, np.uint32), aligned(size), aligned(size)
+    @cached_property
+    def _memory(self) -> Memory:
+        return Memory.empty(self.held, self.dim)
 
-    def condensed(self) -> Self:
-        """Least squares on many dense rows is the same function as on the triangle of their QR factors."""
-        firsts, lasts = (ends[: 1 if self.shared else None] for ends in (self.shards.firsts, self.shards.lasts))
-        tall = np.mean(lasts - firsts) > TALL * (self.dim + 1)
-        if not (tall and self.loss is squared_loss and isinstance(self.features, np.ndarray)) or self.batch:
-            return self
-        table = np.column_stack([self.features, self.shards.targets])
-        triangles = [np.linalg.qr(table[first:last], "r") for first, last in zip(firsts, lasts, strict=True)]
-        sizes, table = np.array([len(triangle) for triangle in triangles]), np.concatenate(triangles)
-        firsts, lasts = (np.resize(ends, len(self.shards.ids)) for ends in (sizes.cumsum() - sizes, sizes.cumsum()))
-        shards = self.shards._replace(firsts=firsts, lasts=lasts, targets=table[:, -1].copy())
-        return replace(self, features=table[:, :-1].copy(), shards=shards)
+    def _chunk(self, least: int = 0) -> Chunk:
+        size = max(least, chunk_rows(self.features))
+        return Chunk(np.zeros(size, np.uint32), aligned(size), aligned(size))
+
+    def _sum_over_rows(self, term: RowLoss, shards: Shards, x: View, out: View) -> Call:
+        dot, _ = self._by_rows
+        return bind(shard_values, term, *dot, shards, self._chunk(), FIRST, x, out)
 
     def value(self, x: View, out: View) -> Call:
-        return bind(shard_values, self.loss, *self._by_rows[0], self.shards, *self._work()[:2], FIRST, x, out)
+        return self._sum_over_rows(self.loss.row, self.shards, x, out)
+
+    def divergence(self, point: Floats, particles: int, offsets: View, out: View) -> Call:
+        margins = PooledRegression(self.loss, self.features, self.shards).margins(point)
+        return self._sum_over_rows(self.loss.divergence, self.shards._replace(targets=margins), offsets, out)
+
+    def test_sum(self, column: str, x: View, out: View) -> Call:
+        assert self.held_out is not None
+        return self.held_out._sum_over_rows(self.loss.tests[column], self.held_out.shards, x, out)
 
     def gradient(self, x: View, out: View) -> Call:
-        return self._gradient(x, out, ALL_ROWS, seed=0)
+        dot, add = self._by_rows
+        model = Model(self.loss.row, *dot, *(self._by_columns if self.long_columns else add))
+        return bind(shard_gradients, model, self.shards, ALL_ROWS, self._chunk(), STEP, FIRST, x, out)
 
     def estimate(self, x: View, out: View, seed: int) -> Call:
-        return self._gradient(x, out, self.batch or ALL_ROWS, seed)
+        if self.batch is None or self.evaluations is None:
+            return self.gradient(x, out)
+        dot, add = self._by_rows
+        model, batches = Model(self.loss.row, *dot, *add), Batches(self.batch, seed, self.evaluations)
+        if self.estimator is None:
+            return bind(shard_gradients, model, self.shards, batches, self._chunk(), STEP, FIRST, x, out)
+        saga, chunk = int(self.estimator == "saga"), self._chunk(min(self.batch, len(self.shards.targets)))
+        return bind(reduced_gradients, saga, model, self.shards, batches, self._memory, chunk, STEP, FIRST, x, out)
 
-    def _gradient(self, x: View, out: View, batch: int, seed: int) -> Call:
-        (dot, add), work = self._by_rows, self._work()
-        add = self._by_columns if self.long_columns and batch == ALL_ROWS else add
-        return bind(shard_gradients, self.loss, *dot, *add, self.shards, batch, seed, *work, STEP, FIRST, x, out)
-
-    def margins(self, point: Floats) -> Floats:
-        """a.x for every row."""
-        centre = self.shards.centre
-        return np.asarray(self.features @ point - centre @ point[: len(centre)])
+    def memory(self) -> dict[str, tuple[Floats, Integers | None]]:
+        if self.estimator is None:
+            return {}
+        slopes, _, sums, due = self._memory
+        return {"estimator_slopes": (slopes, self.held), "estimator_sums": (sums, None), "estimator_due": (due, None)}
 
     def _bounding_quadratic(self) -> Self:
-        """The least squares problem, with no targets, whose Hessians bound these: the logistic's is 1/4."""
-        weight = self.shards.weight * (1 if self.loss is squared_loss else 0.25)
+        """The least squares problem, with no targets, whose Hessians bound these."""
+        weight = self.shards.weight * self.loss.curvature_bound
         shards = self.shards._replace(targets=np.zeros_like(self.shards.targets), weight=weight)
-        return replace(self, loss=squared_loss, shards=shards)
+        return replace(self, loss=SQUARED, shards=shards)
+
+    @cached_property
+    def _smoothness(self) -> float:
+        return stiffest(self._bounding_quadratic().gradients, (len(self._distinct_shards()), self.dim))
 
     def smoothness(self, x: Floats) -> float:
-        particles = 1 if self.shared else len(self.shards.ids)
-        return stiffest(self._bounding_quadratic().gradients, (particles, self.dim))
+        return self._smoothness
+
+    def batch_smoothness(self) -> float | None:
+        if self.batch is None:
+            return None
+        pooled = self.pooled(len(self.shards.ids))
+        squares: Any = self.features * self.features
+        squared_norms = squares.sum(axis=1) - 2 * (self.features @ pooled.centre) + pooled.centre @ pooled.centre
+        longest = np.array([squared_norms[first:last].max() for first, last in self._distinct_shards()])
+        held = self.held[: len(longest)]
+        row_smoothness = self.loss.curvature_bound * self.shards.weight * held * longest + self.shards.penalty.max()
+        return expected_smoothness(self._smoothness, row_smoothness, held, self.batch, self.estimator)
+
+    def pooled(self, particles: int) -> PooledRegression:
+        used = self.held if self.batch is None else np.minimum(self.held, self.batch)
+        shards = self.shards._replace(weight=self.shards.weight / (1 if self.shared else len(self.shards.ids)))
+        return PooledRegression(self.loss, self.features, shards, float(used.sum() / len(shards.targets)))
 
     def curvature(self) -> Curvature:
-        bound, rows = self._bounding_quadratic(), len(self.shards.targets)
-        pooled = bound.shards._replace(weight=bound.shards.weight / (1 if self.shared else len(self.shards.ids)))
-        whole = replace(bound, shards=pooled._replace(firsts=np.array([0]), lasts=np.array([rows])))
-        penalty, constant = float(self.shards.penalty.min()), self.loss is squared_loss
+        pooled, bound = self.pooled(len(self.shards.ids)), self.loss.curvature_bound
+        penalty, constant = float(self.shards.penalty.min()), self.loss == SQUARED
         if constant and self.dim <= LARGEST_DENSE_HESSIAN:
-            eigenvalues = np.maximum(np.linalg.eigvalsh(whole._expand(0, rows)[0]), penalty)
+            eigenvalues = np.maximum(np.linalg.eigvalsh(pooled.gram(np.ones(len(self.shards.targets)))), penalty)
         else:
-            eigenvalues = np.array([penalty, stiffest(whole._hessian_times, (1, self.dim))])
+            largest = stiffest(lambda direction: pooled.gram_times(bound, direction[0])[None], (1, self.dim))
+            eigenvalues = np.array([penalty, largest])
         return Curvature(eigenvalues, penalty, constant, shared=self.shared)
-
-    def _hessian_times(self, direction: Floats) -> Floats:
-        slopes = self.shards.weight * self.margins(direction[0])
-        product = slopes @ self.features + self.shards.penalty * direction
-        product[0, : len(self.shards.centre)] -= slopes.sum() * self.shards.centre
-        return np.asarray(product)
 
     def _expand(self, first: int, last: int) -> tuple[Floats, Floats, float]:
         """The Hessian, offset and constant of least squares on some rows."""
-        rows, targets = self.features[first:last], self.shards.targets[first:last]
-        centre = np.pad(self.shards.centre, (0, self.dim - len(self.shards.centre)))
-        gram: Any = rows.T @ rows
-        shift = np.outer(centre, rows.sum(axis=0) - len(targets) / 2 * centre)
-        gram = (gram if isinstance(gram, np.ndarray) else gram.toarray()) - shift - shift.T
-        weight, offset = self.shards.weight, targets @ rows - targets.sum() * centre
-        return weight * gram + np.diag(self.shards.penalty), weight * offset, weight * float(targets @ targets) / 2
+        shards = self.shards._replace(targets=self.shards.targets[first:last])
+        part, origin = PooledRegression(SQUARED, self.features[first:last], shards), np.zeros(self.dim)
+        return part.gram(np.ones(last - first)), -part.gradient(origin), part.value(origin)
 
     def quadratic_form(self) -> QuadraticForm | None:
-        if self.loss is not squared_loss:
+        if self.loss != SQUARED:
             return None
-        ranges = list(zip(self.shards.firsts, self.shards.lasts, strict=True))[: 1 if self.shared else None]
-        hessians, offsets, constants = map(np.array, zip(*(self._expand(*rows) for rows in ranges), strict=True))
+        parts = [self._expand(first, last) for first, last in self._distinct_shards()]
+        hessians, offsets, constants = map(np.array, zip(*parts, strict=True))
         return QuadraticForm(hessians, offsets, constants, np.ones(self.dim))
-
-    def score(self, point: Floats) -> dict[str, float]:
-        if self.held_out is None:
-            return {}
-        margins, targets = self.held_out.margins(point), self.held_out.shards.targets
-        if self.loss is squared_loss:
-            return {"test_loss": float(np.mean((margins - targets) ** 2) / 2)}
-        loss, accuracy = np.logaddexp(0, -targets * margins).mean(), np.mean((margins > 0) == (targets > 0))
-        return {"test_loss": float(loss), "test_accuracy": float(accuracy)}

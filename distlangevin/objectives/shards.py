@@ -1,13 +1,10 @@
-"""Kernels for a loss of a.x summed over each particle's rows of a table."""
+"""Kernels for a loss of a.x summed over each particle's rows of a table, or over a mini-batch of them."""
 
 from typing import Any, NamedTuple
 
 from distlangevin.arrays import Floats, Integers
-from distlangevin.jit.elementary import exp, log
 from distlangevin.jit.kernel import kernel
-from distlangevin.noise import Stream, uniform_pair
-
-BATCH = int(Stream.BATCH)
+from distlangevin.objectives.batches import Batches, draw_rows
 
 
 class Shards(NamedTuple):
@@ -22,23 +19,26 @@ class Shards(NamedTuple):
     weight: float  # of each row's loss
 
 
-@kernel
-def squared_loss(margin: float, target: float) -> tuple[float, float]:
-    """The loss of one row, and its slope in the margin."""
-    return 0.5 * (margin - target) ** 2, margin - target
+class Model(NamedTuple):
+    """A row's loss, and the two products of the table, each a kernel with its arrays."""
+
+    loss: Any
+    dot: Any
+    dot_arrays: Any
+    add: Any
+    add_arrays: Any
+
+
+class Chunk(NamedTuple):
+    """Room for the rows that are worked on at one time."""
+
+    rows: Integers
+    targets: Floats
+    slopes: Floats
 
 
 @kernel
-def logistic_loss(margin: float, sign: float) -> tuple[float, float]:
-    agreement = sign * margin
-    small = exp(-abs(agreement))
-    whole = 1.0 + small
-    softplus = log(whole) + (small - (whole - 1.0)) / whole  # puts back what the sum rounded away
-    return softplus - min(agreement, 0.0), -sign * (small if agreement > 0 else 1.0) / whole
-
-
-@kernel
-def _centre_margin(shards: Shards, x: Floats, i: int) -> float:
+def centre_margin(shards: Shards, x: Floats, i: int) -> float:
     margin = 0.0
     for a in range(len(shards.centre)):
         margin += shards.centre[a] * x[i, a]
@@ -46,7 +46,7 @@ def _centre_margin(shards: Shards, x: Floats, i: int) -> float:
 
 
 @kernel
-def _in_order(shards: Shards, start: int, rows: Integers) -> Floats:
+def rows_in_order(shards: Shards, start: int, rows: Integers) -> Floats:
     """Choose consecutive rows, and return their targets."""
     for k in range(len(rows)):
         rows[k] = start + k
@@ -54,23 +54,52 @@ def _in_order(shards: Shards, start: int, rows: Integers) -> Floats:
 
 
 @kernel
-def shard_values(
-    loss: Any,
-    dot: Any,
-    table: Any,
-    shards: Shards,
-    chosen: Integers,
-    margins: Floats,
-    first: int,
-    x: Floats,
-    out: Floats,
+def rows_drawn(shards: Shards, seed: int, step: int, shard: int, drawn: int, rows: Integers, targets: Floats) -> Floats:
+    """Choose rows of a shard at random, and return their targets."""
+    begin = shards.firsts[shard]
+    draw_rows(seed, step, shards.ids[shard], begin, shards.lasts[shard] - begin, drawn, rows)
+    for k in range(len(rows)):
+        targets[k] = shards.targets[rows[k]]
+    return targets
+
+
+@kernel
+def fill_slopes(
+    model: Model, rows: Integers, targets: Floats, offset: float, weight: float, x: Floats, i: int, slopes: Floats
 ) -> None:
+    """The weighted slope of each chosen row's loss at x[i], whose margin with the centre is `offset`."""
+    model.dot(*model.dot_arrays, rows, x, i, slopes)
+    for k in range(len(rows)):
+        slopes[k] = weight * model.loss(slopes[k] - offset, targets[k])[1]
+
+
+@kernel
+def add_rows(model: Model, shards: Shards, rows: Integers, slopes: Floats, total: float, out: Floats, i: int) -> float:
+    """Add the rows times their slopes to out[i]. Returns the running total of slopes for `subtract_centre`."""
+    model.add(*model.add_arrays, rows, slopes, out, i)
+    if len(shards.centre):
+        for k in range(len(rows)):
+            total += slopes[k]
+    return total
+
+
+@kernel
+def subtract_centre(shards: Shards, total: float, out: Floats, i: int) -> None:
+    for a in range(len(shards.centre)):
+        out[i, a] -= total * shards.centre[a]
+
+
+@kernel
+def shard_values(
+    loss: Any, dot: Any, dot_arrays: Any, shards: Shards, chunk: Chunk, first: int, x: Floats, out: Floats
+) -> None:
+    margins = chunk.slopes
     for i in range(len(x)):
-        offset, value, end = _centre_margin(shards, x, i), 0.0, shards.lasts[first + i]
-        for start in range(shards.firsts[first + i], end, len(chosen)):
-            rows = chosen[: min(len(chosen), end - start)]
-            targets = _in_order(shards, start, rows)
-            dot(*table, rows, x, i, margins)
+        offset, value, end = centre_margin(shards, x, i), 0.0, shards.lasts[first + i]
+        for start in range(shards.firsts[first + i], end, len(chunk.rows)):
+            rows = chunk.rows[: min(len(chunk.rows), end - start)]
+            targets = rows_in_order(shards, start, rows)
+            dot(*dot_arrays, rows, x, i, margins)
             for k in range(len(rows)):
                 margins[k] = loss(margins[k] - offset, targets[k])[0]
             for k in range(len(rows)):
@@ -83,43 +112,23 @@ def shard_values(
 
 @kernel
 def shard_gradients(
-    loss: Any,
-    dot: Any,
-    table: Any,
-    add: Any,
-    transposed: Any,
-    shards: Shards,
-    batch: int,
-    seed: int,
-    chosen: Integers,
-    slopes: Floats,
-    drawn_targets: Floats,
-    step: int,
-    first: int,
-    x: Floats,
-    out: Floats,
+    model: Model, shards: Shards, batches: Batches, chunk: Chunk, step: int, first: int, x: Floats, out: Floats
 ) -> None:
-    """A shard with more than `batch` rows uses that many, drawn with replacement."""
     for i in range(len(x)):
-        begin, held = shards.firsts[first + i], shards.lasts[first + i] - shards.firsts[first + i]
-        used, particle = min(held, batch), shards.ids[first + i]
-        offset, weight, pull = _centre_margin(shards, x, i), shards.weight * (held / used), 0.0
+        shard = first + i
+        begin, held = shards.firsts[shard], shards.lasts[shard] - shards.firsts[shard]
+        used = min(held, batches.size)
+        offset, weight, total = centre_margin(shards, x, i), shards.weight * (held / used), 0.0
         for a in range(x.shape[1]):
             out[i, a] = shards.penalty[a] * x[i, a]
-        for start in range(0, used, len(chosen)):
-            rows, targets = chosen[: min(len(chosen), used - start)], drawn_targets
+        for start in range(0, used, len(chunk.rows)):
+            rows = chunk.rows[: min(len(chunk.rows), used - start)]
             if used < held:
-                for k in range(len(rows)):
-                    rows[k] = begin + int(uniform_pair(seed, BATCH, step, particle, start + k)[0] * held)
-                for k in range(len(rows)):
-                    targets[k] = shards.targets[rows[k]]
+                targets = rows_drawn(shards, batches.seed, step, shard, start, rows, chunk.targets)
             else:
-                targets = _in_order(shards, begin + start, rows)
-            dot(*table, rows, x, i, slopes)
-            for k in range(len(rows)):
-                slopes[k] = weight * loss(slopes[k] - offset, targets[k])[1]
-            add(*transposed, rows, slopes, out, i)
-            for k in range(len(rows) if len(shards.centre) else 0):
-                pull += slopes[k]
-        for a in range(len(shards.centre)):
-            out[i, a] -= pull * shards.centre[a]
+                targets = rows_in_order(shards, begin + start, rows)
+            fill_slopes(model, rows, targets, offset, weight, x, i, chunk.slopes)
+            total = add_rows(model, shards, rows, chunk.slopes, total, out, i)
+        subtract_centre(shards, total, out, i)
+        if len(batches.evaluations):
+            batches.evaluations[shard] += used / held

@@ -53,7 +53,7 @@ class _Load:
 _loads: list[_Load] = []
 
 
-@lru_cache(maxsize=1)
+@lru_cache(maxsize=2)  # a run may have one file for its objective, and one for its proximal map
 def load_module(source: SourceFile) -> ModuleType:
     """Run the file, which may import the modules beside it. Those are also loaded afresh."""
     while _loads:

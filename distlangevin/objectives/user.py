@@ -1,6 +1,5 @@
 """A user's own function, in NumPy or Numba."""
 
-import traceback
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,41 +15,74 @@ from distlangevin.jit.bind import Call, bind
 from distlangevin.jit.intrinsics import flat
 from distlangevin.jit.kernel import kernel
 from distlangevin.jit.views import View, rows
-from distlangevin.objectives.objective import Objective, ObjectiveSection
-from distlangevin.objectives.source_file import SourceFile, load_module
+from distlangevin.objectives.generators import generators_kept
+from distlangevin.objectives.objective import REACH, Objective
+from distlangevin.objectives.section import ObjectiveSection, probed_ids
+from distlangevin.objectives.source_file import SourceFile
+from distlangevin.objectives.user_code import functions_in, probe
 from distlangevin.section import InputFile, key
 
 Function = Callable[[Floats, Integers], Floats]
-PROBED_PARTICLES = 3
+VALUE, GRADIENT = "value(x, ids)", "gradient(x, ids)"
+NOISY_REACHES = tuple(3.0**power for power in range(-6, 8))
+SIGNAL_TO_NOISE = 20
+NOISE_PROBES = 4  # a gradient that draws one of few rows may well repeat itself once
 
 
 @dataclass
 class UserObjective(Objective):
+    """Only `estimate` advances the generators of a noisy gradient. Every other call leaves them as they were."""
+
     dim: int
     ids: Integers
     descending: int
     source: SourceFile | None
     given: tuple[Function, Function] | None
+    stochastic: bool = False
     shared = False
 
     def __post_init__(self) -> None:
         self.compiled = all(map(is_jitted, self.functions))
+        self.min_max = self.descending < self.dim
 
     @property
     def functions(self) -> tuple[Function, Function]:
-        if self.source is not None:
-            return _functions_in(self.source)
-        assert self.given is not None
-        return self.given
+        if self.source is None:
+            assert self.given is not None
+            return self.given
+        defined = functions_in(self.source, VALUE, GRADIENT)
+        return defined["value"], defined["gradient"]
 
     def shard(self, ids: Integers) -> Self:
         return replace(self, ids=self.ids[ids])
 
     def value(self, x: View, out: View) -> Call:
-        return self._call(self.functions[0], x, out, 1, 1)
+        value, _ = self.functions
+        return self._call(self._without_effect(value), x, out, 1, 1)
 
     def gradient(self, x: View, out: View) -> Call:
-        return self._call(self.functions[1], x, out, self.descending, self.dim)
+        _, gradient = self.functions
+        return self._call(self._without_effect(gradient), x, out, self.descending, self.dim)
+
+    def estimate(self, x: View, out: View, seed: int) -> Call:
+        _, gradient = self.functions
+        return self._call(gradient, x, out, self.descending, self.dim)
+
+    def smoothness(self, x: Floats) -> float:
+        """Calls that repeat their draws can be differenced as usual. If not, the reach must outgrow the noise."""
+        noise = np.linalg.norm(self.gradients(x) - self.gradients(x), axis=1).max() if self.stochastic else 0.0
+        for reach in (REACH, *NOISY_REACHES):
+            curvature = self._secant_smoothness(x, reach)
+            if curvature * reach >= SIGNAL_TO_NOISE * noise:
+                break
+        return curvature
+
+    def _without_effect(self, function: Function) -> Function:
+        def guarded(x: Floats, ids: Integers) -> Floats:
+            with generators_kept(function):
+                return function(x, ids)
+
+        return guarded if self.stochastic else function
 
     def _call(self, function: Function, x: View, out: View, descending: int, dim: int) -> Call:
         adapter = _call_numba if is_jitted(function) else _call_numpy
@@ -74,25 +106,6 @@ def _call_numba(function: Function, x: Floats, ids: Integers, descending: int, d
     for a in range(descending, dim):
         for k in range(a, len(numbers), dim):
             numbers[k] = -numbers[k]
-
-
-def _functions_in(source: SourceFile) -> tuple[Function, Function]:
-    try:
-        module = load_module(source)
-    except Exception as error:
-        raise InputError(f"{source.path} failed to load: {_explain(error)}") from error
-    for name in ("value", "gradient"):
-        if not callable(getattr(module, name, None)):
-            raise InputError(f"{source.path} must define {name}(x, ids).")
-    return module.value, module.gradient
-
-
-def _explain(error: Exception) -> str:
-    """The error, with the line of the user's outermost frame."""
-    here = Path(__file__).parent
-    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if Path(frame.filename).parent != here]
-    line = f" (line {frames[0].lineno})" if frames else ""
-    return f"{type(error).__name__}: {error}{line}"
 
 
 class Python(ObjectiveSection):
@@ -119,46 +132,42 @@ class Python(ObjectiveSection):
             raise ValueError("maximize must not exceed dim")
         return self
 
-    def build(self, particles: int, seed: int) -> UserObjective:
+    def smooth_part(self, particles: int, seed: int) -> UserObjective:
         source = SourceFile(self.source, self.source.read_bytes()) if self.source else None
         given = (self.value, self.gradient) if self.value and self.gradient else None
         return UserObjective(self.dim, np.arange(particles), self.dim - self.maximize, source, given)
 
+    def source_file(self, path: Path, objective: Objective) -> SourceFile:
+        assert isinstance(objective, UserObjective)
+        if objective.source is not None and objective.source.path == path:
+            return objective.source
+        return super().source_file(path, objective)
+
     def verify(self, objective: Objective, start: Callable[[Integers], Floats], particles: int) -> None:
         assert isinstance(objective, UserObjective)
-        # n differs from dim, so that a transposed answer shows.
-        ids = np.arange(min(PROBED_PARTICLES + (self.dim == PROBED_PARTICLES), particles))
+        super().verify(objective, start, particles)
+        ids = probed_ids(particles, self.dim)
         x, (value, gradient) = start(ids), objective.functions
-        here = _probe("value", value, x, ids, (len(ids),))
-        slopes = _probe("gradient", gradient, x, ids, x.shape)
-        if not self.check:
-            return
-        for direction in np.random.default_rng(0).standard_normal((3, *x.shape)):
-            claimed, misses = np.sum(slopes * direction, axis=1), []
-            # No one spacing suits every scale, and a right gradient need only agree with one.
-            for spacing in (1e-3, 1e-5, 1e-7):
-                ahead, behind = (value(x + sign * spacing * direction, ids) for sign in (1, -1))
-                measured = (np.asarray(ahead) - behind) / (2 * spacing)
-                allowed = 1e-4 * (np.abs(slopes * direction).sum(axis=1) + 1e-4) + 1e-15 * abs(here) / spacing
-                misses.append(np.abs(measured - claimed) > allowed)
-            if len(wrong := np.flatnonzero(np.all(misses, axis=0))):
-                raise InputError(
-                    f"objective: gradient is not the derivative of value. At particle {wrong[0]}'s start it gives "
-                    f"a slope of {claimed[wrong[0]]:.6g} along a direction in which value changes by "
-                    f"{measured[wrong[0]]:.6g}. Correct it, or set objective.check = false if that is intended."
-                )
+        with generators_kept(value, gradient):
+            here = probe(VALUE, value, x, ids, shape=(len(ids),))
+            slopes = probe(GRADIENT, gradient, x, ids, shape=x.shape)
+            objective.stochastic = not all(np.array_equal(gradient(x, ids), slopes) for _ in range(NOISE_PROBES))
+            if self.check:
+                _check_derivative(value, x, ids, here, slopes)
 
 
-def _probe(name: str, function: Function, x: Floats, ids: Integers, shape: tuple[int, ...]) -> Floats:
-    copy = x.copy()
-    try:
-        answer = np.asarray(function(copy, ids), float)
-    except Exception as error:
-        raise InputError(f"objective: {name}(x, ids) raised {_explain(error)}") from error
-    if answer.shape != shape:
-        raise InputError(f"objective: for x of shape {x.shape}, {name} must return {shape}, not {answer.shape}.")
-    if not np.array_equal(copy, x):
-        raise InputError(f"objective: {name} changed x in place. Work on a copy.")
-    if not np.isfinite(answer).all():
-        raise InputError(f"objective: {name} is not finite at the starting positions. Check it, or [init].")
-    return answer
+def _check_derivative(value: Function, x: Floats, ids: Integers, here: Floats, slopes: Floats) -> None:
+    for direction in np.random.default_rng(0).standard_normal((3, *x.shape)):
+        claimed, misses = np.sum(slopes * direction, axis=1), []
+        # No one spacing suits every scale, and a right gradient need only agree with one.
+        for spacing in (1e-3, 1e-5, 1e-7):
+            ahead, behind = (value(x + sign * spacing * direction, ids) for sign in (1, -1))
+            measured = (np.asarray(ahead) - behind) / (2 * spacing)
+            allowed = 1e-4 * (np.abs(slopes * direction).sum(axis=1) + 1e-4) + 1e-15 * abs(here) / spacing
+            misses.append(np.abs(measured - claimed) > allowed)
+        if len(wrong := np.flatnonzero(np.all(misses, axis=0))):
+            raise InputError(
+                f"objective: gradient is not the derivative of value. At particle {wrong[0]}'s start it gives "
+                f"a slope of {claimed[wrong[0]]:.6g} along a direction in which value changes by "
+                f"{measured[wrong[0]]:.6g}. Correct it, or set objective.check = false if that is intended."
+            )

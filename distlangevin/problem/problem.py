@@ -15,7 +15,8 @@ from distlangevin.graphs.graph import Complete, Graph, Radius, Static
 from distlangevin.graphs.kinds import GraphSection
 from distlangevin.graphs.spectrum import Spectrum, spectrum
 from distlangevin.graphs.weights import WEIGHT_RULES
-from distlangevin.objectives.objective import Curvature, Objective, ObjectiveSection
+from distlangevin.objectives.objective import Curvature, Objective
+from distlangevin.objectives.section import ObjectiveSection
 from distlangevin.problem.reuse import reused
 
 SAMPLED_NUMBERS = 100_000

@@ -1,0 +1,64 @@
+"""mean_i f_i as one function of one point, which is how the solver for the optimum sees an objective."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+
+import numpy as np
+
+from distlangevin.arrays import Floats
+
+Hessian = Floats | Callable[[Floats], Floats]  # a matrix or, where that would be too large, its product with a vector
+CALL_WORK = 30_000.0  # Python's share of any evaluation
+NUDGE = 1e-6  # of a coordinate, for central differences
+
+
+class Pooled(ABC):
+    """Work is in nominal nanoseconds, reckoned from sizes alone, so that it is the same on every machine."""
+
+    dim: int
+    convex = False  # known to be
+    strictly_convex = False  # likewise
+    dense = True  # `hessian` returns a matrix
+    gradient_work: float
+    hessian_work: float
+    step_work: float  # of all the particles' gradients in one step of a run
+
+    @abstractmethod
+    def value(self, x: Floats) -> float: ...
+
+    @abstractmethod
+    def gradient(self, x: Floats) -> Floats: ...
+
+    def hessian(self, x: Floats) -> Hessian:
+        """From differences of the gradient, unless a subclass knows better."""
+
+        def times(direction: Floats) -> Floats:
+            if not direction.any():
+                return direction
+            reach = NUDGE / np.max(np.abs(direction) / (1 + np.abs(x)))
+            return (self.gradient(x + reach * direction) - self.gradient(x - reach * direction)) / (2 * reach)
+
+        if not self.dense:
+            return times
+        columns = np.array([times(unit) for unit in np.eye(self.dim)])
+        return (columns + columns.T) / 2
+
+
+class MeanOfParticles(Pooled):
+    """Any objective, through the values and gradients of its `count` different functions."""
+
+    LARGEST_DENSE_DIM = 200
+
+    def __init__(
+        self, dim: int, count: int, values: Callable[[Floats], Floats], gradients: Callable[[Floats], Floats]
+    ) -> None:
+        self.dim, self.count, self.values, self.gradients = dim, count, values, gradients
+        self.dense = dim <= self.LARGEST_DENSE_DIM
+        self.step_work = self.gradient_work = CALL_WORK + 10.0 * count * dim
+        self.hessian_work = 2 * dim * self.gradient_work
+
+    def value(self, x: Floats) -> float:
+        return float(self.values(np.tile(x, (self.count, 1))).mean())
+
+    def gradient(self, x: Floats) -> Floats:
+        return np.asarray(self.gradients(np.tile(x, (self.count, 1))).mean(axis=0))
