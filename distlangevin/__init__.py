@@ -11,6 +11,7 @@ _HOMES = {
     "predict": "prediction.api",
     "spectrum": "prediction.api",
     "sweep": "studies.api",
+    "compare": "studies.api",
     "design_graph": "studies.api",
     "write_report": "report.api",
     "plot": "report.api",
@@ -29,6 +30,7 @@ __all__ = [
     "Interrupted",
     "Result",
     "Rule",
+    "compare",
     "design_graph",
     "kernel",
     "load",
@@ -49,7 +51,7 @@ if TYPE_CHECKING:
     from distlangevin.prediction.api import predict, spectrum
     from distlangevin.report.api import plot, to_arviz, write_report
     from distlangevin.results.result import Diverged, Interrupted, Result, load
-    from distlangevin.studies.api import design_graph, sweep
+    from distlangevin.studies.api import compare, design_graph, sweep
 
 
 def __getattr__(name: str) -> Any:

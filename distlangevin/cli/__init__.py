@@ -24,6 +24,7 @@ COMMANDS = (
     "predict",
     "design",
     "sweep",
+    "compare",
     "report",
     "reproduce",
     "launch",

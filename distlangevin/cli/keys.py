@@ -23,14 +23,15 @@ def reference() -> dict[str, str]:
     from distlangevin.config.reference import kinds_reference, table_reference
     from distlangevin.config.schema import KINDS, PLAIN, Top
     from distlangevin.dynamics.schedule import Schedule
+    from distlangevin.section import Section
+    from distlangevin.studies.comparison.section import CompareSection
     from distlangevin.studies.sweep_section import SweepSection
 
     pages = {"top": f"{INTRODUCTION}\n\n{table_reference('Top level', Top)}"}
     pages |= {name: kinds_reference(name, *KINDS[name]) for name in KINDS}
     pages["dynamics"] += "\n\n" + table_reference("[dynamics.step_schedule], [dynamics.sigma_schedule]", Schedule)
-    return pages | {
-        name: table_reference(f"[{name}]", table) for name, table in (PLAIN | {"sweep": SweepSection}).items()
-    }
+    plain: dict[str, type[Section]] = PLAIN | {"sweep": SweepSection, "compare": CompareSection}
+    return pages | {name: table_reference(f"[{name}]", table) for name, table in plain.items()}
 
 
 def main(arguments: Namespace) -> int:

@@ -1,4 +1,4 @@
-"""Write one self-contained HTML report of a run, several runs or a sweep."""
+"""Write one self-contained HTML report of a run, several runs, a sweep or a comparison."""
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
@@ -7,7 +7,9 @@ from distlangevin.cli.options import DONE, speaks
 
 
 def declare(parser: ArgumentParser) -> None:
-    parser.add_argument("folders", nargs="+", type=Path, metavar="DIR", help="the folder of a run or a sweep")
+    parser.add_argument(
+        "folders", nargs="+", type=Path, metavar="DIR", help="the folder of a run, a sweep or a comparison"
+    )
     parser.add_argument(
         "-o", "--output", type=Path, metavar="FILE", help="the report (default: report.html in the first DIR)"
     )

@@ -4,8 +4,12 @@ Run the same command again to go on: finished runs are skipped, and an interrupt
 """
 
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from typing import TYPE_CHECKING
 
 from distlangevin.cli.options import DONE, INTERRUPTED, add_config, add_output, positive, speaks
+
+if TYPE_CHECKING:
+    from distlangevin.studies.sweeps import StudyRequest
 
 
 def part(text: str) -> tuple[int, int]:
@@ -15,30 +19,31 @@ def part(text: str) -> tuple[int, int]:
     return int(number), int(count)
 
 
-def declare(parser: ArgumentParser) -> None:
+def add_study_options(parser: ArgumentParser, unit: str, default_ranks: str) -> None:
+    """The options of `sweep` and `compare`. `unit` is what --part deals out."""
     add_config(parser)
     add_output(parser)
     parser.add_argument(
         "--ranks-per-run",
         type=positive,
         metavar="K",
-        help="run points side by side on groups of K ranks (default: each point on all ranks)",
+        help=f"make runs side by side on groups of K ranks (default: {default_ranks})",
     )
     parser.add_argument(
         "--part",
         type=part,
         default=(0, 1),
         metavar="I/N",
-        help="do every N-th run, starting with run I (from 0); the parts may share DIR at the same time",
+        help=f"do every N-th {unit}, starting with {unit} I (from 0); the parts may share DIR at the same time",
     )
 
 
-def main(arguments: Namespace) -> int:
-    from distlangevin.cli.sweep_display import RunCounter, show_plan, show_sweep
+def study_request(arguments: Namespace) -> "StudyRequest":
+    from distlangevin.cli.sweep_display import RunCounter
     from distlangevin.config.document import parse_settings
-    from distlangevin.studies.sweeps import SweepRequest, execute_sweep
+    from distlangevin.studies.sweeps import StudyRequest
 
-    request = SweepRequest(
+    return StudyRequest(
         arguments.config,
         parse_settings(arguments.set),
         arguments.output,
@@ -46,10 +51,19 @@ def main(arguments: Namespace) -> int:
         overwrite=arguments.overwrite,
         ranks_per_run=arguments.ranks_per_run,
         part=arguments.part,
-        announce=show_plan,
         progress=RunCounter().update,
     )
-    sweep = execute_sweep(request)
+
+
+def declare(parser: ArgumentParser) -> None:
+    add_study_options(parser, "run", "each on all ranks")
+
+
+def main(arguments: Namespace) -> int:
+    from distlangevin.cli.sweep_display import show_plan, show_sweep
+    from distlangevin.studies.sweeps import execute_sweep
+
+    sweep = execute_sweep(study_request(arguments), announce=show_plan)
     if speaks():
         show_sweep(sweep)
     return INTERRUPTED if sweep.interrupted else DONE

@@ -3,8 +3,10 @@
 import sys
 import time
 from collections import Counter
+from pathlib import Path
 
 from distlangevin.cli.display import show_table
+from distlangevin.results.card import counted
 from distlangevin.studies.fits import REACHED, Row
 from distlangevin.studies.grid import describe
 from distlangevin.studies.pareto import curves_of, error_name
@@ -17,8 +19,8 @@ MOST_FAILURES = 5
 
 
 def show_plan(plan: Plan) -> None:
-    ranks, finished = f"{plan.ranks} rank{'s' * (plan.ranks > 1)}", plan.share - len(plan.to_do)
-    skipped = f" Skipping {finished:,} that are finished." * bool(finished)
+    ranks, finished = counted(plan.ranks, "rank"), plan.share - len(plan.to_do)
+    skipped = f" Skipping {finished:,} that are finished." if finished else ""
     print(f"Sweep: {len(plan.to_do):,} of {len(plan.grid.runs):,} runs to do, each on {ranks}.{skipped}", flush=True)
 
 
@@ -44,11 +46,15 @@ def show_sweep(sweep: Sweep) -> None:
         print(f"{sweep.name_of(row)} (trial {row['trial']}): {row['message']}".lstrip())
     statuses = Counter(row["status"] for row in sweep.rows) + Counter({"still to do": sweep.planned - len(sweep.rows)})
     print(f"Runs: {', '.join(f'{count:,} {status}' for status, count in statuses.items())}.")
-    if sweep.interrupted:
-        print(f"Interrupted. To go on, run the same command with -o {sweep.folder}, without --overwrite.")
-    if sweep.figures:
-        print(f"Figure: {' and '.join(path.name for path in sweep.figures)}")
-    print(f"Results are in {sweep.folder}", flush=True)
+    show_ending(sweep.interrupted, sweep.figures, sweep.folder)
+
+
+def show_ending(interrupted: bool, figures: list[Path], folder: Path | None) -> None:
+    if interrupted:
+        print(f"Interrupted. To go on, run the same command with -o {folder}, without --overwrite.")
+    if figures:
+        print(f"Figure: {' and '.join(path.name for path in figures)}")
+    print(f"Results are in {folder}", flush=True)
 
 
 def _show_fits(sweep: Sweep) -> None:
@@ -77,7 +83,7 @@ def _show_front(sweep: Sweep) -> None:
 
     curves = curves_of(sweep)
     lines = [
-        (c.name, c.row["status"], c.row["step"], c.row[sweep.cost], error(c.row), "yes" * c.on_front)
+        (c.name, c.row["status"], c.row["step"], c.row[sweep.cost], error(c.row), "yes" if c.on_front else "")
         for c in sorted(curves, key=lambda curve: (curve.row["status"] not in REACHED, curve.costs[-1]))
     ]
     print()

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from distlangevin.errors import InputError, explain
-from distlangevin.report.runs import Runs, gather
+from distlangevin.report.runs import Runs, gather, seeds_of
 from distlangevin.results.chains import inference_data
 from distlangevin.results.curves import draw_curves
 from distlangevin.results.folder import REPORT
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 def write_report(runs: Runs, output: str | Path | None = None, *, export: str | Path | None = None) -> Path:
     """Write one self-contained HTML file, and return its path.
 
-    runs: a result, a sweep or the folder of either; a list of those; or a dict from labels to those.
+    runs: a result, a sweep, a comparison or the folder of one; a list of those; or a dict from labels to those.
     output: an .html file or a folder. By default, report.html in the first folder, or else in this one.
     export: a folder in which to save each figure as PDF and PNG, and each table as CSV and LaTeX.
     """
@@ -42,29 +42,36 @@ def write_report(runs: Runs, output: str | Path | None = None, *, export: str | 
 def plot(
     runs: Runs,
     x: str | None = None,
-    y: str = "loss",
+    y: str | None = None,
     ax: "Axes | None" = None,
     *,
     log: bool | None = None,
+    log_x: bool | None = None,
     **style: Any,
 ) -> "Axes":
     """Draw a curve for each setting, and return the axes.
 
     runs: as for `write_report`. Runs that differ only in their seeds, or share a label or an inner list,
         are trials: the curve is their mean, in a band from the lowest to the highest.
-    x, y: columns of the series. By default x is `mpi_messages`, or `step` if no run sent any.
+    x: a column of the series. By default `mpi_messages`, or `rounds` if no run sent any.
+    y: likewise. By default `suboptimality`, or `loss` if the optimum is unknown, or `consensus_error` with no
+        objective. For a comparison, the defaults are its cost and its error.
     ax: the axes to draw on; by default, those of a new pyplot figure.
     log: whether the y axis is logarithmic; by default, if the values span a factor of 100.
+    log_x: whether the x axis is; by default, if a fast transient would otherwise hide the rest.
     style: keywords of matplotlib's `plot`.
     """
-    groups = {s.label: [result.columns for result in s.trials] for s in gather(runs).settings}
-    return draw_curves(groups, x, y, ax, log, **style)
+    study = gather(runs)
+    if study.comparison is not None:
+        x, y = x or study.comparison["cost"], y or study.comparison["error"]
+    groups = {setting.label: [result.columns for result in setting.trials] for setting in study.settings}
+    return draw_curves(groups, x, y, ax, log, log_x, **style)
 
 
 def to_arviz(trials: Runs, warmup: float = 0.5) -> Any:
     """Independent trials as ArviZ's chains, for `arviz.rhat` and `arviz.ess`.
 
-    trials: runs that differ in their seeds, each with `record.states_every`.
+    trials: runs that differ in `trial` or `seed`, each with `record.states_every`.
     warmup: the share of the recorded states to drop from the start.
 
     The posterior holds `x` over chain, draw, particle and coordinate, and its `particle_mean`.
@@ -73,13 +80,15 @@ def to_arviz(trials: Runs, warmup: float = 0.5) -> Any:
     if len(settings) > 1:
         raise InputError(
             f"Chains must be trials of one setting, each with its own seed, but “{settings[0].label}” and "
-            f"“{settings[1].label}” are not. Pass runs that differ in `seed`, and in nothing else."
+            f"“{settings[1].label}” are not. Pass runs that differ in `trial` or `seed`, and in nothing else."
         )
     results = settings[0].trials
-    if len({result.config["seed"] for result in results}) < len(results):
+    if len(set(map(seeds_of, results))) < len(results):
         raise InputError("Two of the trials share a seed, so they are not independent. Give each its own.")
-    if len(results) > 1 and (part := _seeded_part([result.config for result in results])):
-        message = f"Each seed draws its own {part}, so these chains sample different distributions."
+    if len({result.config["seed"] for result in results}) > 1 and (
+        part := _seeded_part([result.config for result in results])
+    ):
+        message = f"Each seed draws its own {part}, so these chains sample different distributions. Vary `trial`."
         warnings.warn(message, stacklevel=2)
     return inference_data([result.trajectory for result in results], warmup)
 

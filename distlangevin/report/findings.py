@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from rich.filesize import decimal
 
+from distlangevin.report.comparison import ranking
 from distlangevin.report.gap import REACHED
 from distlangevin.report.runs import Row, Setting, Study, is_prediction, label_of, last_row
 from distlangevin.results.card import counted, describe, figure_text
@@ -25,6 +26,8 @@ ENDINGS = {
 
 
 def findings(study: Study) -> list[str]:
+    if study.comparison is not None:
+        return [*ranking(study.comparison)]
     if len(study.rows) == 1:
         return [*_of_run(study.settings[0].first)]
     return [*_of_study(study)]
@@ -32,9 +35,15 @@ def findings(study: Study) -> list[str]:
 
 def subtitle(study: Study) -> str:
     first = study.settings[0].first
+    if study.comparison is not None:
+        methods, trials = (
+            counted(len(study.comparison["methods"]), "method"),
+            counted(study.comparison["trials"], "trial"),
+        )
+        return f"{methods}, tuned for the fewest {axis_name(study.comparison['cost'])}, in {trials} each"
     if len(study.settings) == 1:
         return describe(first.summary, first.config)
-    varied = f", which differ in {', '.join(study.keys)}" * bool(study.keys)
+    varied = f", which differ in {', '.join(study.keys)}" if study.keys else ""
     return f"{counted(len(study.rows), 'run')} in {len(study.settings):,} settings{varied}"
 
 
@@ -48,7 +57,9 @@ def _of_run(result: Result) -> Iterator[str]:
     else:
         yield summary["message"]
     if last and len(result.columns["step"]) > 1:
-        names = ["loss", "loss_at_mean"] * (result.config["objective"]["kind"] != "zero")
+        names = []
+        if result.config["objective"]["kind"] != "zero":
+            names = ["suboptimality"] if "suboptimality" in result.columns else ["loss", "loss_at_mean"]
         yield " ".join(_change(name, result.columns[name]) for name in [*names, "consensus_error"])
     if last.get("test_accuracy") is not None:
         yield f"On the held-out data, the mean particle classifies {last['test_accuracy']:.1%} correctly."
@@ -78,6 +89,8 @@ def _change(name: str, column: np.ndarray) -> str:
 
 def _cost(last: Row, ranks: int) -> str:
     edges = f"The particles exchanged {counted(last['edge_messages'], 'edge message')}"
+    if last.get("rounds"):
+        edges += f" ({decimal(int(last['edge_bytes']))}) in {counted(last['rounds'], 'round')}"
     if ranks == 1:
         return f"{edges}. On one rank, none of them is an MPI message."
     sent = f"{counted(last['mpi_messages'], 'MPI message')} ({decimal(int(last['mpi_bytes']))})"
@@ -107,9 +120,12 @@ def _of_study(study: Study) -> Iterator[str]:
             name = failed.get("run") or label_of({key: failed[key] for key in study.keys}) or "a trial"
             yield f"The first {status} run is “{name}”. {failed['message']}"
     sound = [s for s in study.settings if all(row["status"] != "diverged" for row in s.rows)]
-    varied = any(row.get("loss") for row in study.rows)
-    agreed = set(statuses) == {"consensus"}  # then every run ends at the same tolerance
-    for name in ["loss_at_mean"] * varied + ["consensus_error"] * (not agreed) + ["test_accuracy"]:
+    measures = []
+    if any(row.get("loss") for row in study.rows):
+        measures.append("loss_at_mean")
+    if set(statuses) != {"consensus"}:  # otherwise every run ends at the same tolerance
+        measures.append("consensus_error")
+    for name in [*measures, "test_accuracy"]:
         yield from _extremes(sound, name, f"The last {axis_name(name)}")
     if reached := [s for s in sound if all(row["status"] in REACHED for row in s.rows)]:
         sent = all(row["mpi_messages"] for setting in reached for row in setting.rows)
@@ -134,7 +150,8 @@ def _extremes(settings: Sequence[Setting], name: str, subject: str) -> Iterator[
         subject += f" of “{known[0].label}”"
     else:
         ends = sorted((float(np.mean([row[name] for row in s.rows])), f" (“{s.label}”)") for s in known)
-        subject += ", averaged over trials," * any(len(s.rows) > 1 for s in known)
+        if any(len(s.rows) > 1 for s in known):
+            subject += ", averaged over trials,"
     if ends and (ends[0][0] or ends[-1][0]):
         (low, lowest), (high, highest) = ((figure_text(value), who) for value, who in (ends[0], ends[-1]))
         yield (

@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from distlangevin.report.panel import WIDE, LeftOut, Panel
-from distlangevin.report.progress import legend_below, short
 from distlangevin.report.runs import Row, Study, label_of
-from distlangevin.report.style import PALETTE, colour, new_figure
+from distlangevin.report.style import PALETTE, colour, legend_below, new_figure, short
 from distlangevin.results.card import figure_text
 from distlangevin.results.curves import axis_name, spread
 
@@ -54,9 +53,10 @@ def cost_against_gap(study: Study) -> Panel:
         for axis in (ax.xaxis, ax.yaxis):
             _plain_ticks(axis)
     if len(groups) > 1:
-        legend_below(figure, panels[0, 0], 4)
-    fitted = unit != "per decade" and any("exponent" in fit for fit in study.fits)
-    return Panel(figure, caption + " Lines are the fitted power laws." * fitted)
+        legend_below(figure, panels[0, 0])
+    if unit != "per decade" and any("exponent" in fit for fit in study.fits):
+        caption += " Lines are the fitted power laws."
+    return Panel(figure, caption)
 
 
 def _plain_ticks(axis: "Axis") -> None:

@@ -12,7 +12,9 @@ import jinja2
 import tomli_w
 
 import distlangevin
-from distlangevin.report import landscape, network, progress, ranks
+from distlangevin.report import landscape, losses, network, ranks
+from distlangevin.report.comparison import comparison_figure
+from distlangevin.report.convergence import error_against_cost
 from distlangevin.report.findings import findings, subtitle
 from distlangevin.report.forecasts import Answers, Order, forecasting
 from distlangevin.report.gap import cost_against_gap
@@ -22,7 +24,7 @@ from distlangevin.report.runs import Setting, Study, is_prediction
 from distlangevin.report.style import PALETTE, save_figure
 from distlangevin.report.tables import tables
 from distlangevin.results.card import counted, figure_text
-from distlangevin.results.curves import axis_name, spread
+from distlangevin.results.curves import METHOD_COSTS, axis_name, spread
 from distlangevin.results.result import Result
 
 MOST_SETTINGS, MOST_TRIALS, MOST_DETAILED = len(PALETTE), 50, 2
@@ -68,13 +70,14 @@ def render(study: Study, export: Path | None) -> str:
     """The page. With `export`, its figures and tables are also saved in that folder."""
     overview = Chapter("Convergence and its cost")
     drawn = _thinned(study, overview.remarks)
-    orders, refusals = _orders(drawn)
+    # Predictions would only crowd a comparison, whose subject is what the methods really cost.
+    orders, refusals = _orders(drawn if study.comparison is None else [])
     with forecasting(orders) as answers:
         detailed = [*_detailed(study, export)]
         forecasts = refusals | answers()
     predictions = {label: answer for label, answer in forecasts.items() if isinstance(answer, Result)}
     overview.remarks += _on_forecasts(forecasts, len(drawn))
-    overview.draw(_comparisons(study, drawn, predictions), export)
+    overview.draw(_overview(study, drawn, predictions), export)
     listed = [*tables(study)]
     for table in listed if export is not None else ():
         table.save(export or Path())
@@ -95,15 +98,17 @@ def render(study: Study, export: Path | None) -> str:
 
 
 def _detailed(study: Study, export: Path | None) -> Iterator[Chapter]:
-    places, lone = spread(len(study.settings), MOST_DETAILED), len(study.rows) == 1
+    most = MOST_DETAILED if study.comparison is None else 1
+    places, lone = spread(len(study.settings), most), len(study.rows) == 1
     for number, setting in enumerate((study.settings[place] for place in places), 1):
         chapter = Chapter("The run in detail" if lone else f"In detail: {setting.label}")
-        chapter.remarks += ["This is the setting's first trial."] * (len(setting.members) > 1)
+        if len(setting.members) > 1:
+            chapter.remarks += ["This is the setting's first trial."]
         if number == len(places) < len(study.settings):
             chapter.remarks += ["For the details of another setting, write the report of one of its runs."]
         chapter.draw(_details(Rebuilt(setting.first), lone), export, "" if lone else f"-{number}")
         config = tomli_w.dumps(setting.first.config)
-        chapter.config = config[:LONGEST_CONFIG] + "\n…" * (len(config) > LONGEST_CONFIG)
+        chapter.config = config if len(config) <= LONGEST_CONFIG else config[:LONGEST_CONFIG] + "\n…"
         yield chapter
 
 
@@ -139,7 +144,7 @@ def _orders(settings: list[Setting]) -> tuple[dict[str, Order], Answers]:
 def _on_forecasts(forecasts: Answers, settings: int) -> Iterator[str]:
     for why in dict.fromkeys(answer for answer in forecasts.values() if isinstance(answer, str)):
         labels = [f"“{label}”" for label, answer in forecasts.items() if answer == why]
-        whose = f" for {', '.join(labels)}" * (len(labels) < settings)
+        whose = f" for {', '.join(labels)}" if len(labels) < settings else ""
         yield f"No prediction is drawn{whose}: {why}."
     if any(isinstance(answer, Result) and not answer.summary["exact"] for answer in forecasts.values()):
         yield (
@@ -152,19 +157,37 @@ def _has_loss(result: Result) -> bool:
     return bool(result.config["objective"]["kind"] != "zero")
 
 
-def _comparisons(study: Study, drawn: list[Setting], predictions: dict[str, Result]) -> Iterator[Drawing]:
-    losses = any(_has_loss(setting.first) for setting in drawn)
-    for y in ["loss", "loss_at_mean"] * losses + ["consensus_error"]:
-        yield y.replace("_", "-"), axis_name(y).capitalize(), partial(progress.curves, drawn, predictions, y)
+def _errors(settings: list[Setting]) -> list[str]:
+    """The columns to draw, with the most telling first."""
+    if not any(_has_loss(setting.first) for setting in settings):
+        return ["consensus_error"]
+    recorded = set.intersection(*(set(trial.columns) for setting in settings for trial in setting.trials))
+    # The suboptimality is the loss at the mean less a constant, so one of the two is enough.
+    leading = "suboptimality" if "suboptimality" in recorded else "loss_at_mean"
+    return [name for name in (leading, "distance", "consensus_error", "loss", "test_accuracy") if name in recorded]
+
+
+def _overview(study: Study, drawn: list[Setting], predictions: dict[str, Result]) -> Iterator[Drawing]:
+    errors = _errors(drawn)
+    if study.comparison is not None:
+        yield "comparison", "The tuned methods", partial(comparison_figure, study)
+        errors = [name for name in errors if name not in (study.comparison["error"], "loss")]
+    for y in errors:
+        drawing = partial(error_against_cost, drawn, y, predictions=predictions)
+        if study.comparison is not None:
+            drawing = partial(error_against_cost, drawn, y, METHOD_COSTS)
+        yield y.replace("_", "-"), axis_name(y).capitalize(), drawing
+    if study.comparison is not None:
+        return
     if len(study.settings) > 1:
         yield "cost-against-gap", "Cost against the gap", partial(cost_against_gap, study)
-    if losses and any(len(setting.rows) > 1 for setting in drawn):
-        yield "trial-losses", "Final losses of the trials", partial(progress.trial_losses, drawn)
+    if "loss" in errors and any(len(setting.rows) > 1 for setting in drawn):
+        yield "trial-losses", "Final losses of the trials", partial(losses.trial_losses, drawn)
 
 
 def _details(run: Rebuilt, lone: bool) -> Iterator[Drawing]:
     if _has_loss(run.result) and not is_prediction(run.result):
-        yield "final-losses", "Final losses of the particles", partial(progress.particle_losses, run)
+        yield "final-losses", "Final losses of the particles", partial(losses.particle_losses, run)
     if run.dim == 2 and not is_prediction(run.result):
         yield "landscape", "Particles on the landscape", partial(landscape.landscape, run)
     yield "graph", "The graph by rank", partial(network.graph_by_rank, run)

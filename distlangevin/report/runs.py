@@ -1,18 +1,19 @@
 """Whatever names some runs, sorted into settings and their trials."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
 from distlangevin.errors import InputError
+from distlangevin.nested import leaves
 from distlangevin.results.card import figure_text
 from distlangevin.results.folder import FORMAT_VERSION, SUMMARY
 from distlangevin.results.result import Result, load
 
-SWEEP_RECORD, SWEEP_RUNS = "sweep.json", "runs"
+SWEEP_RECORD, COMPARISON_RECORD, STUDY_RUNS = "sweep.json", "compare.json", "runs"
 Row = dict[str, Any]
 Member = Result | Path
 
@@ -28,7 +29,19 @@ class Swept(Protocol):
     held: list[Result | None]
 
 
-Runs = Result | Swept | str | Path | Iterable[Any] | Mapping[Any, Any]
+@runtime_checkable
+class Compared(Protocol):
+    """What `distlangevin.compare` returns."""
+
+    folder: Path | None
+    held: list[Result | None]
+
+    @property
+    def record(self) -> dict[str, Any]: ...
+
+
+Single = Result | Swept | Compared | str | Path
+Runs = Single | Iterable[Any] | Mapping[Any, Any]
 
 
 def opened(member: Member) -> Result:
@@ -37,7 +50,7 @@ def opened(member: Member) -> Result:
 
 @dataclass
 class Setting:
-    """Runs that differ only in their seeds. A sweep may have thousands, so they are opened on demand."""
+    """Runs that differ only in `seed` and `trial`. A sweep may have thousands, so they are opened on demand."""
 
     label: str
     members: list[Member]
@@ -60,15 +73,16 @@ class Study:
     rows: list[Row]  # one for each run, also for those that were refused
     folder: Path | None  # where its report goes by default
     fits: list[Row] = field(default_factory=list)
+    comparison: dict[str, Any] | None = None  # what compare.json holds
 
 
 def gather(runs: Runs) -> Study:
     if isinstance(runs, Mapping):
         return _compared([(str(label), _results(trials)) for label, trials in runs.items()])
     items = _items(runs)
-    if len(items) == 1 and (sweep := _as_sweep(items[0])):
-        return sweep
-    if any(not isinstance(item, Result | Swept | str | Path) for item in items):
+    if len(items) == 1 and (whole := _as_study(items[0])):
+        return whole
+    if any(not isinstance(item, Single) for item in items):
         return _compared([(None, _results(item)) for item in items])
     study = _compared([(None, trials) for trials in _by_setting(_results(items))])
     if isinstance(items[0], str | Path):
@@ -78,7 +92,7 @@ def gather(runs: Runs) -> Study:
 
 
 def _items(runs: Any) -> list[Any]:
-    if isinstance(runs, Result | Swept | str | Path):
+    if isinstance(runs, Single):
         return [runs]
     if not isinstance(runs, Iterable) or isinstance(runs, Mapping):
         raise InputError(f"Expected results or their folders, but got a {type(runs).__name__}.")
@@ -92,8 +106,8 @@ def _results(runs: Any) -> list[Result]:
     for item in _items(runs):
         if isinstance(item, Result):
             found += [item]
-        elif sweep := _as_sweep(item):
-            found += [result for setting in sweep.settings for result in setting.trials]
+        elif study := _as_study(item):
+            found += [result for setting in study.settings for result in setting.trials]
         elif isinstance(item, str | Path):
             found += map(load, _folders_in(Path(item)))
         else:
@@ -105,29 +119,51 @@ def _folders_in(folder: Path) -> list[Path]:
     """The folder, or else the results inside it, as in a sweep that has not yet written its table."""
     if (folder / SUMMARY).exists():
         return [folder]
-    inner = sorted([*folder.glob(f"*/{SUMMARY}"), *folder.glob(f"{SWEEP_RUNS}/*/{SUMMARY}")])
+    inner = sorted([*folder.glob(f"*/{SUMMARY}"), *folder.glob(f"{STUDY_RUNS}/*/{SUMMARY}")])
     return [path.parent for path in inner] or [folder]
 
 
-def _as_sweep(item: Any) -> Study | None:
+def _as_study(item: Any) -> Study | None:
+    """A sweep or a comparison, or the folder of either."""
     if isinstance(item, Swept):
         return _sweep(item.keys, item.rows, item.fits, item.folder, item.held)
-    if not isinstance(item, str | Path) or not (path := Path(item).absolute() / SWEEP_RECORD).exists():
+    if isinstance(item, Compared):
+        return _comparison(item.record, item.folder, item.held)
+    if not isinstance(item, str | Path):
         return None
+    folder = Path(item).absolute()
+    if (folder / COMPARISON_RECORD).exists():
+        record = _read_record(folder / COMPARISON_RECORD, "error", "tolerance", "cost", "trials", "methods", "runs")
+        return _comparison(record, folder, [])
+    if (folder / SWEEP_RECORD).exists():
+        record = _read_record(folder / SWEEP_RECORD, "keys", "runs", "fits")
+        return _sweep(record["keys"], record["runs"], record["fits"], folder, [])
+    return None
+
+
+def _read_record(path: Path, *keys: str) -> dict[str, Any]:
     try:
         record = json.loads(path.read_bytes())
-        parts = record["keys"], record["runs"], record["fits"]
+        parts = {name: record[name] for name in keys}
     except (ValueError, KeyError, TypeError):
-        raise InputError(f"{path} is damaged. Run the sweep again, which keeps its finished runs.") from None
+        raise InputError(
+            f"{path} is damaged. Delete it and the other {path.stem} files beside it, and run the command again: "
+            "finished runs are kept."
+        ) from None
     if record.get("format_version", 0) > FORMAT_VERSION:
         raise InputError(f"{path} was written by a later distlangevin. Upgrade to open it.")
-    return _sweep(*parts, path.parent, [])
+    return parts
+
+
+def _comparison(record: dict[str, Any], folder: Path | None, held: Sequence[Result | None]) -> Study:
+    study = _sweep(["method"], record["runs"], [], folder, held)
+    return replace(study, title=study.title if folder else "Comparison", comparison=record)
 
 
 def _sweep(
     keys: list[str], rows: list[Row], fits: list[Row], folder: Path | None, held: Sequence[Result | None]
 ) -> Study:
-    keys = [name for name in keys if name != "seed"]
+    keys = [name for name in keys if name not in ("seed", "trial")]
     settings: dict[str, Setting] = {}
     rows = [dict(row) for row in rows]
     for place, row in enumerate(rows):
@@ -138,7 +174,7 @@ def _sweep(
             setting.members.append(member)
             setting.rows.append(row)
     if not settings:
-        raise InputError(f"No run of the sweep{f' in {folder}' if folder else ''} has a result yet.")
+        raise InputError(f"No run{f' in {folder}' if folder else ''} has a result yet.")
     return Study(folder.resolve().name if folder else "Sweep", [*settings.values()], keys, rows, folder, fits)
 
 
@@ -146,7 +182,7 @@ def label_of(values: Mapping[str, Any]) -> str:
     """Such as "dgd, step 0.1"."""
     words = [
         figure_text(value)
-        if name == "case" or name.endswith(".kind")
+        if name in ("case", "method") or name.endswith(".kind")
         else f"{name.rpartition('.')[2]} {Path(value).name if isinstance(value, str) else figure_text(value)}"
         for name, value in values.items()
         if value is not None
@@ -154,17 +190,14 @@ def label_of(values: Mapping[str, Any]) -> str:
     return ", ".join(words)
 
 
-def _flat(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for name, value in table.items():
-        if isinstance(value, Mapping):
-            yield from _flat(value, f"{prefix}{name}.")
-        elif name != "seed":
-            yield f"{prefix}{name}", str(value) if isinstance(value, list) else value
-
-
 def _facts(result: Result) -> Row:
     """What makes a setting, with the kinds first, as they say the most."""
-    facts = dict(_flat(result.config)) | {"ranks": result.summary["ranks"]}
+    facts = {
+        dotted: str(value) if isinstance(value, list) else value
+        for dotted, value in leaves(result.config, into_lists=False)
+        if dotted.rpartition(".")[2] not in ("seed", "trial")
+    }
+    facts |= {"ranks": result.summary["ranks"]}
     facts |= {"result.kind": "prediction" if is_prediction(result) else "run"}
     return dict(sorted(facts.items(), key=lambda fact: not fact[0].endswith(".kind")))
 
@@ -173,13 +206,17 @@ def is_prediction(result: Result) -> bool:
     return bool(result.summary["status"] == "predicted")
 
 
+def seeds_of(result: Result) -> tuple[int, int]:
+    return result.config["seed"], result.config.get("trial", 0)
+
+
 def _by_setting(results: list[Result]) -> list[list[Result]]:
-    """A run that repeats a seed is no further trial, so it stands apart."""
+    """A run that repeats the seeds of another is no further trial, so it stands apart."""
     groups: dict[tuple[str, int], list[Result]] = {}
-    repeats: dict[tuple[str, int], int] = {}
+    repeats: dict[tuple[str, tuple[int, int]], int] = {}
     for result in results:
         facts = repr(_facts(result))
-        run = facts, result.config["seed"]
+        run = facts, seeds_of(result)
         repeats[run] = repeats.get(run, 0) + 1
         groups.setdefault((facts, repeats[run]), []).append(result)
     return [*groups.values()]
@@ -221,5 +258,6 @@ def last_row(result: Result) -> Row:
 
 def _row(result: Result) -> Row:
     summary = result.summary
-    opening = {"seed": result.config["seed"], "lambda2": summary["graph"].get("lambda2")}
+    opening = {name: result.config.get(name) for name in ("seed", "trial")}
+    opening |= {"lambda2": summary["graph"].get("lambda2")}
     return opening | last_row(result) | {name: summary.get(name) for name in ("ranks", "status", "message")}

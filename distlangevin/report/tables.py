@@ -10,9 +10,10 @@ from typing import Any
 from distlangevin.files.edge_lists import FORMULA
 from distlangevin.report.runs import Row, Study, label_of
 from distlangevin.results.card import figure_text
+from distlangevin.results.curves import METHOD_COSTS
 
-MEASURES = "step", "loss", "loss_at_mean", "consensus_error", "test_loss", "test_accuracy"
-COSTS = "edge_messages", "mpi_messages", "mpi_bytes"
+MEASURES = "step", "suboptimality", "distance", "loss", "loss_at_mean", "consensus_error", "test_loss", "test_accuracy"
+COSTS = *METHOD_COSTS, "edge_messages", "mpi_messages", "mpi_bytes"
 LATEX = str.maketrans(
     {sign: f"\\{sign}" for sign in "&%$#_{}"}
     | {sign: f"{{{sign}}}" for sign in "[*"}  # at the start of a row, \\ would take these as its own
@@ -34,14 +35,15 @@ class Table:
 
     def save(self, folder: Path) -> None:
         with (folder / f"{self.name}.csv").open("w", encoding="utf-8", newline="") as file:
-            csv.writer(file).writerows(map(_csv_cell, row) for row in [self.columns, *self.rows])
+            csv.writer(file).writerows(map(csv_cell, row) for row in [self.columns, *self.rows])
         head, *body = (" & ".join(map(_latex_cell, row)) + r" \\" for row in [self.columns, *self.rows])
         opening = rf"\begin{{tabular}}{{{''.join('r' if n else 'l' for n in self.numeric)}}}"
         lines = [opening, r"\hline", head, r"\hline", *body, r"\hline", r"\end{tabular}", ""]
         (folder / f"{self.name}.tex").write_text("\n".join(lines), "utf-8")
 
 
-def _csv_cell(value: Any) -> Any:
+def csv_cell(value: Any) -> Any:
+    """Text that a spreadsheet would take for a formula gets a leading apostrophe."""
     return f"'{value}" if isinstance(value, str) and FORMULA.match(value) else value
 
 
@@ -58,7 +60,10 @@ def _table(name: str, title: str, rows: list[Row], columns: list[str]) -> Table:
 
 
 def tables(study: Study) -> Iterator[Table]:
-    trials = ["trial", "seed"] * (len(study.rows) > len(study.settings))
+    if study.comparison is not None and (methods := study.comparison["methods"]):
+        columns = [name for name in methods[0] if name != "message" and any(row[name] for row in methods)]
+        yield _table("methods", "Each method's median cost of reaching the tolerance", methods, columns)
+    trials = ["trial", "seed"] if len(study.rows) > len(study.settings) else []
     columns = ["run", *study.keys, *trials, "status", "ranks", "lambda2", *MEASURES, *COSTS]
     yield _table("runs", "The last step of each run", study.rows, columns)
     if fits := [fit | {"runs": label_of(fit["group"]) or "all"} for fit in study.fits if "exponent" in fit]:

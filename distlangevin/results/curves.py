@@ -17,11 +17,19 @@ if TYPE_CHECKING:
 MOST_POINTS = 1000
 LARGEST_DRAWN = 1e100  # matplotlib's tick arithmetic overflows well before a float does
 LOG_SPAN = 100
-COSTS = "edge_messages", "halo_states", "mpi_messages", "mpi_bytes"
+SETTLED_SHARE = 0.1  # of a curve's whole fall that is still to come once it has settled
+SQUEEZED_SHARE = 0.05  # of an axis: what happens within it cannot be read
+METHOD_COSTS = "rounds", "edge_bytes", "gradients", "network_seconds"  # the same on any number of ranks
+TRAFFIC_COSTS = "halo_states", "mpi_messages", "mpi_bytes"  # 0 on one rank
+COSTS = *METHOD_COSTS, "edge_messages", *TRAFFIC_COSTS
 AXIS_NAMES = {
     "step": "steps",
     "time": "time (sum of step sizes)",
     "loss_at_mean": "loss at the mean particle",
+    "distance": "squared distance to the optimum",
+    "edge_bytes": "bytes sent",
+    "gradients": "gradients per particle",
+    "network_seconds": "seconds on the network",
     "mpi_messages": "MPI messages",
     "mpi_bytes": "MPI bytes",
 }
@@ -57,14 +65,15 @@ def wants_log(values: Floats) -> bool:
 def draw_curves(
     groups: Mapping[str, Sequence[Columns]],
     x: str | None,
-    y: str,
+    y: str | None,
     ax: "Axes | None",
     log: bool | None = None,
+    log_x: bool | None = None,
     **style: Any,
 ) -> "Axes":
     """A curve for each group of trials, with a legend of the labels that are not empty."""
     runs = [columns for trials in groups.values() for columns in trials]
-    x = x or ("mpi_messages" if any(columns["mpi_messages"].any() for columns in runs) else "step")
+    x, y = x or _leading_cost(runs), y or _leading_error(runs)
     _check_columns(runs, x, y)
     if ax is None:
         from matplotlib import pyplot
@@ -73,10 +82,23 @@ def draw_curves(
         dress(ax)
     for label, trials in groups.items():
         draw_trials(ax, trials, x, y, label=literal(label), **style)
-    finish_axes(ax, x, y, log)
+    finish_axes(ax, x, y, log, log_x)
     if any(groups):
         ax.legend(frameon=False)
     return ax
+
+
+def _leading_cost(runs: Sequence[Columns]) -> str:
+    for name in ("mpi_messages", "rounds"):
+        if all(name in columns for columns in runs) and any(columns[name].any() for columns in runs):
+            return name
+    return "step"
+
+
+def _leading_error(runs: Sequence[Columns]) -> str:
+    if not any(columns["loss"].any() for columns in runs):  # there is no objective
+        return "consensus_error"
+    return "suboptimality" if all("suboptimality" in columns for columns in runs) else "loss"
 
 
 def draw_trials(ax: "Axes", trials: Sequence[Columns], x: str, y: str, **style: Any) -> None:
@@ -101,22 +123,59 @@ def draw_trials(ax: "Axes", trials: Sequence[Columns], x: str, y: str, **style: 
             ax.plot(columns[x][rows], drawable(columns[y][rows]), linewidth=0.8, color=shade, alpha=0.5)
 
 
-def finish_axes(ax: "Axes", x: str, y: str, log: bool | None = None) -> None:
+def drawn_values(ax: "Axes") -> Floats:
+    return np.concatenate([np.asarray(line.get_ydata(), float) for line in ax.lines])
+
+
+def settling_points(ax: "Axes") -> list[float]:
+    """For each curve, the x by which it has made nearly all of its change, as the y axis shows it."""
+    points = []
+    for line in ax.lines:
+        x, y = (np.asarray(data, float) for data in line.get_data())
+        if len(x) < 3 or x[0] != 0:  # a trial that goes on alone is no whole curve
+            continue
+        if ax.get_yscale() == "log":
+            y = np.log(np.where(y > 0, y, np.nan))
+        x, y = x[np.isfinite(y)], y[np.isfinite(y)]
+        if len(y) and np.ptp(y) > 0:
+            final = np.median(y[x >= 0.9 * x[-1]])
+            near = np.abs(y - final) <= max(SETTLED_SHARE * np.ptp(y), np.abs(y - final).min())
+            points.append(float(x[near.argmax()]))
+    return points
+
+
+def _is_squeezed(ax: "Axes") -> bool:
+    """Whether a linear x axis would press most curves, or the whole of one, against its left edge."""
+    points, narrow = settling_points(ax), SQUEEZED_SHARE * ax.get_xlim()[1]
+    ends = [np.asarray(line.get_xdata(), float)[-1:].sum() for line in ax.lines]
+    return bool(points) and (0 < float(np.median(points)) < narrow or any(0 < end < narrow / 2 for end in ends))
+
+
+def finish_axes(ax: "Axes", x: str, y: str, log: bool | None = None, log_x: bool | None = None) -> None:
+    """`log` and `log_x` choose the scales. None leaves a scale as it is, unless the curves call for a logarithm."""
     from matplotlib.ticker import EngFormatter, MaxNLocator
 
-    if log is None:
-        drawn = np.concatenate([np.asarray(line.get_ydata(), float) for line in ax.lines])
-        log = wants_log(drawn) or None
-    if log:
+    if log or (log is None and wants_log(drawn_values(ax))):
         ax.set_yscale("log", nonpositive="mask")
-    elif log is not None:
+    elif log is not None and ax.get_yscale() != "linear":
         ax.set_yscale("linear")
-    if (x == "step" or x in COSTS) and ax.get_xscale() == "linear":
-        ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=True))
-        ax.xaxis.set_major_formatter(EngFormatter(sep=""))
-    elif x == "time" and ax.get_xscale() == "linear":
-        ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    grows = x in ("step", "time", *COSTS)
+    if log_x or (log_x is None and grows and ax.get_xscale() == "linear" and _is_squeezed(ax)):
+        _use_log_x(ax)
+    elif log_x is not None:
+        ax.set_xscale("linear")
+    if grows and ax.get_xscale() == "linear":
+        whole = x not in ("time", "gradients", "network_seconds")
+        ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=whole))
+        if ax.get_xlim()[1] >= 1000:
+            ax.xaxis.set_major_formatter(EngFormatter(sep=""))
     ax.set(xlabel=axis_name(x), ylabel=axis_name(y))
+
+
+def _use_log_x(ax: "Axes") -> None:
+    """The start, at a cost of 0, drops out of view."""
+    ax.set_xscale("log", nonpositive="mask")
+    ax.autoscale(axis="x")
 
 
 def _check_columns(runs: Sequence[Columns], x: str, y: str) -> None:
@@ -124,8 +183,8 @@ def _check_columns(runs: Sequence[Columns], x: str, y: str) -> None:
         for name in (x, y):
             if name not in columns:
                 raise InputError(f"The series has no column {name!r}. {nearest(name, columns)}")
-    if x in COSTS[1:] and not any(columns[x].any() for columns in runs):
+    if x in TRAFFIC_COSTS and not any(columns[x].any() for columns in runs):
         raise InputError(
             f"{x} is 0 throughout, as nothing crossed between ranks. "
-            'Run on several, such as with ranks=4, or plot against x="edge_messages".'
+            'Run on several, such as with ranks=4, or plot against x="edge_bytes".'
         )

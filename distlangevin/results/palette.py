@@ -7,6 +7,7 @@ if TYPE_CHECKING:
 
 # Okabe and Ito's colours, which stay apart under every common kind of colour blindness.
 PALETTE = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999"
+MARKERS = "os^DvPX*<>h"  # their count shares no factor with the colours', so 88 curves all look different
 SEQUENTIAL = "viridis"
 INK, MUTED, FAINT = "#222222", "#666666", "#E4E4E4"
 
@@ -15,10 +16,14 @@ def colour(index: int) -> str:
     return PALETTE[index % len(PALETTE)]
 
 
+def marker(index: int) -> str:
+    return MARKERS[index % len(MARKERS)]
+
+
 def literal(text: object) -> str:
     """Text that matplotlib shows as it is, and does not take for mathematics or for a hidden label."""
     plain = str(text).replace("$", r"\$")
-    return " " * plain.startswith("_") + plain
+    return f" {plain}" if plain.startswith("_") else plain
 
 
 def dress(axes: "Axes") -> None:

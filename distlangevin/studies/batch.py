@@ -1,7 +1,7 @@
 """Many runs in one job: one after another on all ranks, or side by side on groups of them."""
 
 import signal
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -11,7 +11,9 @@ import numpy as np
 from distlangevin.comm.channel import Channel, open_channel
 from distlangevin.comm.groups import group_size, split
 from distlangevin.comm.ledger import Purpose
+from distlangevin.config.document import Document
 from distlangevin.errors import InputError
+from distlangevin.experiment.loop import Monitor
 from distlangevin.experiment.run import Request, execute
 from distlangevin.experiment.signals import Signals
 from distlangevin.problem.reuse import reusing
@@ -19,6 +21,13 @@ from distlangevin.results.result import Result
 
 T = TypeVar("T")
 Outcome = Result | InputError  # a run that diverged or was interrupted has a Result too
+
+
+def study_request(
+    document: Document, changes: Mapping[str, Any], *, accounting: bool, monitor: Monitor | None = None
+) -> Request:
+    """One run of a study. This is where studies leave out the work at a run's end that they do not need."""
+    return Request(document, changes, accounting=accounting, monitor=monitor)
 
 
 class Stopped(Exception):

@@ -4,7 +4,7 @@ import hashlib
 import itertools
 import math
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,6 +15,7 @@ from distlangevin.config.portable import Portable, portable
 from distlangevin.config.schema import KINDS, PLAIN, Config, Top, parse
 from distlangevin.engine.start import Normal
 from distlangevin.errors import InputError, explain, nearest
+from distlangevin.nested import leaves
 from distlangevin.results.folder import strict
 from distlangevin.studies.sweep_section import MOST_RUNS, SweepSection
 
@@ -50,6 +51,8 @@ class Grid:
 def expand(document: Document, settings: Mapping[str, Any], ranks: int) -> Grid:
     """Every point is validated here, so that a typo stops the sweep before its first run."""
     tables = dict(document.changed(settings).tables)
+    if "compare" in tables and "sweep" not in tables:
+        raise InputError("The config has no [sweep] table. To run its [compare], use `distlangevin compare`.")
     section, axes = _axes(tables.pop("sweep", None), document, settings)
     if (count := section.trials * math.prod(map(len, axes))) > MOST_RUNS:
         raise InputError(f"[sweep] asks for {count:,} runs, and the limit is {MOST_RUNS:,}. Split the sweep.")
@@ -62,9 +65,10 @@ def expand(document: Document, settings: Mapping[str, Any], ranks: int) -> Grid:
             changed = base.changed(changes)
             config = changed.validated()
             _check_figure(section, config)
-            digest = uuid.uuid4().hex if callables_in(changed) else _digest(config, ranks)
+            digest = digest_of(changed, config, ranks)
         except (InputError, OSError) as error:
-            raise InputError(explain(error) + f" (At {describe(labels)}.)" * bool(labels)) from None
+            where = f" (At {describe(labels)}.)" if labels else ""
+            raise InputError(explain(error) + where) from None
         for trial in range(section.trials):
             seed = config.seed + trial
             runs.append(Run(point, trial, labels, changes | {"seed": seed}, f"{digest[:16]}-seed{seed}"))
@@ -80,7 +84,7 @@ def _axes(table: Any, document: Document, settings: Mapping[str, Any]) -> tuple[
         raise InputError('The config has no [sweep] table. Add one, such as "graph.nodes" = [16, 32, 64].')
     own = {name: value for name, value in table.items() if name in SweepSection.model_fields}
     section = parse(SweepSection, own, "sweep", document.folder)
-    lists = dict(_dotted({name: value for name, value in table.items() if name not in own}))
+    lists = _dotted({name: value for name, value in table.items() if name not in own})
     axes = [_case_axis(section.cases, lists)] if section.cases else []
     for name, values in lists.items():
         if name.partition(".")[0] not in SWEEPABLE:
@@ -91,14 +95,14 @@ def _axes(table: Any, document: Document, settings: Mapping[str, Any]) -> tuple[
         # What the user sets outranks the list, also inside a whole table that the list puts in.
         inside = {dotted: value for dotted, value in settings.items() if dotted.startswith(f"{name}.")}
         options = [{name: value} | inside for value in ([settings[name]] if name in settings else values)]
-        axes.append([Choice(changes, dict(_dotted(changes))) for changes in options])
+        axes.append([Choice(changes, _dotted(changes)) for changes in options])
     return section, axes
 
 
 def _case_axis(cases: list[dict[str, Any]], lists: Mapping[str, Any]) -> list[Choice]:
     axis: dict[str, Choice] = {}
     for number, case in enumerate(cases, 1):
-        changes = dict(_dotted(case))
+        changes = _dotted(case)
         name = changes.pop("name", None)
         if not isinstance(name, str) or name in axis:
             raise InputError(f'sweep.cases: case {number} needs a name of its own, such as name = "case {number}".')
@@ -108,12 +112,8 @@ def _case_axis(cases: list[dict[str, Any]], lists: Mapping[str, Any]) -> list[Ch
     return [*axis.values()]
 
 
-def _dotted(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for name, value in table.items():
-        if isinstance(value, Mapping):
-            yield from _dotted(value, f"{prefix}{name}.")
-        else:
-            yield f"{prefix}{name}", value
+def _dotted(table: Mapping[str, Any]) -> dict[str, Any]:
+    return dict(leaves(table, into_lists=False))
 
 
 def _label(value: Any) -> Any:
@@ -130,8 +130,10 @@ def _check_figure(section: SweepSection, config: Config) -> None:
         raise InputError('sweep.error = "gradient_norm" needs record.gradient_norm = true.')
 
 
-def _digest(config: Config, ranks: int) -> str:
+def digest_of(document: Document, config: Config, ranks: int) -> str:
     """Of all that shapes a result but the seed: every key, the content of files, and the rank count."""
+    if callables_in(document):  # nothing tells whether Python code has changed, so its runs are always new
+        return uuid.uuid4().hex
     whole = portable(replace(config, seed=0, init=config.init or Normal()))
     tables = {name: table for name, table in whole.tables.items() if name != "checkpoint"}
     identity = Portable({"run": tables}, whole.attachments).identity()

@@ -1,10 +1,11 @@
 """The figures that `sweep.figure` asks for."""
 
+import math
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from distlangevin.report.style import INK, MUTED, PALETTE, colour, literal, new_figure, save_figure
-from distlangevin.results.folder import Folder
+from distlangevin.report.style import INK, MUTED, PALETTE, colour, literal, marker, new_figure, save_figure
+from distlangevin.results.curves import axis_name
 from distlangevin.studies.fits import FAMILY, Row, grouped, method_keys, typical, usable
 from distlangevin.studies.grid import describe
 from distlangevin.studies.pareto import curves_of, error_name, front
@@ -14,24 +15,16 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-STEM = "sweep"
-COST_NAMES = {
-    "step": "steps",
-    "edge_messages": "edge messages",
-    "mpi_messages": "MPI messages",
-    "mpi_bytes": "MPI bytes",
-}
-MARKERS, DASHES = "os^DvPX*", ("-", "--", ":")
+DASHES = "-", "--", ":"
 COLUMNS, MOST_PANELS = 3, 12
 
 
-def draw(sweep: Sweep, folder: Folder) -> list[Path]:
-    """Only a complete sweep has a figure, and one from an earlier grid must not outlive its table."""
-    folder.remove(f"{STEM}.png", f"{STEM}.pdf")
+def draw(sweep: Sweep, stem: Path) -> list[Path]:
+    """Only a complete sweep has a figure."""
     if sweep.section.figure is None or sweep.interrupted or not sweep.complete:
         return []
     figure = (gap_figure if sweep.section.figure == "gap" else pareto_figure)(sweep)
-    return [] if figure is None else save_figure(figure, folder.path / STEM)
+    return [] if figure is None else save_figure(figure, stem)
 
 
 def gap_figure(sweep: Sweep) -> "Figure | None":
@@ -42,22 +35,21 @@ def gap_figure(sweep: Sweep) -> "Figure | None":
     if not (methods := grouped(rows, method_keys(sweep.keys))):
         return None
     shown, families = methods[:MOST_PANELS], [*dict.fromkeys(row.get(FAMILY) for row in rows)]
-    shape = -(-len(shown) // COLUMNS), min(len(shown), COLUMNS)
-    size = 2 + 3.3 * shape[1], 0.3 + 3.4 * shape[0]
-    figure, _ = new_figure(*shape, size, sharex=True, sharey=True)
+    down, across = math.ceil(len(shown) / COLUMNS), min(len(shown), COLUMNS)
+    figure, _ = new_figure(down, across, (2 + 3.3 * across, 0.3 + 3.4 * down), sharex=True, sharey=True)
     for panel, (method, members) in zip(figure.axes, shown, strict=False):
         for number, family in enumerate(families):
             _draw_family(panel, sweep, [row for row in members if row.get(FAMILY) == family], number)
         panel.set(xscale="log", yscale="log", xlabel=r"spectral gap $\lambda_2$")
         panel.set_title(literal(describe(method)), fontsize=10, wrap=True)
-    for panel in figure.axes[:: shape[1]]:
-        panel.set_ylabel(f"{COST_NAMES[sweep.cost]} to the tolerance")
+    for panel in figure.axes[::across]:
+        panel.set_ylabel(f"{axis_name(sweep.cost)} to the tolerance")
     for panel in figure.axes[len(shown) :]:
         panel.set_visible(False)
     if len(methods) > len(shown):
         figure.suptitle(f"The first {len(shown)} of {len(methods):,} settings")
     keys = [
-        Line2D([], [], ls="", color=colour(n), marker=_marker(n), label=literal(family or "measured"))
+        Line2D([], [], ls="", color=colour(n), marker=marker(n), label=literal(family or "measured"))
         for n, family in enumerate(families)
     ]
     if any(row.get(f"predicted_{sweep.cost}") for row in rows):
@@ -66,13 +58,9 @@ def gap_figure(sweep: Sweep) -> "Figure | None":
     return figure
 
 
-def _marker(number: int) -> str:
-    return MARKERS[number % len(MARKERS)]
-
-
 def _draw_family(panel: "Axes", sweep: Sweep, rows: list[Row], number: int) -> None:
     gaps, costs = ([row[name] for row in rows] for name in ("lambda2", sweep.cost))
-    panel.plot(gaps, costs, ls="", marker=_marker(number), markersize=5, color=colour(number), alpha=0.8)
+    panel.plot(gaps, costs, ls="", marker=marker(number), markersize=5, color=colour(number), alpha=0.8)
     column = f"predicted_{sweep.cost}"
     predicted = typical([row for row in rows if row.get(column)], sweep.keys, "lambda2", column)
     line = predicted[predicted[:, 0].argsort()].T
@@ -97,6 +85,6 @@ def pareto_figure(sweep: Sweep) -> "Figure | None":
     panel.plot(*front(curves), color=INK, lw=6, alpha=0.18, zorder=1, label="Pareto front")
     panel.set_xscale("log", nonpositive="mask")
     panel.set_yscale("log", nonpositive="mask")
-    panel.set(xlabel=COST_NAMES[sweep.cost], ylabel=error_name(sweep))
+    panel.set(xlabel=axis_name(sweep.cost), ylabel=error_name(sweep))
     figure.legend(loc="outside right center", frameon=False, fontsize=9)
     return figure

@@ -1,20 +1,17 @@
-"""A row for each run of a sweep, and the two files that hold them."""
+"""A row for each run of a study."""
 
-import csv
-import io
 import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from distlangevin.errors import InputError
-from distlangevin.files.edge_lists import FORMULA
-from distlangevin.results.folder import FORMAT_VERSION, SUMMARY, Folder
+from distlangevin.results.folder import SUMMARY
 from distlangevin.results.series import column_names
 from distlangevin.studies.fits import REACHED, Row
 from distlangevin.studies.grid import Grid
 
-TABLE, RECORD, REFUSAL = "sweep.csv", "sweep.json", "refused.txt"
+REFUSAL = "refused.txt"
 ENDED = *REACHED, "finished", "diverged"
 Summary = Mapping[str, Any]
 
@@ -66,16 +63,3 @@ def rows_of(grid: Grid, summaries: Mapping[str, Summary | None], saved: bool) ->
         for run in grid.runs
         if (summary := known.get(run.name))
     ]
-
-
-def write_tables(folder: Folder, keys: list[str], rows: list[Row], fits: list[Row]) -> None:
-    text = io.StringIO()
-    lines = [rows[0] if rows else [*keys, "trial"], *(row.values() for row in rows)]
-    csv.writer(text).writerows(map(_cell, line) for line in lines)
-    folder.write(TABLE, text.getvalue().encode())
-    record = {"format_version": FORMAT_VERSION, "keys": keys, "runs": rows, "fits": fits}
-    folder.write(RECORD, json.dumps(record, allow_nan=False).encode() + b"\n")
-
-
-def _cell(value: Any) -> Any:
-    return f"'{value}" if isinstance(value, str) and FORMULA.match(value) else value

@@ -6,17 +6,18 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from distlangevin.comm.channel import open_channel
+from distlangevin.comm.channel import Channel, open_channel
 from distlangevin.comm.groups import group_size
 from distlangevin.config.document import Document, Source, read
 from distlangevin.errors import InputError
 from distlangevin.experiment.run import Request, code_in
-from distlangevin.results.folder import SUMMARY, Folder, new_folder
+from distlangevin.results.folder import Folder, new_folder
 from distlangevin.results.result import Result
-from distlangevin.studies.batch import Outcome, run_batch
+from distlangevin.studies.batch import Outcome, run_batch, study_request
 from distlangevin.studies.fits import fit_all
 from distlangevin.studies.grid import Grid, Run, expand
 from distlangevin.studies.predicted import add_predictions
+from distlangevin.studies.study_folder import PATIENCE, StudyFiles
 from distlangevin.studies.sweep_figures import draw
 from distlangevin.studies.sweep_result import Sweep
 from distlangevin.studies.sweep_table import (
@@ -27,14 +28,15 @@ from distlangevin.studies.sweep_table import (
     refused,
     rows_of,
     stored_summary,
-    write_tables,
 )
 
-TABLE_PATIENCE = 600.0  # seconds: the tasks of a job array take turns to write the table
+FILES = StudyFiles("sweep")
 
 
 @dataclass(frozen=True)
-class SweepRequest:
+class StudyRequest:
+    """What the user asks of a sweep or a comparison."""
+
     source: Source | Document
     changes: Mapping[str, Any] = field(default_factory=dict)
     folder: Path | None = None
@@ -42,8 +44,15 @@ class SweepRequest:
     overwrite: bool = False
     ranks_per_run: int | None = None
     part: tuple[int, int] = (0, 1)
-    announce: Callable[["Plan"], None] | None = None
-    progress: Callable[[int, int], None] | None = None  # gets a run's place among those to do, and their count
+    progress: Callable[[int, int], None] | None = None  # gets a run's index among those to do, and their count
+
+    def claim_folder(self, name: str, files: StudyFiles) -> Path | None:
+        _, parts = self.part
+        if self.folder is not None:
+            return files.claim(self.folder)
+        if parts > 1:
+            raise InputError("--part needs the folder that the parts share. Add -o DIR.")
+        return files.claim(new_folder(name)) if self.fresh_folder else None
 
 
 @dataclass(frozen=True)
@@ -55,76 +64,90 @@ class Plan:
     to_do: list[Run]
 
 
-def execute_sweep(request: SweepRequest, communicator: Any = None) -> Sweep:
+def execute_sweep(
+    request: StudyRequest, communicator: Any = None, announce: Callable[[Plan], None] | None = None
+) -> Sweep:
     """Collective. Every rank gets the sweep, also if it was interrupted."""
     with open_channel(communicator) as channel:
         channel.everywhere = code_in(Request(request.source, request.changes))
         plan = channel.on_root(lambda: _plan(request, channel.size))
-        requests = [_request(plan, run, request.overwrite) for run in plan.to_do]
-
-        def keep(place: int, outcome: Outcome) -> Outcome | None:
-            if request.progress is not None and channel.is_root:
-                request.progress(place, len(requests))
-            if (folder := requests[place].folder) is None:
-                return outcome
-            note_refusal(folder, outcome if isinstance(outcome, InputError) else None)
-            return None
-
-        kept, interrupted = run_batch(requests, keep, ranks_per_run=plan.ranks, comm=channel.communicator)
-        held = {plan.to_do[place].name: outcome for place, outcome in kept.items() if outcome is not None}
+        if announce is not None and channel.is_root:
+            announce(plan)
+        held, interrupted = run_plan(plan, request, channel, accounting=True)
         return channel.on_root(lambda: _collect(plan, held, interrupted))
 
 
-def _plan(request: SweepRequest, ranks: int) -> Plan:
-    size, (part, parts) = group_size(ranks, request.ranks_per_run), request.part
-    if parts > 1 and request.folder is None:
-        raise InputError("--part needs the folder that the parts share. Add -o DIR.")
+def _plan(request: StudyRequest, ranks: int) -> Plan:
+    size = group_size(ranks, request.ranks_per_run)
     grid = expand(read(request.source), request.changes, size)
-    folder = request.folder or (new_folder(grid.document.name) if request.fresh_folder else None)
+    return plan_runs(grid, request.claim_folder(grid.document.name, FILES), size, request.overwrite, request.part)
+
+
+def plan_runs(grid: Grid, folder: Path | None, ranks: int, overwrite: bool, part: tuple[int, int] = (0, 1)) -> Plan:
+    number, parts = part
     # Points that come to the same config share one run.
-    to_do = share = [*{run.name: run for run in grid.runs}.values()][part::parts]
+    distinct = {run.name: run for run in grid.runs}
+    to_do = share = list(distinct.values())[number::parts]
+    if folder is not None and not overwrite:
+        to_do = [run for run in share if not has_ended(stored_summary(folder / folder_of(run.name)))]
+    return Plan(grid, folder, ranks, len(share), to_do)
+
+
+def run_plan(plan: Plan, study: StudyRequest, channel: Channel, *, accounting: bool) -> tuple[dict[str, Outcome], bool]:
+    """Collective. Returns the outcomes that no folder holds, by the run's name, and whether a signal came."""
+    requests = []
+    for run in plan.to_do:
+        request = study_request(plan.grid.document, run.changes, accounting=accounting)
+        if plan.folder is not None:
+            folder = plan.folder / folder_of(run.name)
+            request = replace(request, folder=folder, resume=not study.overwrite, overwrite=study.overwrite)
+        requests.append(request)
+
+    def keep(index: int, outcome: Outcome) -> Outcome | None:
+        if study.progress is not None and channel.is_root:
+            study.progress(index, len(requests))
+        if (folder := requests[index].folder) is None:
+            return outcome
+        note_refusal(folder, outcome if isinstance(outcome, InputError) else None)
+        return None
+
+    kept, interrupted = run_batch(requests, keep, ranks_per_run=plan.ranks, comm=channel.communicator)
+    return {plan.to_do[index].name: outcome for index, outcome in kept.items() if outcome is not None}, interrupted
+
+
+def summaries_of(grid: Grid, folder: Path | None, held: Mapping[str, Outcome]) -> dict[str, Summary | None]:
     if folder is not None:
-        with closing(Folder(folder, TABLE_PATIENCE)) as claimed:
-            folder = claimed.path
-        if (folder / SUMMARY).exists():
-            raise InputError(f"{folder} holds the result of a single run. Choose another folder with -o.")
-        if not request.overwrite:
-            to_do = [run for run in share if not has_ended(stored_summary(folder / folder_of(run.name)))]
-    plan = Plan(grid, folder, size, len(share), to_do)
-    if request.announce is not None:
-        request.announce(plan)
-    return plan
+        return {run.name: stored_summary(folder / folder_of(run.name)) for run in grid.runs}
+    return {
+        name: outcome.summary if isinstance(outcome, Result) else refused(outcome) for name, outcome in held.items()
+    }
 
 
-def _request(plan: Plan, run: Run, overwrite: bool) -> Request:
-    request = Request(plan.grid.document, run.changes)
-    if plan.folder is None:
-        return request
-    return replace(request, folder=plan.folder / folder_of(run.name), resume=not overwrite, overwrite=overwrite)
+def held_results(grid: Grid, held: Mapping[str, Outcome]) -> list[Result | None]:
+    """The result behind each row of the table, or None where the run was refused."""
+    outcomes = (held[run.name] for run in grid.runs if run.name in held)
+    return [outcome if isinstance(outcome, Result) else None for outcome in outcomes]
 
 
 def _collect(plan: Plan, held: Mapping[str, Outcome], interrupted: bool) -> Sweep:
-    runs = plan.grid.runs
     if plan.folder is None:
-        summaries = {name: o.summary if isinstance(o, Result) else refused(o) for name, o in held.items()}
-        sweep = _assembled(plan, summaries, interrupted)
-        outcomes = (held[run.name] for run in runs if run.name in held)
-        sweep.held = [outcome if isinstance(outcome, Result) else None for outcome in outcomes]
+        sweep = _assembled(plan, held, interrupted)
+        sweep.held = held_results(plan.grid, held)
     else:
-        # Read under the lock, so that the last part to write has seen all the others' runs.
-        with closing(Folder(plan.folder, TABLE_PATIENCE)) as folder:
-            stored = {run.name: stored_summary(folder.path / folder_of(run.name)) for run in runs}
-            sweep = _assembled(plan, stored, interrupted)
-            write_tables(folder, sweep.keys, sweep.rows, sweep.fits)
-            sweep.figures = draw(sweep, folder)
+        # Reading under the lock ensures that the last part to write has seen the runs of all others.
+        with closing(Folder(plan.folder, PATIENCE)) as folder:
+            sweep = _assembled(plan, held, interrupted)
+            record = {"keys": sweep.keys, "runs": sweep.rows, "fits": sweep.fits}
+            FILES.write(folder, record, sweep.rows, [*sweep.keys, "trial"])
+            sweep.figures = draw(sweep, folder.path / FILES.stem)
     if sweep.complete and all(row["status"] == "refused" for row in sweep.rows):
         raise InputError(f"Every run was refused. The first: {sweep.rows[0]['message']}")
     return sweep
 
 
-def _assembled(plan: Plan, summaries: Mapping[str, Summary | None], interrupted: bool) -> Sweep:
+def _assembled(plan: Plan, held: Mapping[str, Outcome], interrupted: bool) -> Sweep:
     grid = plan.grid
-    rows = rows_of(grid, summaries, plan.folder is not None)
+    rows = rows_of(grid, summaries_of(grid, plan.folder, held), saved=plan.folder is not None)
     fits = fit_all(rows, grid.keys)
     sweep = Sweep(grid.keys, rows, fits, grid.section, plan.folder, len(grid.runs), interrupted)
     if sweep.complete and not interrupted and grid.section.figure == "gap":

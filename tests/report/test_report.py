@@ -9,7 +9,8 @@ import pytest
 import distlangevin
 from distlangevin import InputError
 from distlangevin.cli import main
-from distlangevin.report import forecasts, network, page, progress, ranks
+from distlangevin.report import forecasts, network, page, ranks
+from distlangevin.report.convergence import error_against_cost
 from distlangevin.report.gap import cost_against_gap
 from distlangevin.report.panel import LeftOut
 from distlangevin.report.rebuilt import Rebuilt
@@ -113,7 +114,7 @@ def test_the_prediction_drawn_is_the_closed_form(averaging, monkeypatch):
     settings = gather(result).settings
     orders, refusals = page._orders(settings)
     with forecasts.forecasting(orders) as answers:
-        lines = progress.curves(settings, answers(), "consensus_error").figure.axes[0].lines
+        lines = error_against_cost(settings, "consensus_error", predictions=answers()).figure.axes[0].lines
     # Each of the ring's modes starts with the variance of the uniform law, and shrinks by its own factor.
     factors = 1 - 0.5 * (2 - 2 * np.cos(2 * np.pi * np.arange(1, 8) / 8)) / 3
     expected = [np.sum(factors ** (2 * step)) / 12 / 8 for step in range(0, 61, 10)]

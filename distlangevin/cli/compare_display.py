@@ -1,0 +1,51 @@
+"""What a comparison prints."""
+
+from distlangevin.cli.display import show_table
+from distlangevin.cli.sweep_display import show_ending
+from distlangevin.report.comparison import ranking
+from distlangevin.results.card import counted, figure_text
+from distlangevin.results.curves import METHOD_COSTS, axis_name
+from distlangevin.studies.comparison.execute import Schedule
+from distlangevin.studies.comparison.methods import Method
+from distlangevin.studies.comparison.result import Comparison
+from distlangevin.studies.comparison.tuning import Tuning
+
+
+def show_schedule(schedule: Schedule) -> None:
+    lineup, goal = schedule.lineup, schedule.lineup.goal
+    print(
+        f"Comparing {counted(len(lineup.methods), 'method')} by the {axis_name(goal.cost)} to reach "
+        f"{goal.error} = {goal.tolerance:g}, in {counted(lineup.trials, 'trial')} each.",
+        flush=True,
+    )
+    if tuned := len(schedule.share) - len(schedule.to_tune):
+        print(f"Keeping the earlier tuning of {counted(tuned, 'method')}.", flush=True)
+
+
+def show_tuning(method: Method, tuning: Tuning) -> None:
+    parts = []
+    if method.given_step is not None:
+        parts.append(f"step {method.given_step:g} as given, not tuned")
+    if tuning.values:
+        values = ", ".join(f"{key.partition('.')[2]} {value:.4g}" for key, value in tuning.values.items())
+        parts.append(f"{values}, from {counted(len(tuning.runs), 'tuning run')}")
+    outcome = "cannot be run" if tuning.failure else "; ".join(parts)
+    print(f"{method.name}: {outcome}\n", end="", flush=True)  # one write, as several ranks print at once
+
+
+def show_comparison(comparison: Comparison) -> None:
+    goal, rows = comparison.goal, comparison.methods
+    if rows:
+        named = dict.fromkeys([*METHOD_COSTS, goal.cost])
+        costs = [name for name in named if any(row.get(name) for row in rows)]
+        lines = [
+            [row["method"], row["step_size"], f"{row['reached']:.0%}"]
+            + [figure_text(row[name]) for name in (*costs, "final_error")]
+            for row in rows
+        ]
+        print()
+        show_table(lines, ["method", "step_size", "reached", *costs, f"final {goal.error}"])
+        print("", *ranking(comparison.record), sep="\n")
+    if not comparison.complete:
+        print(f"Still to do: {counted(comparison.planned - len(rows), 'method')}.")
+    show_ending(comparison.interrupted, comparison.figures, comparison.folder)
