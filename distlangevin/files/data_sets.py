@@ -9,6 +9,7 @@ from scipy.sparse import csr_array, issparse
 
 from distlangevin.arrays import Floats
 from distlangevin.errors import InputError
+from distlangevin.files.opening import refuse_huge
 from distlangevin.files.tables import Table, read_table, table_from_object
 
 READING_KEYS = {"target", "features", "skip_rows", "header", "separator", "decimal"}
@@ -20,8 +21,12 @@ def read_data_set(data: Any, test_data: Any, **keys: Any) -> tuple[Table, Table 
 
     def read(source: Any, training: Table | None = None) -> Table:
         if isinstance(source, Path | str):
-            return read_table(source, training=training, **keys)
-        return table_from_object(source, target=keys.get("target"), features=keys.get("features"))
+            table = read_table(source, training=training, **keys)
+        else:
+            table = table_from_object(source, target=keys.get("target"), features=keys.get("features"))
+        for values in table.features, table.target:
+            refuse_huge("objective.test_data" if training else "objective.data", values)
+        return table
 
     training = read(data)
     if test_data is None:

@@ -10,9 +10,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from distlangevin.arrays import Floats
 from distlangevin.errors import InputError
+
+Columns = list[NDArray[Any]]
 
 BLANKS = " "  # as a separator: any run of spaces and tabs
 MISSING = {"", "?", "na", "n/a", "#n/a", "nan", "-nan", "null", "inf", "+inf", "-inf", "infinity"}
@@ -47,6 +50,7 @@ class Sheet:
     line_numbers: Sequence[int]
     separator: str
     width: int = 0  # without the empty columns at the right
+    padded_width: int = 0  # with them
     header: list[str] | None = None
     commented_header: list[str] | None = None  # the comment above the rows, if it has a name for each column
     skip_key: str | None = None  # the config key that skips a preamble
@@ -81,8 +85,8 @@ class Sheet:
         name = f" ({self.header[column]!r})" if self.header else ""
         return f"{self.path}, line {self.line_numbers[row]}, column {column}{name}"
 
-    def parse(self, as_text: Sequence[int] = ()) -> Any:
-        """A DataFrame in which these columns are text, and the others are numbers where they can be."""
+    def parse(self, as_text: Sequence[int] = ()) -> Columns:
+        """Every column. These are kept as text, and the others are numbers where they can be."""
         import pandas as pd  # only here, as it takes longer to import than a small run takes
 
         # Before version 3.1, pandas rounds numbers correctly only when it is asked to.
@@ -92,8 +96,8 @@ class Sheet:
             frame = pd.read_csv(
                 io.BytesIO("\n".join(self.lines).encode()),
                 sep=r"\s+" if self.separator == BLANKS else self.separator,
-                names=range(max(map(len, self.sample()))),
-                dtype=dict.fromkeys(as_text, object),
+                names=range(self.padded_width),
+                dtype=dict.fromkeys(as_text, object) or None,
                 skipinitialspace=True,
                 na_filter=False,
                 low_memory=False,
@@ -101,20 +105,26 @@ class Sheet:
             )
         except ValueError:
             raise self.misfit() from None
+        parsed = [series.to_numpy() for _, series in frame.items()]
         # pandas fills a short row with empty cells, and joins the lines that an open quote spans.
-        open_ended = np.flatnonzero(frame[self.width - 1] == "")
-        spilled = (frame.iloc[:, self.width :] != "").any(axis=None)
+        open_ended = np.flatnonzero(parsed[self.width - 1] == "")
+        spilled = any(str(cell).strip() for column in parsed[self.width :] for cell in set(column))
         if len(frame) != len(self.lines) or spilled or any(len(self.row(row)) < self.width for row in open_ended):
             raise self.misfit()
-        return frame
+        return parsed
 
     def numbers(
-        self, frame: Any, columns: Sequence[int], fix: str, decimal: str | None = None, decimal_key: str | None = None
+        self,
+        parsed: Columns,
+        columns: Sequence[int],
+        fix: str,
+        decimal: str | None = None,
+        decimal_key: str | None = None,
     ) -> Floats:
         """These columns of a parsed sheet as finite numbers. `fix` ends the message about a cell that is none."""
-        chosen = frame[list(columns)]
-        if decimal != "," and all(dtype.kind in "biuf" for dtype in chosen.dtypes):
-            values = np.ascontiguousarray(chosen.to_numpy(np.float64))
+        chosen = [parsed[column] for column in columns]
+        if decimal != "," and all(cells.dtype.kind in "biuf" for cells in chosen):
+            values = np.ascontiguousarray(np.array(chosen, np.float64).T)
             if np.isfinite(values).all():
                 return values
 
@@ -124,10 +134,10 @@ class Sheet:
             return InputError(f"{self.place(row, columns[column])}: {found} {problem}")
 
         # What is left has decimal commas, or a bad cell to be named.
-        cells = [cell.strip() for cell in self.parse(columns)[list(columns)].to_numpy().ravel()]
+        text = self.parse(as_text=columns)
+        spelled = [np.where(parsed[i], "1", "0") if parsed[i].dtype == bool else text[i] for i in columns]
+        cells = [cell.strip() for cell in np.column_stack(spelled).ravel()]
         values = np.array([float(cell.replace(",", ".")) if is_number(cell) else np.nan for cell in cells])
-        logical = [dtype.kind == "b" for dtype in chosen.dtypes]
-        values.reshape(chosen.shape)[:, logical] = chosen.loc[:, logical]
         if not np.isfinite(values).all():
             raise refuse(int(np.isfinite(values).argmin()), f"is not a finite number. {fix}")
         commas = [index for index, cell in enumerate(cells) if "," in cell]
@@ -140,7 +150,7 @@ class Sheet:
         if commas and decimal is None and all(_THOUSANDS.fullmatch(cells[index]) for index in commas):
             settle = f'Set {decimal_key} = "," for the first, or save' if decimal_key else "Save"
             raise refuse(commas[0], f"may have a decimal comma or a thousands separator. {settle} it with no comma.")
-        return values.reshape(chosen.shape)
+        return values.reshape(-1, len(columns))
 
     def misfit(self) -> InputError:
         """Why the rows make no table, by the line in the file, which pandas does not know."""
@@ -188,8 +198,9 @@ def read_sheet(
 
     sheet = Sheet(path, lines[titles:], numbers[titles:], separator, skip_key=skip_key, notes=notes)
     top, *rest = rows = sheet.sample()
-    filled = max((column + 1 for row in rows for column, cell in enumerate(row) if cell), default=1)
-    sheet = replace(sheet, width=min(filled, _commonest([len(row) for row in rows])))
+    filled = max(next((width for width in range(len(row), 0, -1) if row[width - 1]), 1) for row in rows)
+    widths = [len(row) for row in rows]
+    sheet = replace(sheet, width=min(filled, _commonest(widths)), padded_width=max(widths))
     # R's header has no cell above the row labels, and that of pandas an empty one.
     counted = len(rest) > 1 and is_count([row[0] for row in rest[:9]])
     named = all(map(is_word, top)) and all(is_word(row[0]) and all(map(is_number, row[1:2])) for row in rest)
@@ -221,7 +232,7 @@ def _split(line: str, separator: str) -> list[str]:
         cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
     except csv.Error:  # a cell of over 128 kB, so this is no table
         cells = [line]
-    return [cell.strip() for cell in cells] or [""]
+    return list(map(str.strip, cells)) or [""]
 
 
 def _find_separator(sample: list[str]) -> str:

@@ -6,14 +6,13 @@ from collections.abc import Collection
 from dataclasses import replace
 from decimal import Decimal
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from distlangevin.arrays import Floats
+from distlangevin.arrays import Floats, Integers
 from distlangevin.errors import InputError
 from distlangevin.files.columns import find_column
-from distlangevin.files.delimited import BLANKS, Sheet, is_number, is_word, read_sheet
+from distlangevin.files.delimited import BLANKS, Columns, Sheet, is_number, is_word, read_sheet
 from distlangevin.files.edges import IGNORE_WEIGHTS, Edges, Weight, attribute_weights, ignored_note
 from distlangevin.files.graph_objects import matrix_edges
 from distlangevin.files.matrices import adjacency_matrix
@@ -51,8 +50,8 @@ def read_edge_list(path: Path, header: bool | None, weight: Weight) -> Edges:
             f"{path}, line {sheet.line_numbers[0]}: an edge needs two node names, with a comma, semicolon or tab "
             "between them, or a blank if they hold none. If this is no edge list, set graph.format."
         )
-    frame = sheet.parse(as_text=ends)
-    codes, spellings = pd.factorize(frame[ends].to_numpy().ravel())
+    parsed = sheet.parse(as_text=ends)
+    codes, spellings = pd.factorize(np.column_stack([parsed[end] for end in ends]).ravel())
     cells = [_node_name(spelling) for spelling in spellings]
     pairs = codes.reshape(-1, 2)
     if "" in cells:
@@ -73,7 +72,7 @@ def read_edge_list(path: Path, header: bool | None, weight: Weight) -> Edges:
         weights, remarks = attribute_weights(path, records, weight)
     else:
         others = [column for column in range(int(sheet.has_row_labels), sheet.width) if column not in ends]
-        weights, remarks = _weights(sheet, frame, others, weight)
+        weights, remarks = _weights(sheet, parsed, others, weight)
     return Edges(names, tails, heads, weights, (*notes, *remarks, *_lookalikes(names)))
 
 
@@ -143,7 +142,7 @@ def _is_text_above_numbers(first: list[str], rows: list[list[str]]) -> bool:
     return all(map(is_word, first[:2])) and (numbered or any(is_word(top) and is_number(below) for top, below in extra))
 
 
-def _check_header(sheet: Sheet, header: bool | None, ends: list[int], cells: list[str], pairs: Any) -> list[str]:
+def _check_header(sheet: Sheet, header: bool | None, ends: list[int], cells: list[str], pairs: Integers) -> list[str]:
     """Refuse a header that cannot be right, and warn of a first edge that may be a header."""
     if sheet.header is None:
         top = [cells[code] for code in pairs[0]]
@@ -161,11 +160,11 @@ def _check_header(sheet: Sheet, header: bool | None, ends: list[int], cells: lis
     return []
 
 
-def _weights(sheet: Sheet, frame: Any, others: list[int], weight: Weight) -> tuple[Floats | None, tuple[str, ...]]:
+def _weights(sheet: Sheet, parsed: Columns, others: list[int], weight: Weight) -> tuple[Floats | None, tuple[str, ...]]:
     """The weights among the columns that name no node, and what the user should know of that choice."""
 
     def read(column: int) -> Floats:
-        return sheet.numbers(frame, [column], f"Correct it, or {IGNORE_WEIGHTS}.")[:, 0]
+        return sheet.numbers(parsed, [column], f"Correct it, or {IGNORE_WEIGHTS}.")[:, 0]
 
     path, names = sheet.path, sheet.names
     if weight is False or (weight is None and not others):
@@ -180,13 +179,13 @@ def _weights(sheet: Sheet, frame: Any, others: list[int], weight: Weight) -> tup
     usual = [column for column in others if names[column].lower() in _WEIGHT_NAMES]
     if usual or weight:
         return read((usual or others)[0]), ()
-    is_text = [is_word(str(frame[column].iloc[0])) for column in others]
+    is_text = [is_word(str(parsed[column][0])) for column in others]
     if not sheet.header and is_text[0] and sheet.separator == BLANKS and any(map(is_word, sheet.row(0)[:2])):
         raise InputError(
             f"{sheet.place(0, others[0])}: this text may be part of a node name with blanks. Put commas between "
             "the names, or set graph.weight = false if the first two columns are the nodes."
         )
-    if sheet.header or (all(is_text) and not any(is_number(str(cell).strip()) for cell in frame[others[0]])):
+    if sheet.header or (all(is_text) and not any(is_number(str(cell).strip()) for cell in parsed[others[0]])):
         return None, ignored_note(path, [names[column] for column in others])
     settle = f"Set graph.weight = true if the third column holds weights, or {IGNORE_WEIGHTS}."
     if len(others) > 1:

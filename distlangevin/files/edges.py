@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 from distlangevin.arrays import Floats, Integers
 from distlangevin.errors import InputError, nearest
 from distlangevin.files.delimited import is_number
-from distlangevin.files.opening import parsing
+from distlangevin.files.opening import parsing, refuse_huge
 from distlangevin.graphs.graph import Static
 
 MAX_NODES = 100_000_000
@@ -50,6 +50,7 @@ def simple_graph(source: object, edges: Edges, directed: bool | None = None) -> 
 
     if not np.isfinite(weights).all():
         raise refuse(int(np.isfinite(weights).argmin()), "has no finite weight. Give it one")
+    refuse_huge(source, weights)
     rows, columns = (heads, tails) if one_way else (np.minimum(tails, heads), np.maximum(tails, heads))
     pairs, first, pair_of = np.unique(rows * nodes + columns, return_index=True, return_inverse=True)
     kept = weights[first]

@@ -14,6 +14,7 @@ import numpy as np
 from distlangevin.errors import InputError
 
 COMPRESSED: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+LARGEST_ENTRY = 1e70  # the norm of a Hessian takes an entry to the fourth power, which must not overflow
 
 
 def suffix_of(path: Path) -> str:
@@ -59,3 +60,9 @@ def refuse_masked(source: object, values: Any) -> None:
     if isinstance(values, np.ndarray) and hasattr(values, "mask") and np.any(values.mask):
         index = np.argwhere(values.mask)[0].tolist()
         raise InputError(f"{source}: the entry at {index} is masked. Fill in the masked entries, or remove them.")
+
+
+def refuse_huge(source: object, values: Any) -> None:
+    largest = max(values.max(), -values.min()) if values.size else 0
+    if largest > LARGEST_ENTRY:
+        raise InputError(f"{source} has an entry of size {largest:g}, and the limit is {LARGEST_ENTRY:g}. Rescale it.")

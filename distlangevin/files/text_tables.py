@@ -103,19 +103,19 @@ def read_delimited(
         notes.append(f"{path.name}: left out the unnamed first column. To use it, list 0 in objective.features.")
 
     # A target with one number in it is meant as numbers. One with none is read as text, which keeps its spelling.
-    labelled = not any(_AMOUNT.fullmatch(row[chosen]) for row in sheet.sample() if chosen < len(row))
-    frame = sheet.parse(as_text=[chosen] if labelled else [])
-    cells = [cell.strip() for cell in frame[chosen]] if labelled else []
+    labelled = not any(map(_AMOUNT.fullmatch, sheet.row(0)[chosen : chosen + 1]))
+    parsed = sheet.parse(as_text=[chosen] if labelled else [])
+    cells = [cell.strip() for cell in parsed[chosen]] if labelled else []
     fix = "Correct it, remove the row, or choose other columns with objective.target and objective.features."
     if not labelled or any(map(_AMOUNT.fullmatch, set(cells))):
         # Commas are judged over all the numbers in use, since one column alone may not settle them.
-        numbers = sheet.numbers(frame, [*columns, chosen], fix, decimal, "objective.decimal")
+        numbers = sheet.numbers(parsed, [*columns, chosen], fix, decimal, "objective.decimal")
         matrix, values, labels = numbers[:, :-1].copy(), numbers[:, -1].copy(), None
     else:
         for row, cell in enumerate(cells):
             if cell.lower() in MISSING:
                 raise InputError(f"{sheet.place(row, chosen)}: the target is missing ({cell!r}). {fix}")
-        matrix = sheet.numbers(frame, columns, fix, decimal, "objective.decimal")
+        matrix = sheet.numbers(parsed, columns, fix, decimal, "objective.decimal")
         values, labels = number_labels(cells)
     return Table(matrix, values, [names[column] for column in columns], names[chosen], labels, tuple(notes))
 

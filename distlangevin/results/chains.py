@@ -1,5 +1,6 @@
 """Trajectories as ArviZ's chains."""
 
+import warnings
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +10,8 @@ from distlangevin.errors import InputError
 
 if TYPE_CHECKING:
     import xarray
+
+STILL = 1e-9  # a chain that moves by less than this share of its largest value has stopped
 
 
 def inference_data(trajectories: Sequence["xarray.Dataset | None"], warmup: float) -> Any:
@@ -30,6 +33,13 @@ def inference_data(trajectories: Sequence["xarray.Dataset | None"], warmup: floa
 
     first = int(warmup * len(steps))
     draws = np.stack([x[first:].to_numpy() for x in chains], dtype=float)
+    sizes = np.stack([np.abs(x.to_numpy()).max(axis=0) for x in chains])
+    if (np.ptp(draws, axis=1) <= STILL * sizes).any():
+        warnings.warn(
+            "Some coordinates do not move after the warm-up, so they are no samples, and ArviZ's ESS and R-hat "
+            "mean nothing for them. To sample, set dynamics.sigma above 0.",
+            stacklevel=3,
+        )
     names = "chain", "draw", "particle", "dim"
     posterior = xarray.Dataset(
         {"x": (names, draws), "particle_mean": (("chain", "draw", "dim"), draws.mean(axis=2))},

@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 from distlangevin.errors import InputError
 from distlangevin.files.graph_writers import matrix_market_text
 from distlangevin.files.graphs import graph_from_object, read_graph
-from distlangevin.graphs.supplied import Edges, GraphObject
+from distlangevin.graphs.supplied import ListedEdges, GraphObject
 
 ARCS = [(0, 1, 0.5), (1, 0, 0.25), (1, 2, 2.0)]
 LISTENS = np.array([[0, 0.25, 0], [0.5, 0, 0], [0, 2, 0]])
@@ -58,9 +58,9 @@ def test_rounding_gives_no_directions():
 
 
 def test_edges_in_the_config():
-    assert_has_the_arcs(Edges(edges=[list(arc) for arc in ARCS], directed=True).resolve(0).topology())
+    assert_has_the_arcs(ListedEdges(edges=[list(arc) for arc in ARCS], directed=True).resolve(0).topology())
     with pytest.raises(ValueError, match="listed twice"):
-        Edges(edges=[list(arc) for arc in ARCS])
+        ListedEdges(edges=[list(arc) for arc in ARCS])
 
 
 def test_an_undirected_edge_goes_both_ways(saved):
