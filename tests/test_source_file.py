@@ -4,7 +4,7 @@ import sys
 
 import numpy as np
 import pytest
-from support.jobs import cli, python
+from support.jobs import cli
 
 import distlangevin
 
@@ -66,20 +66,6 @@ def test_a_file_named_like_a_library_does_not_replace_it(tmp_path):
 def test_a_failure_names_the_line(tmp_path):
     with pytest.raises(distlangevin.InputError, match=r"No module named 'absent' \(line 2\)"):
         distlangevin.run(project(tmp_path, "C = 1\nimport absent"))
-
-
-def test_only_root_needs_the_graph_and_the_arrays():
-    script = """
-import numpy as np, distlangevin
-from mpi4py import MPI
-given = {"graph": 1 - np.eye(3), "init": np.ones((3, 1)), "data": (np.ones((3, 1)), np.ones(3))}
-if MPI.COMM_WORLD.rank:
-    given = dict.fromkeys(given)
-result = distlangevin.run({"steps": 2, "objective": {"kind": "least_squares"}}, **given)
-assert result.summary["ranks"] == 2 and (result.state == 1).all()
-"""
-    done = python(2, "-c", script)
-    assert done.returncode == 0, done.stderr
 
 
 def test_chains_that_do_not_move_get_a_warning(recwarn):

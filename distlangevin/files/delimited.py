@@ -208,7 +208,7 @@ def read_sheet(
         return sheet.below_header()
     if len(top) < sheet.width or any(top[sheet.width :]):
         raise sheet.misfit()
-    if not top[0] and (counted or (len(top) > 2 and is_count(top[1:]))):
+    if not top[0] and (counted or (len(top) > 2 and is_count(top[1:]) and any(row[0] for row in rest))):
         return sheet.below_header()
     names = _split(comments.get(numbers[0] - 1, "").lstrip("#% "), separator)
     if len(names) == sheet.width and all(map(is_word, names[1:])) and not is_number(names[0]):

@@ -44,7 +44,8 @@ def read_edge_list(path: Path, header: bool | None, weight: Weight) -> Edges:
     if not _named_ends(sheet.header or sheet.row(0)) and (matrix := adjacency_matrix(sheet, header)) is not None:
         return matrix_edges(path, matrix, weight)
     sheet = _with_header(sheet, False if dictionaries else header, weight)
-    ends = _named_ends(sheet.header or []) or ([1, 2] if sheet.has_row_labels else [0, 1])
+    start = 1 if sheet.width > 2 and not (sheet.header or sheet.row(0))[0] else 0  # past row labels or an empty column
+    ends = _named_ends(sheet.header or []) or [start, start + 1]
     if max(ends) >= sheet.width or (dictionaries and sheet.width > 2):
         raise InputError(
             f"{path}, line {sheet.line_numbers[0]}: an edge needs two node names, with a comma, semicolon or tab "
@@ -71,7 +72,7 @@ def read_edge_list(path: Path, header: bool | None, weight: Weight) -> Edges:
         records = [dict(_ENTRY.findall(row[1])) if row else {} for row in rows]
         weights, remarks = attribute_weights(path, records, weight)
     else:
-        others = [column for column in range(int(sheet.has_row_labels), sheet.width) if column not in ends]
+        others = [column for column in range(start, sheet.width) if column not in ends]
         weights, remarks = _weights(sheet, parsed, others, weight)
     return Edges(names, tails, heads, weights, (*notes, *remarks, *_lookalikes(names)))
 
@@ -128,10 +129,15 @@ def _with_header(sheet: Sheet, header: bool | None, weight: Weight) -> Sheet:
         return sheet
     if header is False:
         return sheet
-    if _named_ends(first) or (rows and _is_text_above_numbers(first, rows)) or not first[0]:
+    if not first[0] and sheet.width > 2:
+        if any(row[0] for row in rows):  # row labels
+            return sheet.below_header()
+        first, rows = first[1:], [row[1:] for row in rows]
+    if _named_ends(first) or (rows and _is_text_above_numbers(first, rows)):
         return sheet.below_header()
     comment = [name.lower() for name in sheet.commented_header or ()]
-    if comment and (isinstance(weight, str) or "weight" in comment or (header and _named_ends(comment))):
+    ends = _named_ends(comment)
+    if comment and (isinstance(weight, str) or "weight" in comment or (ends and (header or ends != [0, 1]))):
         return replace(sheet, header=sheet.commented_header)
     return sheet.below_header() if header else sheet
 

@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 from distlangevin.errors import InputError
 from distlangevin.files.graph_writers import matrix_market_text
 from distlangevin.files.graphs import graph_from_object, read_graph
-from distlangevin.graphs.supplied import ListedEdges, GraphObject
+from distlangevin.graphs.supplied import GraphObject, ListedEdges
 
 ARCS = [(0, 1, 0.5), (1, 0, 0.25), (1, 2, 2.0)]
 LISTENS = np.array([[0, 0.25, 0], [0.5, 0, 0], [0, 2, 0]])
