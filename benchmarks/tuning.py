@@ -1,7 +1,7 @@
 """How close `compare` comes to the best cost on a fine grid of steps, and how much work it takes to get there.
 
 Each method's median cost over its trials is set against that of every step on a grid with 2% between neighbours,
-run on the same trials. The grid spans a factor of 16 around the tuned step, and a coarser one a factor of 1,000.
+run on the same trials. The grid spans a factor of 4 around the tuned step, and a coarser one a factor of 1,000.
 Nothing is timed. Name problems as arguments to run only those.
 """
 
@@ -14,8 +14,10 @@ import numpy as np
 import distlangevin
 from distlangevin.problem.reuse import reusing
 
-TRIALS, LIMIT = 3, 1.15
-FACTORS = np.union1d(1.02 ** np.arange(-70, 71), 2.0 ** np.arange(-5, 5.1, 0.25))
+LIMIT = 1.15
+# With few noisy trials, the least of so many medians would be mostly luck.
+TRIALS, NOISY_TRIALS = 5, 15
+FACTORS = np.union1d(1.02 ** np.arange(-35, 36), 2.0 ** np.arange(-5, 5.1, 0.25))
 TABLES, GRAPHS = REFERENCE / "data/tables", REFERENCE / "data/graphs"
 EXACT = ["gradient_tracking", "extra", "nids"]
 CANCER = {"kind": "logistic", "data": "sklearn:breast_cancer", "standardize": True, "l2": 0.01}
@@ -39,10 +41,10 @@ PROBLEMS = {
 }
 
 
-def median_steps(config, keys, most):
+def median_steps(config, keys, trials, most):
     """Infinite if any trial fails to meet [stop] within `most` steps."""
     steps = []
-    for trial in range(TRIALS):
+    for trial in range(trials):
         try:
             summary = distlangevin.run(config, set=keys | {"trial": trial, "steps": most}).summary
         except (distlangevin.InputError, distlangevin.Diverged):
@@ -55,7 +57,8 @@ def median_steps(config, keys, most):
 
 def rows(name, graph, objective, methods, error, tolerance):
     config = {"steps": 10_000, "graph": graph, "objective": objective}
-    goal = {"methods": methods, "error": error, "tolerance": tolerance, "cost": "step", "trials": TRIALS}
+    trials = NOISY_TRIALS if "batch" in objective else TRIALS
+    goal = {"methods": methods, "error": error, "tolerance": tolerance, "cost": "step", "trials": trials}
     comparison = distlangevin.compare(config | {"compare": goal})
     for method, row in zip(methods, comparison.methods, strict=True):
         tuning, found = comparison.tunings[row["method"]], row["step"] if row["reached"] == 1 else np.inf
@@ -67,7 +70,7 @@ def rows(name, graph, objective, methods, error, tolerance):
         best = found
         for factor in FACTORS:
             most = int(min(1.5 * best, config["steps"]))
-            best = min(best, median_steps(config, keys | {"dynamics.step": factor * row["step_size"]}, most))
+            best = min(best, median_steps(config, keys | {"dynamics.step": factor * row["step_size"]}, trials, most))
         ratio = 1.0 if found == best else found / best
         work = sum(run["steps"] for run in tuning.runs) / min(found, config["steps"])
         yield name, row["method"], row["step_size"], found, best, round(ratio, 3), len(tuning.runs), round(work, 1)

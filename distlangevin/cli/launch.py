@@ -1,6 +1,6 @@
 """Start a config from a cluster profile: on this machine, over ssh, or through Slurm or PBS.
 
-A config with [sweep] is run as a sweep, which on a scheduler becomes a job array.
+A config with [sweep] or [compare] is run as that study, which on a scheduler becomes a job array.
 `--set cluster.KEY=VALUE` changes a key of the profile.
 """
 
@@ -40,13 +40,13 @@ def main(arguments: Namespace) -> int:
     own = [setting for setting in arguments.set if setting.startswith(PROFILE_KEY)]
     settings = [setting for setting in arguments.set if setting not in own]
     changes = {name.removeprefix(PROFILE_KEY): value for name, value in parse_settings(own).items()}
-    name, runs = _checked(arguments.config, settings)
+    name, kind, runs = _checked(arguments.config, settings)
     profile = read_profile(arguments.cluster, changes)
     file = Path(arguments.config).expanduser()
     config = str(file.absolute()) if file.exists() and not file.is_dir() else arguments.config
 
     def task(folder: Path) -> Task:
-        return Task(config, tuple(settings), folder.absolute(), runs)
+        return Task(config, tuple(settings), folder.absolute(), kind, runs)
 
     preview = profile.script(task(arguments.output or RUNS / name))  # any refusal comes before a folder is made
     if arguments.dry_run:
@@ -60,15 +60,18 @@ def main(arguments: Namespace) -> int:
     return DONE
 
 
-def _checked(config: str, settings: list[str]) -> tuple[str, int | None]:
-    """Find now what would fail after hours in a queue. Returns a name, and a sweep's number of runs."""
+def _checked(config: str, settings: list[str]) -> tuple[str, str, int]:
+    """Find now what would fail after hours in a queue. Returns a name, and the task's kind and runs."""
     from distlangevin.cluster.task import require_inputs
     from distlangevin.config.document import parse_settings, read
-
-    document, changes = read(config), parse_settings(settings)
-    if "sweep" not in (changed := document.changed(changes)).tables:
-        require_inputs(changed.validated().as_dict())
-        return document.name, None
+    from distlangevin.studies.comparison.methods import read_lineup
     from distlangevin.studies.grid import expand
 
-    return document.name, len({run.name for run in expand(document, changes, ranks=1).runs})
+    document, changes = read(config), parse_settings(settings)
+    changed = document.changed(changes)
+    if "compare" in changed.tables:
+        return document.name, "compare", len(read_lineup(changed, ranks=1).methods)
+    if "sweep" in changed.tables:
+        return document.name, "sweep", len({run.name for run in expand(document, changes, ranks=1).runs})
+    require_inputs(changed.validated().as_dict())
+    return document.name, "run", 1

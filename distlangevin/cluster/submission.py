@@ -12,7 +12,8 @@ from distlangevin.cluster.profile import Profile
 from distlangevin.cluster.task import SCRIPT, SIGNATURE, Task
 from distlangevin.errors import InputError
 from distlangevin.results.folder import LOCK, Folder
-from distlangevin.results.ownership import refuse_existing, refuse_foreign_result, refuse_foreign_sweep
+from distlangevin.results.ownership import refuse_existing, refuse_foreign_result
+from distlangevin.studies.study_folder import StudyFiles
 
 
 def require_submitter(profile: Profile) -> None:
@@ -28,12 +29,12 @@ def write_script(profile: Profile, task: Task, resume: bool) -> Path:
     script = os.fsencode(profile.script(task))
     if not _is_our_script(task.folder / SCRIPT):
         refuse_existing([task.folder / SCRIPT])
-    if task.runs is None:
+    if task.kind == "run":
         refuse_foreign_result(task.folder)
     else:
-        refuse_foreign_sweep(task.folder)
+        StudyFiles(task.kind).refuse_foreign(task.folder)
     with closing(Folder(task.folder)) as folder:
-        if task.runs is None:
+        if task.kind == "run":
             folder.require_empty(resume, "--resume to continue it")
         folder.write(SCRIPT, script)
     return task.folder / SCRIPT

@@ -19,7 +19,8 @@ class Task:
     config: str  # an absolute path, or a shipped example's name
     settings: tuple[str, ...]  # as `--set` takes them
     folder: Path  # absolute
-    runs: int | None = None  # of a sweep
+    kind: str = "run"  # the command: run, sweep or compare
+    runs: int = 1  # that jobs can share out: those of a sweep, or one for each method of a comparison
 
     @property
     def name(self) -> str:
@@ -27,12 +28,16 @@ class Task:
         return re.sub(r"[^A-Za-z0-9_-]+", "_", Path(self.config).stem).lstrip("_-")[:60] or "distlangevin"
 
     def command(self, python: str, part: str | None = None) -> str:
-        """Shell text for what each rank runs. `part`, which is shell text too, is a share of a sweep."""
-        words = [python, "-m", "distlangevin", "run" if self.runs is None else "sweep", self.config]
+        """Shell text for what each rank runs. `part`, which is shell text too, is a share of a study."""
+        words = [python, "-m", "distlangevin", self.kind, self.config]
         words += [f"--set={_with_safe_ending(setting, ' ')}" for setting in self.settings]
         words += ["-o", _with_safe_ending(str(self.folder), "/")]
-        # The same script starts the run and continues it: with no checkpoint yet, --resume starts at step 0.
-        ending = ["--resume"] if self.runs is None else ["--part", part] if part else []
+        ending = []
+        if self.kind == "run":
+            # The same script starts the run and continues it: with no checkpoint yet, --resume starts at step 0.
+            ending = ["--resume"]
+        elif part:
+            ending = ["--part", part]
         return " ".join([*map(quote, words), *ending])
 
 

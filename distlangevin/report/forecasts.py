@@ -1,5 +1,6 @@
 """The predictions of a report. They can take minutes, so another process makes them, against a deadline."""
 
+import math
 import pickle
 import subprocess
 import sys
@@ -57,8 +58,8 @@ def _answer(order: Order, rows: int, path: Path) -> float:
     from distlangevin.prediction.api import predict_series
 
     (document, ranks), began = order, time.process_time()
-    every, least = document.tables["record"]["every"], -(-document.tables["steps"] // rows)
-    # The theory leaps by powers of two, so those strides cost least.
+    every, least = document.tables["record"]["every"], math.ceil(document.tables["steps"] / rows)
+    # The theory advances by repeated squaring, so a stride that is a power of two costs least.
     sparser = {"record.every": every if every >= least else 1 << (least - 1).bit_length()}
     answer: Result | str
     try:

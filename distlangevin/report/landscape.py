@@ -1,5 +1,6 @@
 """Particles in the plane, over the objective's contours."""
 
+import math
 import time
 from typing import TYPE_CHECKING
 
@@ -53,7 +54,8 @@ def landscape(run: Rebuilt) -> Panel:
     share = "all" if len(ends) == run.nodes else f"{len(ends):,} of"
     caption = f"The last positions of {share} {run.nodes:,} particles"
     caption += f", and the paths of {paths.shape[1]}." if paths.size else ". Setting record.states_every adds paths."
-    remarks += ["Positions that flew out of range are not shown."] * bool(np.isnan(ends).any())
+    if np.isnan(ends).any():
+        remarks += ["Positions that flew out of range are not shown."]
     return Panel(figure, " ".join([caption, *remarks]))
 
 
@@ -62,7 +64,7 @@ def _paths(run: Rebuilt) -> Floats:
     trajectory = run.result.trajectory
     if trajectory is None or not trajectory.sizes["step"]:
         return np.zeros((0, 0, 2))
-    every, x = -(-run.nodes // MOST_PATHS), trajectory["x"].variable
+    every, x = math.ceil(run.nodes / MOST_PATHS), trajectory["x"].variable
     return np.array([x[frame, ::every].to_numpy() for frame in spread(len(x), MOST_FRAMES)], float)
 
 
@@ -73,14 +75,14 @@ def _frame(points: Floats) -> tuple[Floats, Floats]:
 
 
 def _contours(ax: "Axes", objective: Objective, nodes: int, low: Floats, high: Floats) -> str:
-    def whole(point: Floats) -> float:
+    def mean_value(point: Floats) -> float:
         return float(objective.values(np.tile(point, (nodes, 1))).mean())
 
     side = FINE_SIDE
     if not objective.shared:
-        whole(low)  # compiles
+        mean_value(low)  # compiles
         began = time.perf_counter()
-        whole(low)
+        mean_value(low)
         side = min(FINE_SIDE // 2, int((PATIENCE / (time.perf_counter() - began)) ** 0.5))
         if side < COARSE_SIDE:
             return "There are no contours: the objective is too costly to evaluate over a grid."
@@ -89,7 +91,7 @@ def _contours(ax: "Axes", objective: Objective, nodes: int, low: Floats, high: F
     if objective.shared:
         heights = objective.shard(np.zeros(len(points), int)).values(points)
     else:
-        heights = np.array([whole(point) for point in points])
+        heights = np.array([mean_value(point) for point in points])
     finite = heights[np.isfinite(heights)]
     # Levels that enclose set shares of the area show the wells, however steep the walls around them.
     levels = np.unique(np.quantile(finite, np.linspace(0, 1, 16) ** 2)) if len(finite) else finite
@@ -99,4 +101,4 @@ def _contours(ax: "Axes", objective: Objective, nodes: int, low: Floats, high: F
     surface = grid[..., 0], grid[..., 1], np.ma.masked_invalid(heights.reshape(side, side))
     ax.contourf(*surface, levels, colors=shades)
     ax.contour(*surface, levels, colors="white", linewidths=0.4, linestyles="solid")
-    return "The darker the ground, the lower the objective."
+    return "The darker the shade, the lower the objective."

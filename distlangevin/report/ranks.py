@@ -1,5 +1,7 @@
 """What the ranks sent each other, and how they spent their time."""
 
+import math
+
 import numpy as np
 
 from distlangevin.report.panel import HALF, LeftOut, Panel
@@ -23,8 +25,9 @@ def traffic(run: Rebuilt) -> Panel:
     ranks = run.summary["ranks"]
     if not run.summary["traffic"]:
         raise LeftOut("the run had one rank" if ranks == 1 else "the ranks sent each other nothing")
-    block = -(-ranks // MOST_CELLS)
-    sent = np.zeros((-(-ranks // block),) * 2)
+    block = math.ceil(ranks / MOST_CELLS)
+    cells = math.ceil(ranks / block)
+    sent = np.zeros((cells, cells))
     for pair in run.summary["traffic"]:
         sent[pair["source"] // block, pair["target"] // block] += pair["bytes"]
     figure, ax = new_figure(size=HALF)
@@ -42,7 +45,9 @@ def traffic(run: Rebuilt) -> Panel:
     caption = "Bytes in point-to-point messages, for all purposes, set-up included. Blank pairs sent none."
     if is_prediction(run.result):
         caption = "The bytes that the steps would send. Blank pairs would send none."
-    return Panel(figure, caption + f" Each cell adds up {block} by {block} ranks." * (block > 1))
+    if block > 1:
+        caption += f" Each cell adds up {block} by {block} ranks."
+    return Panel(figure, caption)
 
 
 def time_by_rank(run: Rebuilt) -> Panel:

@@ -17,6 +17,7 @@ from distlangevin.config.document import FILE_KEYS, Document
 from distlangevin.design.rules import DESIGNED_WEIGHT_RULES
 from distlangevin.dynamics.kinds import RULES
 from distlangevin.errors import InputError, explain
+from distlangevin.nested import leaves
 from distlangevin.objectives.kinds import OBJECTIVES
 from distlangevin.objectives.landscapes import Scaled
 from distlangevin.objectives.objective import Objective
@@ -109,8 +110,8 @@ class Rebuilt:
             return assemble(self._document(kept, **replaced).validated())
 
     def _document(self, kept: tuple[str, ...], **replaced: Any) -> Document:
-        tables = {name: self.config[name] for name in ("seed", *kept) if name in self.config}
-        for dotted, name in _files(tables, ""):
+        tables = {name: self.config[name] for name in ("seed", "trial", *kept) if name in self.config}
+        for dotted, name in _files(tables):
             self._require_unchanged(dotted, Path(name))
         return Document(tables | replaced, self.result.folder or Path.cwd())
 
@@ -126,11 +127,8 @@ class Rebuilt:
                     raise LeftOut(f"{path} has changed since the run")
 
 
-def _files(table: Any, dotted: str) -> Iterator[tuple[str, str]]:
+def _files(tables: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     """The dotted keys that name files, with those files."""
-    parts = table.items() if isinstance(table, Mapping) else enumerate(table)
-    for name, value in parts:
-        if isinstance(value, Mapping) or (isinstance(value, list) and value and isinstance(value[0], Mapping)):
-            yield from _files(value, f"{dotted}{name}.")
-        elif name in FILE_KEYS and isinstance(value, str) and not value.startswith("sklearn:"):
-            yield f"{dotted}{name}", value
+    for dotted, value in leaves(tables):
+        if dotted.rpartition(".")[2] in FILE_KEYS and isinstance(value, str) and not value.startswith("sklearn:"):
+            yield dotted, value

@@ -42,10 +42,6 @@ def refuse_foreign_result(folder: Path, inputs: Iterable[str] = ()) -> None:
         refuse_foreign(folder, [*RESULT_FILES, *inputs], SUMMARY)
 
 
-def refuse_foreign_sweep(folder: Path) -> None:
-    refuse_foreign(folder, ["sweep.csv", "sweep.png", "sweep.pdf"], "sweep.json")
-
-
 def refuse_existing(paths: Iterable[Path]) -> None:
     """For files that nothing shows to be ours. An empty file has nothing to lose."""
     for path in paths:

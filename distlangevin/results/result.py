@@ -110,7 +110,7 @@ class Result:
 
     def plot(
         self,
-        y: str = "loss",
+        y: str | None = None,
         x: str | None = None,
         ax: "Axes | None" = None,
         *,
@@ -120,10 +120,11 @@ class Result:
     ) -> "Axes":
         """Draw one column of the series against another, and return the axes.
 
-        x: by default `mpi_messages`, or `step` if the run sent none.
+        y: by default `suboptimality`, or `loss` if the optimum is unknown, or `consensus_error` with no objective.
+        x: by default `mpi_messages`, or `rounds` if the run sent none.
         ax: the axes to draw on; by default, those of a new pyplot figure.
         log: whether the y axis is logarithmic; by default, if the values span a factor of 100.
-        style: keywords of matplotlib's `plot`.
+        style: `log_x`, as for `distlangevin.plot`, and keywords of matplotlib's `plot`.
         """
         return draw_curves({label or "": [self.columns]}, x, y, ax, log, **style)
 

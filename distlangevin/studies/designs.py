@@ -1,6 +1,6 @@
 """From a config or a graph to a design, its files, and the keys that run it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ from distlangevin.graphs.partition import cut_edges
 from distlangevin.graphs.sections import Topology
 from distlangevin.graphs.spectrum import spectrum
 from distlangevin.graphs.weights import WEIGHT_RULES
+from distlangevin.nested import leaves
 from distlangevin.results.folder import new_folder, strict
 
 SUFFIXES = ".graphml", ".mtx", ".csv", ".tsv", ".txt"
@@ -96,21 +97,14 @@ def _check_destination(path: Path, config: Config, sources: list[Path], overwrit
         raise InputError(f"{path}: for {goal}, end the name in {' or '.join(endings[: len(SUFFIXES)])}.")
     if path.is_dir() or not path.parent.is_dir():
         raise InputError(f"{path} is not a place for a file. Name a file in a folder that exists.")
-    inputs = [file for file in (*sources, *_files_in(config.as_dict())) if file.exists()]
+    named = [value for _, value in leaves(config.as_dict()) if isinstance(value, Path)]
+    inputs = [file for file in (*sources, *named) if file.exists()]
     targets = [path, _placement_file(path)] if config.design.placed else [path]
     for target in filter(Path.exists, targets):
         if any(map(target.samefile, inputs)):
             raise InputError(f"{target} is an input of this design. Choose another name with -o.")
         if not overwrite:
             raise InputError(f"{target} already exists. Add --overwrite, or choose another name.")
-
-
-def _files_in(table: Mapping[str, Any]) -> Iterator[Path]:
-    for value in table.values():
-        if isinstance(value, Mapping):
-            yield from _files_in(value)
-        elif isinstance(value, Path):
-            yield value
 
 
 def _write(found: Design, path: Path) -> dict[str, Any]:

@@ -33,11 +33,15 @@ class StudyFiles:
     def figures(self) -> list[str]:
         return [f"{self.stem}.png", f"{self.stem}.pdf"]
 
-    def claim(self, path: Path) -> Path:
-        """Refuse a folder that holds something else under these names. Returns its absolute path."""
+    def refuse_foreign(self, path: Path) -> None:
+        """Refuse a folder that holds a single run, or something else under these names."""
         if (path / SUMMARY).exists():
             raise InputError(f"{path} holds the result of a single run. Choose another folder with -o.")
         refuse_foreign(path, [self.table, *self.figures], self.record)
+
+    def claim(self, path: Path) -> Path:
+        """Create the folder, and return its absolute path."""
+        self.refuse_foreign(path)
         with closing(Folder(path, PATIENCE)) as folder:
             return folder.path
 

@@ -207,3 +207,11 @@ def test_a_users_own_files_are_not_replaced(tmp_path, command, suffix):
     with pytest.raises(InputError, match="your own"):
         getattr(distlangevin, command)(config, tmp_path, overwrite=True)
     assert list(tmp_path.iterdir()) == [own] and json.loads(own.read_text()) == {"mine": 1}
+
+
+def test_launch_shares_the_methods_over_a_job_array(tmp_path, capsys):
+    path = tmp_path / "config.toml"
+    path.write_text(tomli_w.dumps(AVERAGING))
+    assert main(["launch", str(path), "--cluster", "slurm", "--dry-run"]) == 0
+    script = capsys.readouterr().out
+    assert "distlangevin compare" in script and "--array=0-1" in script and "--part" in script

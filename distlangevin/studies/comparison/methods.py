@@ -23,6 +23,7 @@ class Method:
     changes: dict[str, Any]  # laid over the config, with the goal as its [stop]
     automatic: list[str]  # the dotted keys that are left to tuning
     given_step: float | None
+    steps: int
     seed: int
     first_trial: int
     record_every: int
@@ -118,4 +119,6 @@ def _method(base: Document, name: str, changes: dict[str, Any], goal: Goal, rank
         automatic.append(GAIN)
     given_step = None if STEP in automatic else float(config.dynamics.step)
     every, fixed_recording = config.record.every, "every" in config.record.model_fields_set
-    return Method(name, changes, automatic, given_step, config.seed, config.trial, every, fixed_recording, digest)
+    return Method(
+        name, changes, automatic, given_step, config.steps, config.seed, config.trial, every, fixed_recording, digest
+    )

@@ -19,6 +19,11 @@ FARTHEST = 40 * PER_DOUBLING  # from the start, for a score that improves withou
 MOST_RETREATS = 12
 
 
+def scaled(value: float, points: int) -> float:
+    """The value so many grid points away. It has four digits, so that what is printed is what was run."""
+    return float(f"{value * 2 ** (points / PER_DOUBLING):.4g}") if points else value
+
+
 class Search:
     def __init__(self, start: Mapping[str, float], attempt: Attempt) -> None:
         self.start, self.attempt = start, attempt
@@ -27,9 +32,7 @@ class Search:
         self.scores = {self.point: self.best}
 
     def values(self, point: Point) -> Values:
-        """Rounded to four digits, so that what is printed is what was run."""
-        pairs = zip(self.start.items(), point, strict=True)
-        return {name: float(f"{value * 2 ** (n / PER_DOUBLING):.4g}") if n else value for (name, value), n in pairs}
+        return {name: scaled(value, n) for (name, value), n in zip(self.start.items(), point, strict=True)}
 
     def run(self) -> tuple[Values, Score]:
         self._retreat()

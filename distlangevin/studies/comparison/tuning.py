@@ -4,7 +4,6 @@ import hashlib
 import json
 from contextlib import closing
 from dataclasses import asdict, dataclass, field
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +13,7 @@ from distlangevin.problem.problem import assemble
 from distlangevin.problem.tuning import prepare
 from distlangevin.results.folder import Folder
 from distlangevin.studies.batch import Stopped, Worker, study_request
+from distlangevin.studies.comparison.confirmation import LONGEST, confirmed
 from distlangevin.studies.comparison.early_stopping import EarlyStopping
 from distlangevin.studies.comparison.goal import Ending, Score
 from distlangevin.studies.comparison.methods import STEP, Lineup, Method
@@ -21,9 +21,6 @@ from distlangevin.studies.comparison.search import MOST_RETREATS, Search, Values
 
 TUNING, RECORD = "tuning", "tuning.json"
 FIRST_TUNING_TRIAL = 1_000_000  # past the first trial, and far past the last
-CONFIRMATIONS = 2
-# On another start, a winner may do worse by this factor in its cost, or else in its final error.
-SETBACK: dict[int, float] = {Ending.REACHED: 1.25, Ending.UNREACHED: 3.0}
 
 
 @dataclass
@@ -108,40 +105,32 @@ class Tuner:
         raise refusals[0]
 
     def _best(self, start: Values) -> tuple[Values, Score]:
-        """The best values on one start may sit on the edge of stability, so other starts must confirm them."""
-        if not start:
-            return start, self._attempt(0, None, start, None)
-        values, score = Search(start, partial(self._attempt, 0, None)).run()
-        for number in range(1, CONFIRMATIONS + 1):
-            if score.ending == Ending.FAILED:
-                break
-            search = Search(values, partial(self._attempt, number, values.get(STEP)))
-            allowed = score.value + (SETBACK[score.ending] - 1) * abs(score.value)
-            if (search.best.ending, search.best.value) > (score.ending, allowed):
-                values, score = search.run()
-        return values, score
+        if not start:  # one run still shows how often the trials should record
+            return start, self._score(0, start)
+        values, score = Search(start, lambda values, best: self._score(0, values, best=best)).run()
+        return confirmed(values, score, lambda number, values, steps: self._score(number, values, most_steps=steps))
 
-    def _attempt(self, number: int, largest_step: float | None, values: Values, best: Score | None) -> Score:
-        if largest_step is not None and values[STEP] > largest_step:
-            return Score(Ending.FAILED)
+    def _score(self, number: int, values: Values, best: Score | None = None, most_steps: int | None = None) -> Score:
+        """Of the values on the tuning start with this number."""
         trial = self.method.first_trial + FIRST_TUNING_TRIAL + number
         for run in self.tuning.runs:
             if (run["trial"], run["values"]) == (trial, values):
                 return Score(**run["score"])
-        score, steps = self._run(trial, values, best)
+        changes = self.method.changes | values | {"trial": trial, "record.states_every": 0}
+        monitor = None
+        if best is not None:
+            changes |= self.method.recording(int(best.steps))
+            monitor = EarlyStopping(self.lineup.goal, best, changes["record.every"])
+        if most_steps is not None:
+            changes |= self.method.recording(most_steps // LONGEST) | {"steps": min(most_steps, self.method.steps)}
+        score, steps = self._run(changes, monitor)
         self.tuning.runs.append({"trial": trial, "values": values, "steps": steps, "score": asdict(score)})
         self._save()
         return score
 
-    def _run(self, trial: int, values: Values, best: Score | None) -> tuple[Score, int]:
+    def _run(self, changes: dict[str, Any], monitor: EarlyStopping | None) -> tuple[Score, int]:
         """The score, and the steps that were spent on it."""
-        goal, method = self.lineup.goal, self.method
-        changes = method.changes | values | {"trial": trial, "record.states_every": 0}
-        monitor = None
-        if best is not None:
-            recording = method.recording(int(best.steps))
-            changes |= recording
-            monitor = EarlyStopping(goal, best, recording["record.every"])
+        goal = self.lineup.goal
         outcome = self.worker.run(study_request(self.lineup.document, changes, accounting=False, monitor=monitor))
         if isinstance(outcome, InputError):
             return Score(Ending.FAILED, message=str(outcome)), 0

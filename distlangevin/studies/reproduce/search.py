@@ -53,7 +53,7 @@ def conclude(samples: Samples, loss_limit: float) -> Findings:
     ratios, runs = list(samples), list(samples.values())
     seeds = len(runs[0]["agreed"])
     allowed, best = assess(samples, loss_limit, np.arange(seeds))
-    winners = assess(samples, loss_limit, resamples(seeds))[1]
+    _, winners = assess(samples, loss_limit, resamples(seeds))
     costs = [median(run["messages_to_consensus"]) for run in runs]
     losses = [mean(run["final_loss"]) for run in runs]
     table: dict[str, Any] = {
