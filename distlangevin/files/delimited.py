@@ -107,7 +107,7 @@ class Sheet:
             raise self.misfit() from None
         parsed = [series.to_numpy() for _, series in frame.items()]
         # pandas fills a short row with empty cells, and joins the lines that an open quote spans.
-        open_ended = np.flatnonzero(parsed[self.width - 1] == "")
+        open_ended = np.flatnonzero(parsed[self.width - 1] == "").tolist()
         spilled = any(str(cell).strip() for column in parsed[self.width :] for cell in set(column))
         if len(frame) != len(self.lines) or spilled or any(len(self.row(row)) < self.width for row in open_ended):
             raise self.misfit()
