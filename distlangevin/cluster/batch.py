@@ -12,6 +12,9 @@ from distlangevin.errors import InputError
 from distlangevin.section import key
 
 SHORTEST_WORK = 120  # seconds: Slurm may signal a minute early, and the ranks need time to start
+SRUN_PLUGINS = {"mpich": "pmi2", "intel": "pmi2", "openmpi": "pmix", "cray": "cray_shasta"}
+# Under srun, Intel MPI's ranks find each other only through Slurm's own PMI library.
+INTEL_PMI = 'export I_MPI_PMI_LIBRARY="${I_MPI_PMI_LIBRARY:-libpmi2.so.0}"'
 
 Time = Annotated[str, shaped(r"\d{1,5}:[0-5]\d:[0-5]\d", 'hours:minutes:seconds, such as "48:00:00"')]
 Names = Annotated[str, shaped(r"\w[\w.-]*(,\w[\w.-]*)*", "a name, or names joined by commas")]
@@ -94,7 +97,9 @@ class Slurm(Batch):
     def body(self, task: Task) -> list[str]:
         # One task of an array has the array's own id, which would requeue them all.
         job = "${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID" if self.parts(task) > 1 else "$SLURM_JOB_ID"
+        preparation = [INTEL_PMI] if self._uses_srun() and self.vendor() == "intel" else []
         return [
+            *preparation,
             self.start(self._launcher(), task, self.part(task, "SLURM_ARRAY_TASK_ID")) + " &",
             "launcher=$! waiting=1",
             "set +e",
@@ -107,12 +112,16 @@ class Slurm(Batch):
             'exit "$status"',
         ]
 
-    def _launcher(self) -> list[str]:
+    def _uses_srun(self) -> bool:
+        if self.launcher:
+            return Path(self.launcher).name == "srun"
         # Under srun, MPICH on UCX fails to start now and then: its addresses overflow Slurm's pmi2 plugin.
-        by_srun = Path(self.launcher).name == "srun" if self.launcher else self.family() == "openmpi"
-        if not by_srun:
+        return self.vendor() in ("openmpi", "cray")
+
+    def _launcher(self) -> list[str]:
+        if not self._uses_srun():
             return self.mpirun_on_nodes()
-        plugin = {"mpich": "pmi2", "openmpi": "pmix"}[self.family()]
+        plugin = SRUN_PLUGINS[self.vendor()]
         # Killing on a bad exit could turn the ranks' status 75 into 137; --wait still ends a broken job.
         return [self.launcher or "srun", f"--mpi={plugin}", "--export=ALL", "--kill-on-bad-exit=0", "--wait=5"]
 

@@ -11,7 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from distlangevin.comm import local
+from distlangevin.comm.launcher import launch_environment
 from distlangevin.errors import InputError
+from distlangevin.experiment.spawn import child_environment
 
 # A variable that each launcher sets for its ranks. Either mpirun may itself run under srun.
 LAUNCHED_BY: dict[str, tuple[str, local.Family | None]] = {
@@ -52,7 +54,8 @@ class Diagnosis:
 def diagnose() -> Diagnosis:
     """Collective under a launcher, where only root's answer is whole. With none, it starts two ranks."""
     found = Diagnosis(threads={n: v for n, v in sorted(os.environ.items()) if n.endswith("_NUM_THREADS")})
-    launched = next((by for variable, by in LAUNCHED_BY.items() if variable in os.environ), None)
+    environment = launch_environment()
+    launched = next((by for variable, by in LAUNCHED_BY.items() if variable in environment), None)
     try:
         if launched:
             _examine_job(found, *launched)
@@ -103,7 +106,9 @@ def _examine_machine(found: Diagnosis) -> None:
 def _on_two_ranks() -> dict[str, Any]:
     line = [*local.mpirun_command(2), sys.executable, "-m", "distlangevin", "doctor", "--json"]
     pipe = subprocess.PIPE
-    with subprocess.Popen(line, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe, text=True) as job:
+    with subprocess.Popen(
+        line, env=child_environment(), stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe, text=True
+    ) as job:
         try:
             output, errors = job.communicate(timeout=PATIENCE)
         except subprocess.TimeoutExpired:

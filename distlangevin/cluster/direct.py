@@ -9,6 +9,7 @@ from pydantic import field_validator
 from distlangevin.cluster.profile import MOST_RANKS, Name, Profile, shaped
 from distlangevin.cluster.task import Task
 from distlangevin.comm import local
+from distlangevin.comm.launcher import outer_job_variables
 from distlangevin.section import key
 
 Host = Annotated[str, shaped(r"\w[\w.-]*", "a host's name or IPv4 address")]
@@ -23,7 +24,10 @@ class Local(Profile):
 
     def body(self, task: Task) -> list[str]:
         ranks = self.ranks or min(psutil.cpu_count(logical=False) or 1, len(local.usable_cores()))
-        return ["exec " + self.start([*self.mpirun(), *local.local_options(self.family(), ranks)], task)]
+        start = "exec " + self.start([*self.mpirun(), *local.local_options(self.family(), ranks)], task)
+        # Inside an allocation, mpirun would otherwise ask the scheduler for CPUs that this shell already holds.
+        inherited = [name for name in outer_job_variables() if name.isidentifier() and name not in self.environment]
+        return [f"unset {' '.join(inherited)}", start] if inherited else [start]
 
 
 class Ssh(Profile):

@@ -36,9 +36,8 @@ class Profile(Section):
 
     submitter: ClassVar[str | None] = None  # the program that queues a script; without one it runs at once
 
-    mpi: Literal["auto", "mpich", "openmpi"] = key(
-        'The MPI that the job uses; "mpich" covers Intel MPI and MVAPICH. "auto" is the one in use here.',
-        "auto",
+    mpi: Literal["auto"] | local.Vendor = key(
+        'The MPI that the job uses; "mpich" covers MVAPICH. "auto" is the one in use here.', "auto"
     )
     setup: list[str] = key('Lines of shell that run first, such as "module load openmpi".', [])
     environment: dict[Variable, str | int] = key("Variables for every rank. The values stay text.", {})
@@ -74,17 +73,22 @@ class Profile(Section):
         return " ".join([*words, task.command(self.python or sys.executable, part)])
 
     def family(self) -> local.Family:
+        return local.family_of(self.vendor())
+
+    def vendor(self) -> local.Vendor:
         if self.mpi != "auto":
             return self.mpi
         try:
-            return local.library().family
+            return local.library().vendor
         except InputError as error:
             hint = ' If only the job has an MPI, name it in the profile: mpi = "mpich" or "openmpi".'
-            raise InputError(f"{error}{hint * bool(self.submitter or self.setup)}") from None
+            raise InputError(f"{error}{hint}" if self.submitter or self.setup else str(error)) from None
 
     def mpirun(self) -> list[str]:
         """The MPI's own launcher, allowed to run as this user."""
         family = self.family()
+        if self.launcher and Path(self.launcher).name == "mpirun" and self.vendor() == "intel":
+            return [str(Path(self.launcher).with_name("mpiexec.hydra"))]  # Intel's mpirun does not forward signals
         if self.launcher or self.mpi == "auto":
             return [self.launcher or local.matching_launcher().path, *local.permissions(family)]
         # `setup` may put another on PATH, and then that one is meant.
@@ -93,4 +97,6 @@ class Profile(Section):
 
     def exports(self) -> list[str]:
         """MPICH hands the whole environment to other hosts, and Open MPI only what is named."""
-        return [word for name in self.variables() for word in ("-x", name)] * (self.family() == "openmpi")
+        if self.family() != "openmpi":
+            return []
+        return [word for name in self.variables() for word in ("-x", name)]

@@ -1,6 +1,7 @@
 """A communicator that counts. Only MPI's buffer calls are used: the pickling ones hide their messages."""
 
 import io
+import os
 import pickle
 import sys
 import time
@@ -13,14 +14,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from distlangevin.arrays import Bytes, Floats, Integers
-from distlangevin.comm.launcher import NO_LIBRARY, launched_size
+from distlangevin.comm.launcher import interactive_step_variables, launched_size
 from distlangevin.comm.ledger import Ledger, Purpose, book
+from distlangevin.comm.missing import missing_library_message
 from distlangevin.errors import InputError, explain
 
+for variable in interactive_step_variables():  # with these, MPI would wait for the other tasks of the shell's step
+    del os.environ[variable]
 try:
     from mpi4py import MPI
 except (ImportError, RuntimeError) as missing:
-    raise InputError(NO_LIBRARY) from missing
+    raise InputError(missing_library_message(str(missing))) from missing
 
 T = TypeVar("T")
 LARGEST_MESSAGE = 1 << 30  # before MPI 4, a count is a C int

@@ -10,25 +10,39 @@ from functools import cache
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from distlangevin.comm.launcher import NO_LIBRARY
+from distlangevin.comm.missing import missing_library_message
 from distlangevin.errors import InputError
 
-# Intel MPI and MVAPICH descend from MPICH, and take its launcher's options.
+# Intel MPI, MVAPICH and Cray MPICH descend from MPICH, and take its launcher's options.
 Family = Literal["mpich", "openmpi"]
+# Those that srun must start in a way of their own.
+Vendor = Literal["mpich", "openmpi", "intel", "cray"]
 
 LAUNCHER_NAMES = "mpirun", "mpiexec", "mpiexec.hydra", "mpirun.mpich", "mpirun.openmpi"
 PATIENCE = 60  # seconds, for a program on a slow shared disk to say what it is
 ASK_LIBRARY = """
-import json, mpi4py
-mpi4py.rc.initialize = False
-from mpi4py import MPI
-print(json.dumps(MPI.get_vendor()))
+import json, sys
+try:
+    import mpi4py
+    mpi4py.rc.initialize = False
+    from mpi4py import MPI
+except (ImportError, RuntimeError) as error:
+    sys.exit(str(error))
+print(json.dumps([*MPI.get_vendor(), MPI.Get_library_version()]))
 """
 
 
 class Library(NamedTuple):
     name: str
-    family: Family
+    vendor: Vendor
+
+    @property
+    def family(self) -> Family:
+        return family_of(self.vendor)
+
+
+def family_of(vendor: Vendor) -> Family:
+    return "openmpi" if vendor == "openmpi" else "mpich"
 
 
 class Launcher(NamedTuple):
@@ -41,14 +55,15 @@ def library() -> Library:
     """The MPI that mpi4py loads. Another process is asked, as one that holds MPI cannot safely start jobs."""
     asked = subprocess.run([sys.executable, "-c", ASK_LIBRARY], capture_output=True, text=True, timeout=PATIENCE)
     if asked.returncode:
-        chosen = os.environ.get("MPI4PY_LIBMPI")
-        raise InputError(
-            f"MPI4PY_LIBMPI is {chosen}, which does not load as an MPI library. Correct it, or unset it."
-            if chosen
-            else NO_LIBRARY
-        )
-    vendor, version = json.loads(asked.stdout.splitlines()[-1])
-    return Library(f"{vendor} {'.'.join(map(str, version))}", "openmpi" if vendor == "Open MPI" else "mpich")
+        raise InputError(missing_library_message(asked.stderr))
+    name, version, description = json.loads(asked.stdout.splitlines()[-1])
+    return Library(f"{name} {'.'.join(map(str, version))}", vendor_of(f"{name} {description}"))
+
+
+def vendor_of(description: str) -> Vendor:
+    """From the library's name, and what MPI_Get_library_version returns."""
+    marks: dict[str, Vendor] = {"Open MPI": "openmpi", "Intel(R) MPI": "intel", "CRAY MPICH": "cray"}
+    return next((vendor for mark, vendor in marks.items() if mark in description), "mpich")
 
 
 def launchers() -> Iterator[Launcher]:
@@ -69,7 +84,10 @@ def identify(path: str) -> Launcher:
         return Launcher(path, None)
     if b"Open MPI" in asked.stdout or b"OpenRTE" in asked.stdout:
         return Launcher(path, "openmpi")
-    return Launcher(path, "mpich" if b"HYDRA" in asked.stdout or b"Intel(R) MPI" in asked.stdout else None)
+    if b"Intel(R) MPI" in asked.stdout:
+        # Its mpirun is a shell script that dies of SIGUSR1, and leaves the ranks running. This is what it calls.
+        return Launcher(shutil.which("mpiexec.hydra", path=Path(path).parent) or path, "mpich")
+    return Launcher(path, "mpich" if b"HYDRA" in asked.stdout else None)
 
 
 def matching_launcher() -> Launcher:
@@ -91,8 +109,9 @@ def permissions(family: Family) -> list[str]:
 
 def local_options(family: Family, ranks: int) -> list[str]:
     """For one host only: given several, --oversubscribe makes Open MPI put every rank on the first."""
-    # Bound ranks of two jobs would share the same first cores.
-    return [*["--oversubscribe", "--bind-to", "none"] * (family == "openmpi"), "-n", str(ranks)]
+    if family == "openmpi":  # bound ranks of two jobs would share the same first cores
+        return ["--oversubscribe", "--bind-to", "none", "-n", str(ranks)]
+    return ["-n", str(ranks)]
 
 
 def mpirun_command(ranks: int) -> list[str]:

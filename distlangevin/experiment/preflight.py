@@ -11,19 +11,20 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import psutil
 
 import distlangevin
 from distlangevin.arrays import Integers
 from distlangevin.comm.channel import library
 from distlangevin.config.document import FILE_KEYS, Document, Source
 from distlangevin.errors import InputError
-from distlangevin.graphs.graph import Complete, Radius, Static
+from distlangevin.experiment.memory import holds_all_states, host_memory, needed_by_rank, process_memory
 from distlangevin.nested import leaves
 from distlangevin.problem.problem import Problem
 from distlangevin.results.trajectory import LARGEST_FRAME
 
-GROUP_LIMITS = Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes")
+# A graph or a start from Python need only be passed on root, so other ranks may lack these keys.
+OBJECT_KEYS = {"graph.graph", "init", "init.values"}
+OBJECT_KINDS = {("graph.kind", repr("object")), ("init.kind", repr("values"))}
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,8 @@ class RankInfo:
     """What one rank reports to root."""
 
     host: str
-    memory: int  # bytes that its host has free
+    host_memory: int  # bytes that its host has free
+    process_memory: int | None  # bytes that it may itself allocate, if there is a limit
     versions: dict[str, str]
     config: str  # digests of the changes and, if this rank can read it (only root must), of the config
 
@@ -46,24 +48,28 @@ def versions() -> dict[str, str]:
 
 
 def rank_info(source: Source | Document, changes: Mapping[str, Any]) -> RankInfo:
-    memory = psutil.virtual_memory().available
-    limits = [text for path in GROUP_LIMITS if path.exists() and (text := path.read_text().strip()).isdigit()]
-    if megabytes := int(os.environ.get("SLURM_MEM_PER_NODE") or 0):
-        limits.append(str(megabytes << 20))
     content: Any = source.tables if isinstance(source, Document) else source
     if isinstance(source, str | Path):
         content = Path(source).read_bytes() if os.access(source, os.R_OK) and Path(source).is_file() else None
     digests = [hashlib.sha256(repr(_agreed(part)).encode()).hexdigest() for part in (changes, content)]
     config = digests[0] if content is None else " ".join(digests)
-    return RankInfo(platform.node(), min([memory, *map(int, limits)]), versions(), config)
+    return RankInfo(platform.node(), host_memory(), process_memory(), versions(), config)
 
 
 def _agreed(content: Mapping[str, Any] | bytes | None) -> Any:
     """The part of a config that ranks must agree on. Of objects and input files, root's are used."""
     if not isinstance(content, Mapping):
         return content
-    keys = ((dotted, value) for dotted, value in leaves(content) if dotted.rpartition(".")[2] not in FILE_KEYS)
-    return sorted((dotted, repr(value) if isinstance(value, str | int | float) else "") for dotted, value in keys)
+    agreed = []
+    for dotted, value in leaves(content):
+        text = repr(value) if isinstance(value, str | int | float) else ""
+        if (
+            dotted.rpartition(".")[2] not in FILE_KEYS
+            and dotted not in OBJECT_KEYS
+            and (dotted, text) not in OBJECT_KINDS
+        ):
+            agreed.append((dotted, text))
+    return sorted(agreed)
 
 
 def refuse_disagreement(infos: list[RankInfo]) -> None:
@@ -80,21 +86,23 @@ def refuse_disagreement(infos: list[RankInfo]) -> None:
 
 
 def refuse_oversize(problem: Problem, owners: Integers, infos: list[RankInfo]) -> None:
-    job, graph = problem.job, problem.graph
-    state_bytes, rule = 8 * job.dim, job.rule
-    if job.record.states_every and job.nodes * state_bytes > LARGEST_FRAME:
+    job = problem.job
+    if job.record.states_every and 8 * job.nodes * job.dim > LARGEST_FRAME:
         raise InputError("A frame of trajectory.nc holds at most 2 GiB of positions. Set record.states_every = 0.")
-    copies = (2 + job.communication.lossy + 2 * isinstance(graph, Radius)) * len(rule.sent) + len(rule.kept) + 1
-    arcs = graph.adjacency.nnz / job.nodes if isinstance(graph, Static) and len(infos) > 1 else 0
-    # Without `aggregate`, a rank of a complete graph holds everyone's state: twice, and in two mailboxes.
-    everyone = isinstance(graph, Complete) and not job.communication.aggregate and len(infos) > 1
-    needs: Counter[str] = Counter()
-    for rank, count in enumerate(np.bincount(owners)):
-        ghosts = 4 * len(rule.sent) * job.nodes * state_bytes if everyone else 0
-        needs[infos[rank].host] += int(count * (copies * state_bytes + 12 * arcs + 32)) + ghosts
-    for host, free in {other.host: other.memory for other in infos}.items():
-        if needs[host] > free:
+    advice = "Use more hosts, or fewer particles or dimensions"
+    if holds_all_states(problem, len(infos)):
+        advice += ", or communication.aggregate"
+    by_host: Counter[str] = Counter()
+    for rank, (info, needed) in enumerate(zip(infos, needed_by_rank(problem, owners, len(infos)), strict=True)):
+        by_host[info.host] += int(needed)
+        if info.process_memory is not None and needed > info.process_memory:
             raise InputError(
-                f"This run needs about {needs[host] / 1e9:.1f} GB on {host}, which has {free / 1e9:.1f} GB free. "
-                f"Use more hosts, or fewer particles or dimensions{', or communication.aggregate' * everyone}."
+                f"This run needs about {needed / 1e9:.1f} GB on rank {rank}, to which `ulimit -v` leaves "
+                f"{info.process_memory / 1e9:.1f} GB. Raise that limit, or use more ranks."
+            )
+    for info in infos:
+        if by_host[info.host] > info.host_memory:
+            raise InputError(
+                f"This run needs about {by_host[info.host] / 1e9:.1f} GB on {info.host}, where it may use "
+                f"{info.host_memory / 1e9:.1f} GB. {advice}."
             )

@@ -16,7 +16,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO, Any, TypeVar, cast
 
-from distlangevin.comm.launcher import THREAD_VARIABLES, launched_size
+from distlangevin.comm.launcher import THREAD_VARIABLES, launched_size, outer_job_variables
 from distlangevin.comm.local import mpirun_command
 from distlangevin.errors import InputError
 from distlangevin.results.result import Result
@@ -25,9 +25,6 @@ T = TypeVar("T")
 REQUEST, OUTCOME, PARENT_LOCK, LOG = "request", "outcome", "parent-lock", "log"
 MOST_RANKS = 1024
 LOG_TAIL = 4000  # characters
-# What an outer launcher or scheduler left behind would make the new ranks join its job, or leave this host.
-INHERITED = "PMI_", "PMIX_", "OMPI_COMM_WORLD_", "HYDRA_HOST_FILE", "SLURM_", "PBS_", "LSB_", "PE_HOSTFILE"
-KEPT = "SLURM_MEM_PER_NODE", "PMIX_MCA_"
 
 
 def on_ranks(task: Callable[[Any], T], ranks: int | None, comm: Any) -> T:
@@ -94,7 +91,8 @@ def _packed(task: object) -> bytes:
 
 def child_environment() -> dict[str, str]:
     """Built from `os.environ`, which lacks what an MPI library has set since this process started."""
-    kept = {k: v for k, v in os.environ.items() if k.startswith(KEPT) or not k.startswith(INHERITED)}
+    dropped = outer_job_variables()
+    kept = {name: value for name, value in os.environ.items() if name not in dropped}
     path = os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path)
     return dict.fromkeys(THREAD_VARIABLES, "1") | kept | {"PYTHONPATH": path}
 

@@ -92,7 +92,7 @@ def metis(adjacency: csr_array, parts: int) -> Owners:
 
     import pymetis
 
-    index = pymetis.zero_copy_dtype()
+    index = np.int64  # of METIS in pymetis's wheels, which then need not copy the arrays
     structure = pymetis.CSRAdjacency(adjacency.indptr.astype(index), adjacency.indices.astype(index))
     found = pymetis.part_graph(parts, structure, recursive=True, options=pymetis.Options(seed=0))
     owners = rebalanced(np.array(found.vertex_part, np.int32), parts)

@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import pty
 import re
 import shutil
 import subprocess
@@ -126,3 +127,23 @@ def test_near_its_time_limit_a_job_saves_requeues_and_resumes(slurm, tmp_path):
     assert slurm.endings(job) == [("COMPLETED", "1")], logs(folder)
     assert "Interrupted at step" in logs(folder) and "Resuming at step" in logs(folder)
     assert_equals_serial_run(config, folder)
+
+
+def test_an_interactive_shell_is_not_taken_for_a_launcher(slurm, tmp_path):
+    (tmp_path / "ring.toml").write_text(RING)
+    typed = (
+        "distlangevin run ring.toml > alone 2>&1; "
+        "srun --overlap --mpi=none -n 2 env -u PMI_FD -u PMI_RANK distlangevin run ring.toml > copies 2>&1; "
+        "exit\n"
+    )
+    line = ["srun", "-n", "2", "--mpi=pmi2", "--time=5", "--pty", "sh"]
+    keyboard, terminal = pty.openpty()
+    try:
+        os.write(keyboard, typed.encode())
+        streams = dict.fromkeys(("stdin", "stdout", "stderr"), terminal)
+        subprocess.run(line, cwd=tmp_path, env=environment(**slurm.variables), timeout=120, **streams)
+    finally:
+        os.close(keyboard)
+        os.close(terminal)
+    assert "on 1 rank" in (tmp_path / "alone").read_text()
+    assert "2 copies that cannot see each other" in (tmp_path / "copies").read_text()
