@@ -4,7 +4,7 @@ import sys
 
 import numpy as np
 import pytest
-from support.jobs import cli
+from support.jobs import cli, python
 
 import distlangevin
 
@@ -76,3 +76,17 @@ def test_chains_that_do_not_move_get_a_warning(recwarn):
     assert not [warning for warning in recwarn if "do not move" in str(warning.message)]
     with pytest.warns(UserWarning, match="do not move"):
         distlangevin.run(config | {"dynamics": {"step": 0.01}}).to_arviz()
+
+
+def test_only_root_needs_the_graph_and_the_arrays():
+    script = """
+import numpy as np, distlangevin
+from mpi4py import MPI
+given = {"graph": 1 - np.eye(3), "init": np.ones((3, 1)), "data": (np.ones((3, 1)), np.ones(3))}
+if MPI.COMM_WORLD.rank:
+    given = dict.fromkeys(given)
+result = distlangevin.run({"steps": 2, "objective": {"kind": "least_squares"}}, **given)
+assert result.summary["ranks"] == 2 and (result.state == 1).all()
+"""
+    done = python(2, "-c", script)
+    assert done.returncode == 0, done.stderr
