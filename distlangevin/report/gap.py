@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from distlangevin.report.panel import WIDE, LeftOut, Panel
+from distlangevin.report.panel import HALF, WIDE, LeftOut, Panel
 from distlangevin.report.runs import Row, Study, label_of
 from distlangevin.report.style import PALETTE, colour, legend_below, new_figure, short
 from distlangevin.results.card import figure_text
@@ -37,7 +37,8 @@ def cost_against_gap(study: Study) -> Panel:
     if len(groups) > len(PALETTE):
         groups = defaultdict(list, {"": [row for members in groups.values() for row in members]})
     costs = [cost for cost in COSTS if any(row.get(cost) for row in rows)]
-    figure, panels = new_figure(1, len(costs), WIDE, squeeze=False)
+    costs = [cost for number, cost in enumerate(costs) if not any(_proportional(rows, cost, c) for c in costs[:number])]
+    figure, panels = new_figure(1, len(costs), WIDE if len(costs) > 1 else HALF, squeeze=False)
     for ax, cost in zip(panels[0], costs, strict=True):
         for number, (label, members) in enumerate(groups.items()):
             points = np.array([[row["lambda2"], row.get(cost) or np.nan] for row in members])
@@ -57,6 +58,11 @@ def cost_against_gap(study: Study) -> Panel:
     if unit != "per decade" and any("exponent" in fit for fit in study.fits):
         caption += " Lines are the fitted power laws."
     return Panel(figure, caption)
+
+
+def _proportional(rows: list[Row], one: str, other: str) -> bool:
+    ratios = np.array([(row.get(one) or np.nan) / (row.get(other) or np.nan) for row in rows])
+    return bool(np.allclose(ratios, ratios[0], rtol=1e-3))
 
 
 def _plain_ticks(axis: "Axis") -> None:

@@ -173,9 +173,14 @@ def finish_axes(ax: "Axes", x: str, y: str, log: bool | None = None, log_x: bool
 
 
 def _use_log_x(ax: "Axes") -> None:
-    """The start, at a cost of 0, drops out of view."""
+    """The start, at a cost of 0, drops out of view, and so no longer stretches the y axis."""
+    bands = [path.vertices for band in ax.collections for path in band.get_paths()]
+    points = np.concatenate([*(np.asarray(line.get_xydata()) for line in ax.lines), *bands])
     ax.set_xscale("log", nonpositive="mask")
-    ax.autoscale(axis="x")
+    ax.ignore_existing_data_limits = True
+    ax.update_datalim(points[points[:, 0] > 0])
+    ax.set_autoscalex_on(True)
+    ax.autoscale_view()
 
 
 def _check_columns(runs: Sequence[Columns], x: str, y: str) -> None:

@@ -11,6 +11,7 @@ from distlangevin.studies.sweep_section import Cost
 Row = dict[str, Any]
 REACHED = "converged", "consensus"
 FAMILY = "graph.kind"
+REPEATS = "seed", "trial"  # keys that repeat a point, and make no new one
 FEWEST_GAPS = 3  # two fix a line, and leave nothing to estimate its error from
 
 
@@ -24,7 +25,7 @@ def grouped(rows: Iterable[Row], keys: Sequence[str]) -> list[tuple[Row, list[Ro
 
 def method_keys(keys: Sequence[str]) -> list[str]:
     """The swept keys that leave the graph alone."""
-    return [name for name in keys if name.partition(".")[0] not in ("graph", "seed")]
+    return [name for name in keys if name.partition(".")[0] not in ("graph", *REPEATS)]
 
 
 def fit_all(rows: list[Row], keys: Sequence[str]) -> list[Row]:
@@ -43,12 +44,12 @@ def fit_all(rows: list[Row], keys: Sequence[str]) -> list[Row]:
 
 
 def usable(rows: Iterable[Row], cost: str) -> list[Row]:
-    return [row for row in rows if row["status"] in REACHED and (row["lambda2"] or 0) > 0 and row[cost]]
+    return [row for row in rows if row["status"] in REACHED and (row["lambda2"] or 0) > 0 and row.get(cost)]
 
 
 def typical(rows: list[Row], keys: Sequence[str], *columns: str) -> np.ndarray:
     """For each point, the columns' geometric means over its trials."""
-    points = grouped(rows, [name for name in keys if name != "seed"])
+    points = grouped(rows, [name for name in keys if name not in REPEATS])
     logs = [np.log([[row[name] for name in columns] for row in trials]).mean(axis=0) for _, trials in points]
     return np.exp(np.reshape(logs, (-1, len(columns))))
 
@@ -62,7 +63,7 @@ def _fit(rows: list[Row], keys: Sequence[str], cost: str) -> Row:
         reached = [row for row in rows if row["status"] in REACHED]
         if not reached:
             return counts | {"reason": "no run met a limit in [stop]"}
-        if not any(row[cost] for row in reached):
+        if not any(row.get(cost) for row in reached):
             return counts | {"reason": f"{cost} is 0 in every run"}
         return counts | {"reason": f"fewer than {FEWEST_GAPS} values of lambda2 met the limits in [stop]"}
     from scipy.special import stdtrit

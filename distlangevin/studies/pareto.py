@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from distlangevin.arrays import Floats
+from distlangevin.errors import InputError
 from distlangevin.results.result import load
 from distlangevin.studies.fits import Row
 from distlangevin.studies.sweep_result import Sweep
@@ -31,6 +32,9 @@ def curves_of(sweep: Sweep) -> list[Curve]:
     for row in sweep.rows:
         if row["trial"] == 0 and row["status"] not in ("refused", "diverged", "interrupted"):
             result, column = load(sweep.folder / row["folder"]), sweep.section.error
+            for name in (column, sweep.cost):
+                if name not in result.columns:
+                    raise InputError(f"The pareto figure needs {name}, which {result.folder} does not record.")
             # How far a run overshoots its tolerance is luck, and must not put it on the front.
             errors = result.columns[column].clip(result.config.get("stop", {}).get(column, -np.inf))
             costs = result.columns[sweep.cost].astype(float)

@@ -5,7 +5,7 @@ from typing import Any, Literal
 from distlangevin.section import Section, key
 
 MOST_RUNS = 200_000
-Cost = Literal["step", "edge_messages", "mpi_messages", "mpi_bytes"]
+Cost = Literal["step", "rounds", "edge_bytes", "gradients", "edge_messages", "mpi_messages", "mpi_bytes"]
 
 
 class SweepSection(Section):
@@ -24,7 +24,7 @@ class SweepSection(Section):
         None,
     )
     cost: Cost = key("The column that the figure and the printed table count.", "step")
-    error: Literal["consensus_error", "gradient_norm", "loss", "loss_at_mean"] = key(
+    error: Literal["consensus_error", "suboptimality", "distance", "gradient_norm", "loss", "loss_at_mean"] = key(
         "The column that the `pareto` figure shows.", "consensus_error"
     )
     optimum: float = key("The `pareto` figure subtracts this from the error, to show a loss gap.", 0.0)

@@ -56,7 +56,7 @@ def rows_of(grid: Grid, summaries: Mapping[str, Summary | None], saved: bool) ->
     measures = [*found | dict.fromkeys(column_names([]))]
     return [
         {name: run.labels.get(name) for name in grid.keys}
-        | {"trial": run.trial, "lambda2": summary.get("graph", {}).get("lambda2")}
+        | {"trial": run.labels.get("trial", run.trial), "lambda2": summary.get("graph", {}).get("lambda2")}
         | {name: summary.get("final", {}).get(name) for name in measures}
         | {"ranks": summary.get("ranks"), "status": summary["status"], "message": summary["message"]}
         | {"folder": folder_of(run.name).as_posix() if saved else None}

@@ -52,3 +52,9 @@ def test_run_predict_and_sweep_take_the_same_objects():
     assert list(swept.table["ranks"]) == [2, 2]
     with pytest.raises(TypeError, match="Did you mean 'graph'"):
         distlangevin.run(config, graf=None)
+
+
+def test_a_sweep_over_trial_keeps_the_graph():
+    table = distlangevin.sweep(CONFIG | {"steps": 1, "sweep": {"trial": [0, 1, 2]}}).table
+    assert list(table["trial"]) == [0, 1, 2]
+    assert (table["lambda2"].nunique(), table["loss"].nunique()) == (1, 3)
