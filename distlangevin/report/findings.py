@@ -49,6 +49,8 @@ def subtitle(study: Study) -> str:
 
 def _of_run(result: Result) -> Iterator[str]:
     summary, last, graph = result.summary, last_row(result), result.summary["graph"]
+    if verdict := summary.get("accounting", {}).get("verdict"):
+        yield verdict
     if is_prediction(result):
         yield "This is a prediction: its figures are expectations, and nothing was run."
     elif summary["status"] == "running":

@@ -60,6 +60,9 @@ def _table(name: str, title: str, rows: list[Row], columns: list[str]) -> Table:
 
 
 def tables(study: Study) -> Iterator[Table]:
+    summary = study.settings[0].first.summary
+    if len(study.rows) == 1 and (costs := summary.get("accounting", {}).get("costs")):
+        yield _table("costs", "The cost of each tenfold fall in the error", costs, [*costs[0]])
     if study.comparison is not None and (methods := study.comparison["methods"]):
         columns = [name for name in methods[0] if name != "message" and any(row[name] for row in methods)]
         yield _table("methods", "Each method's median cost of reaching the tolerance", methods, columns)
@@ -69,7 +72,6 @@ def tables(study: Study) -> Iterator[Table]:
     if fits := [fit | {"runs": label_of(fit["group"]) or "all"} for fit in study.fits if "exponent" in fit]:
         columns = ["runs", "cost", "exponent", "low", "high", "points", "left_out"]
         yield _table("fits", "Cost as a power of the gap, with 95% intervals", fits, columns)
-    summary = study.settings[0].first.summary
     if len(study.rows) == 1 and summary["ranks"] > 1 and "ledger" in summary:
         accounts = [{"purpose": name} | account for name, account in summary["ledger"].items()]
         columns = ["purpose", "messages", "bytes", "collectives"]

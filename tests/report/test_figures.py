@@ -4,8 +4,10 @@ import numpy as np
 
 import distlangevin
 from distlangevin.report.convergence import error_against_cost
-from distlangevin.report.runs import Setting
+from distlangevin.report.findings import findings
+from distlangevin.report.runs import Setting, gather
 from distlangevin.report.style import new_figure
+from distlangevin.report.tables import tables
 from distlangevin.results.curves import METHOD_COSTS
 
 STEPS = np.arange(0, 1001, 10)
@@ -53,6 +55,13 @@ def test_a_stalled_or_diverging_method_does_not_squeeze_the_others():
     assert ax.get_xscale() == "linear" and 140 < ax.get_xlim()[1] < 250
     (ax,) = axes(fast, setting("diverging", 1.05**STEPS), tolerance=1e-6)
     assert 1e-8 < ax.get_ylim()[0] < 1e-6 and ax.get_ylim()[1] < 1e3
+
+
+def test_a_report_leads_with_the_verdict_and_the_costs(averaging):
+    result = averaging()
+    result.summary["accounting"] |= {"verdict": "The graph sets the pace.", "costs": [{"tolerance": 0.1, "step": 20}]}
+    assert findings(gather(result))[0] == "The graph sets the pace."
+    assert next(tables(gather(result))).rows == [[0.1, 20]]
 
 
 def test_every_curve_is_labelled_and_looks_different():
