@@ -10,7 +10,8 @@ _listening: list["Signals"] = []
 
 class Signals:
     def __init__(self, cleanup: ExitStack) -> None:
-        self.raised, self.cleanup = False, cleanup
+        self.cleanup = cleanup
+        self.raised: bool = any(outer.raised for outer in _listening)
         _listening.append(self)
         cleanup.callback(_listening.remove, self)
 

@@ -137,12 +137,12 @@ def test_an_interrupted_comparison_goes_on_where_it_stopped(tmp_path, executed, 
 
     def signalled(request, comm):
         outcome = execute(request, comm)
-        if len(executed) in (total + 5, 2 * total - 1):  # while tuning, and among the trials
+        if len(executed) in (total + 5, 2 * total - 4, 2 * total - 1):  # in tuning, at its end, and among the trials
             os.kill(os.getpid(), signal.SIGUSR1)
         return outcome
 
     monkeypatch.setattr(batch, "execute", signalled)
-    for _ in range(2):
+    for _ in range(3):
         with pytest.raises(KeyboardInterrupt, match="Call it again"):
             distlangevin.compare(AVERAGING, tmp_path / "parts")
         assert not (tmp_path / "parts/compare.png").exists()

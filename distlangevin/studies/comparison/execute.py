@@ -1,7 +1,8 @@
 """Tuning the methods that a comparison still lacks, running their trials as a sweep, and collecting all."""
 
+import signal
 from collections.abc import Callable, Mapping
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from distlangevin.comm.groups import group_size
 from distlangevin.config.document import read
 from distlangevin.errors import InputError
 from distlangevin.experiment.run import Request, code_in
+from distlangevin.experiment.signals import Signals
 from distlangevin.problem.reuse import reusing
 from distlangevin.report.panel import LeftOut
 from distlangevin.report.style import save_figure
@@ -54,11 +56,13 @@ def execute_comparison(
     on_tuned: Callable[[Method, Tuning], None] | None = None,
 ) -> Comparison:
     """Collective. Every rank gets the comparison, also if it was interrupted."""
-    with open_channel(communicator) as channel, reusing():
+    with open_channel(communicator) as channel, ExitStack() as cleanup, reusing():
         channel.everywhere = code_in(Request(request.source, request.changes))
         schedule = channel.on_root(lambda: _schedule(request, channel.size))
         if announce is not None and channel.is_root:
             announce(schedule)
+        # A signal that comes at the very end of tuning must still stop the trials.
+        Signals(cleanup).catch(signal.SIGTERM, signal.SIGINT, signal.SIGUSR1)
         tunings, interrupted = _tune(schedule, channel, on_tuned)
         plan = channel.on_root(lambda: _plan_trials(schedule, tunings, request.overwrite))
         held: dict[str, Outcome] = {}
