@@ -125,9 +125,13 @@ def parse(section: type[AnySection], table: Any, name: str, folder: Path) -> Any
         raise InputError(f"{name} must be a table of keys: write [{name}] on a line above them.")
     plain = {k: v.item() if isinstance(v, np.generic) else v for k, v in table.items()}
     try:
-        return section.model_validate(plain, context={"folder": folder})
+        parsed = section.model_validate(plain, context={"folder": folder})
     except ValidationError as error:
         raise InputError(_describe(error, section, name)) from None
+    for word, value in parsed:
+        if isinstance(value, int) and abs(value) >= 2**63:  # the limit of TOML, and of compiled code
+            raise InputError(f"{'.'.join(filter(None, [name, word]))} is too large. It must be less than 2**63.")
+    return parsed
 
 
 def _describe(error: ValidationError, section: type[Section], name: str) -> str:

@@ -3,12 +3,16 @@
 A function's name or source does not identify it, as it may close over data, import a module or read a file.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from distlangevin.arrays import Floats
+from distlangevin.objectives.generators import generators_kept
+from distlangevin.objectives.user import UserObjective
 from distlangevin.problem.problem import Problem
 
-Fingerprint = dict[str, list[float]]  # for "values" and "gradients", a few sums of what was returned
+Fingerprint = dict[str, list[float]]  # for each function, a few sums of what it returned
 
 PROBED_NUMBERS = 1_000_000
 DISTANCES = 0.0, 0.01, 1.0  # from the start. The short one serves functions with a narrow domain.
@@ -18,28 +22,37 @@ TOLERANCE = 1e-6  # single precision rounds differently on another processor
 
 def fingerprint(problem: Problem) -> Fingerprint:
     """Empty for a built-in objective, which its keys and files identify."""
-    section, nodes, dim = problem.config.objective, problem.graph.nodes, problem.objective.dim
-    if getattr(section, "kind", None) != "python":
+    objective, nodes = problem.objective, problem.graph.nodes
+    user_prox = problem.config.objective.prox is not None
+    if not isinstance(objective, UserObjective) and not user_prox:
         return {}
-    ids = np.linspace(0, nodes - 1, min(nodes, 1 + PROBED_NUMBERS // dim)).astype(int)
-    objective, start = problem.objective.shard(ids), problem.positions(ids)
+    ids = np.linspace(0, nodes - 1, min(nodes, 1 + PROBED_NUMBERS // objective.dim)).astype(int)
+    start, found = problem.positions(ids), {}
+    if isinstance(objective, UserObjective):
+        value, gradient = objective.functions
+        with generators_kept(value, gradient):  # probing must not change the run's draws
+            found["value"] = _probe(lambda x: value(x, ids), start)
+            found["gradient"] = None if objective.stochastic else _probe(lambda x: gradient(x, ids), start)
+    if user_prox:
+        found["prox"] = _probe(lambda x: objective.shard(ids).proxes(x, 1.0), start)
+    return {name: sums for name, sums in found.items() if sums is not None}
+
+
+def _probe(function: Callable[[Floats], Floats], start: Floats) -> list[float] | None:
+    """None for a function that answers at random, and so identifies nothing."""
     # A formula, unlike a random generator, gives the same points with every version of NumPy.
     direction = np.sin(np.arange(1.0, start.size + 1)).reshape(start.shape)
-    functions = {"values": objective.values}
-    if getattr(section, "check", True):  # an unchecked gradient may draw noise, and calling it would change the run
-        functions["gradients"] = objective.gradients
-    found = {}
-    for name, function in functions.items():
-        sums = []
-        for distance in (*DISTANCES, 0.0):
-            try:
-                with np.errstate(all="ignore"):
-                    sums.append(_group_sums(function(start + distance * direction)))
-            except Exception:  # the point may lie outside the function's domain
-                sums.append(_group_sums(np.zeros(len(ids))))
-        if np.array_equal(sums[0], sums[-1]):  # a function that answers at random identifies nothing
-            found[name] = np.concatenate(sums[:-1]).tolist()
-    return found
+
+    def sums_at(distance: float) -> Floats:
+        try:
+            with np.errstate(all="ignore"):
+                return _group_sums(np.asarray(function(start + distance * direction), float))
+        except Exception:  # the point may lie outside the function's domain
+            return np.zeros(2 * GROUPS)
+
+    sums = [sums_at(distance) for distance in DISTANCES]
+    repeats = all(np.array_equal(sums_at(distance), first) for distance, first in zip(DISTANCES, sums, strict=True))
+    return np.concatenate(sums).tolist() if repeats else None
 
 
 def _group_sums(returned: Floats) -> Floats:

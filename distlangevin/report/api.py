@@ -9,9 +9,12 @@ from distlangevin.report.runs import Runs, gather, seeds_of
 from distlangevin.results.chains import inference_data
 from distlangevin.results.curves import draw_curves
 from distlangevin.results.folder import REPORT
+from distlangevin.results.ownership import refuse_existing
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+TITLE_ENDING = b": distlangevin report</title>"  # by which an earlier report is known, and may be replaced
 
 
 def write_report(runs: Runs, output: str | Path | None = None, *, export: str | Path | None = None) -> Path:
@@ -29,6 +32,8 @@ def write_report(runs: Runs, output: str | Path | None = None, *, export: str | 
         path /= REPORT
     if path.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{path} is neither a folder nor an .html file. Name the report such as {REPORT}.")
+    if not (path.is_file() and TITLE_ENDING in path.read_bytes()):
+        refuse_existing([path])
     exported = None if export is None else Path(export)
     try:
         for folder in filter(None, [path.parent, exported]):

@@ -25,6 +25,8 @@ def traffic(run: Rebuilt) -> Panel:
     ranks = run.summary["ranks"]
     if not run.summary["traffic"]:
         raise LeftOut("the run had one rank" if ranks == 1 else "the ranks sent each other nothing")
+    # Before it was resumed, the run may have had more ranks.
+    ranks = max(ranks, *(1 + pair[end] for pair in run.summary["traffic"] for end in ("source", "target")))
     block = math.ceil(ranks / MOST_CELLS)
     cells = math.ceil(ranks / block)
     sent = np.zeros((cells, cells))

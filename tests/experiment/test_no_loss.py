@@ -6,7 +6,7 @@ import tracemalloc
 import numpy as np
 import pytest
 from support import cases
-from support.jobs import python
+from support.jobs import python, run_on
 
 import distlangevin
 from distlangevin import InputError
@@ -55,6 +55,21 @@ def test_another_programs_summary_is_no_result(text, tmp_path):
     (tmp_path / "config.toml").write_text(RING)
     for command in distlangevin.load, distlangevin.write_report, resume:
         assert_refused(tmp_path, "not a result folder|your own", lambda c=command: c(tmp_path))
+
+
+@pytest.mark.parametrize("name", ["sweep.csv", "sweep.json", "sweep.png"])
+def test_a_sweep_spares_a_users_files(name, tmp_path):
+    (tmp_path / name).write_text("mine")
+    config = CONFIG | {"sweep": {"trials": 1}}
+    assert_refused(tmp_path, f"your own .*{name}", lambda: distlangevin.sweep(config, tmp_path, overwrite=True))
+
+
+def test_a_report_replaces_only_a_report(tmp_path):
+    run_on(2, [(CONFIG, {"output": tmp_path / "out"})], tmp_path)
+    result = resume(tmp_path / "out")  # its traffic names a rank that it no longer has
+    assert distlangevin.write_report(result, tmp_path) == distlangevin.write_report(result, tmp_path)
+    (tmp_path / "report.html").write_text("<title>mine</title>")
+    assert_refused(tmp_path, "your own", lambda: distlangevin.write_report(result, tmp_path))
 
 
 def test_a_prediction_is_not_resumed(tmp_path):
