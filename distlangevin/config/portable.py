@@ -1,8 +1,6 @@
-"""A resolved config as files that run again, and as an identity that tells one problem from another."""
+"""A resolved config as files that run again."""
 
-import hashlib
 import io
-from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,9 +13,7 @@ from distlangevin.config.schema import Config
 from distlangevin.files.data_sets import READING_KEYS, read_data_set
 from distlangevin.files.graph_writers import matrix_market_text
 from distlangevin.files.graphs import graph_from_object
-
-# These change how long a run goes on and what it costs, but not its path.
-FREE_ON_RESUME = "steps", "stop", "checkpoint", "partition"
+from distlangevin.nested import map_leaves
 
 
 @dataclass(frozen=True)
@@ -26,26 +22,10 @@ class Portable:
     attachments: dict[str, bytes]  # files that stand in for the Python objects that were passed
 
     def plain(self) -> dict[str, Any]:
-        return dict(_textual(self.tables))
+        return dict(map_leaves(_toml_value, self.tables))
 
     def toml(self) -> str:
         return tomli_w.dumps(self.plain())
-
-    def identity(self) -> dict[str, str]:
-        """Each key that fixes the run's path, with its value, or for a file a digest of its content."""
-        fixed = {name: table for name, table in self.tables.items() if name not in FREE_ON_RESUME}
-        return {dotted: self._token(value) for dotted, value in _leaves(fixed, "")}
-
-    def _token(self, value: Any) -> str:
-        if isinstance(value, Path):
-            with (
-                io.BytesIO(self.attachments[str(value)]) if str(value) in self.attachments else value.open("rb") as file
-            ):
-                return f"sha256:{hashlib.file_digest(file, 'sha256').hexdigest()}"
-        if isinstance(value, list):
-            text = f"[{', '.join(map(self._token, value))}]"
-            return text if len(text) < 80 else f"list:{hashlib.sha256(text.encode()).hexdigest()}"
-        return f"{value:.12g}" if isinstance(value, float) else str(value)  # solved values may differ in last bits
 
 
 def portable(config: Config) -> Portable:
@@ -90,19 +70,7 @@ def _saved(save: Any, *arguments: Any, **keywords: Any) -> bytes:
     return stream.getvalue()
 
 
-def _textual(value: Any) -> Any:
-    if isinstance(value, Mapping):
-        return {name: _textual(inner) for name, inner in value.items()}
-    if isinstance(value, list | tuple | np.ndarray):
-        return [_textual(inner) for inner in value]
+def _toml_value(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        return value.tolist()
     return value if isinstance(value, bool | int | float) else str(value)
-
-
-def _leaves(value: Any, dotted: str) -> Iterator[tuple[str, Any]]:
-    if isinstance(value, list) and value and isinstance(value[0], Mapping):
-        value = dict(enumerate(value))
-    if isinstance(value, Mapping):
-        for name, inner in value.items():
-            yield from _leaves(inner, f"{dotted}.{name}".lstrip("."))
-    else:
-        yield dotted, value

@@ -1,6 +1,5 @@
 """From a [sweep] table to its points."""
 
-import hashlib
 import itertools
 import math
 import uuid
@@ -11,9 +10,8 @@ from typing import Any
 import numpy as np
 
 from distlangevin.config.document import Document, callables_in
-from distlangevin.config.portable import Portable, portable
+from distlangevin.config.identity import digest
 from distlangevin.config.schema import KINDS, PLAIN, Config, Top, parse
-from distlangevin.engine.start import Normal
 from distlangevin.errors import InputError, explain, nearest
 from distlangevin.nested import leaves
 from distlangevin.results.folder import strict
@@ -65,13 +63,13 @@ def expand(document: Document, settings: Mapping[str, Any], ranks: int) -> Grid:
             changed = base.changed(changes)
             config = changed.validated()
             _check_figure(section, config)
-            digest = digest_of(changed, config, ranks)
+            stem = digest_of(changed, config, ranks)
         except (InputError, OSError) as error:
             where = f" (At {describe(labels)}.)" if labels else ""
             raise InputError(explain(error) + where) from None
         for trial in range(section.trials):
             seed = config.seed + trial
-            runs.append(Run(point, trial, labels, changes | {"seed": seed}, f"{digest[:16]}-seed{seed}"))
+            runs.append(Run(point, trial, labels, changes | {"seed": seed}, f"{stem[:16]}-seed{seed}"))
     return Grid(base, section, keys, runs)
 
 
@@ -131,11 +129,7 @@ def _check_figure(section: SweepSection, config: Config) -> None:
 
 
 def digest_of(document: Document, config: Config, ranks: int) -> str:
-    """Of all that shapes a result but the seed: every key, the content of files, and the rank count."""
+    """Text that is the same for two runs only if they differ in nothing but the seed."""
     if callables_in(document):  # nothing tells whether Python code has changed, so its runs are always new
         return uuid.uuid4().hex
-    whole = portable(replace(config, seed=0, init=config.init or Normal()))
-    tables = {name: table for name, table in whole.tables.items() if name != "checkpoint"}
-    identity = Portable({"run": tables}, whole.attachments).identity()
-    facts = sorted(identity.items()), config.stop.limits, config.init is None, ranks
-    return hashlib.sha256(repr(facts).encode()).hexdigest()
+    return digest(config, ranks)

@@ -166,8 +166,8 @@ def test_with_intel_mpi_a_launched_job_saves_on_sigusr1(tmp_path):
 
 
 def test_a_result_over_two_gibibytes_reaches_every_rank():
-    if psutil.virtual_memory().available < 12e9:
-        pytest.skip("needs 12 GB of free memory")
+    if not os.environ.get("LARGE_TESTS"):
+        pytest.skip("takes 12 GB and up to a minute: set LARGE_TESTS=1, with Open MPI")
     script = """
 import numpy as np
 from distlangevin.comm.channel import open_channel
