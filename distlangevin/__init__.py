@@ -22,9 +22,11 @@ _HOMES = {
     "Interrupted": "results.result",
     "InputError": "errors",
     "Rule": "dynamics.rule",
+    "Compressor": "engine.compressor",
     "kernel": "jit.kernel",
 }
 __all__ = [
+    "Compressor",
     "Diverged",
     "InputError",
     "Interrupted",
@@ -46,6 +48,7 @@ __all__ = [
 if TYPE_CHECKING:
     from distlangevin.api import run
     from distlangevin.dynamics.rule import Rule
+    from distlangevin.engine.compressor import Compressor
     from distlangevin.errors import InputError
     from distlangevin.jit.kernel import kernel
     from distlangevin.prediction.api import predict, spectrum

@@ -33,6 +33,8 @@ class Stream(IntEnum):
     LINKS = 4
     LINK_PHASES = 5
     COMPRESSION = 6
+    UNIFORM = 7
+    COINS = 8
 
 
 @kernel
@@ -52,6 +54,20 @@ def uniform_pair(seed: int, stream: int, step: int, particle: int, draw: int) ->
     a, b = philox(uint64(seed), uint64(draw), uint64(particle), uint64(step), uint64(stream))
     shift = uint64(12)
     return float_from_bits(a >> shift | ONE_BITS) - 1.0, float_from_bits(b >> shift | ONE_BITS) - 1.0
+
+
+def shared_uniforms(seed: int, steps: Integers, draw: int) -> Floats:
+    """A number in [0, 1) for each of some steps, which is the same for all particles."""
+    counter = uint64(draw), uint64(0), np.atleast_1d(steps).astype(uint64), uint64(Stream.COINS)
+    words = philox(uint64(seed), *counter)[0]  # type: ignore[arg-type]
+    return np.reshape((words >> uint64(11)) * 2.0**-53, np.shape(steps))
+
+
+def subseed(seed: int, number: int) -> int:
+    """The seed of a step's draw with some number. The first draw takes the run's own seed."""
+    if number == 0:
+        return seed
+    return int(np.random.SeedSequence(seed, spawn_key=(number,)).generate_state(1, uint64)[0] >> uint64(1))
 
 
 @kernel

@@ -19,13 +19,13 @@ class Discovery:
         self.channel, self.peers, self.ids, self.fields = channel, peers, ids, fields
         dim = fields[0].dim
         self.limit = (reach * (1 + 1e-9)) ** 2  # rounding must never hide a neighbour
-        self.record = np.dtype([("id", np.uint32), ("fields", float, (len(fields), dim))])
+        self.record = np.dtype([("id", np.uint32), *((str(n), float, (field.dim,)) for n, field in enumerate(fields))])
         self.box, self.theirs, self.chosen = (np.zeros((2, dim)), np.zeros((2, dim)), np.zeros(len(ids), np.int64))
         self.measure = bind(_bounding_box, fields[0], len(ids), self.box)
         self.choose = bind(_near_box, fields[0], self.theirs, self.limit, self.chosen)
 
     def __call__(self, step: int) -> np.ndarray:
-        """The ghosts of this step, as records of `id` and `fields`."""
+        """The ghosts of this step, as records of `id` and of each field under its number."""
         self.measure(step)
         boxes = self.channel.trade(dict.fromkeys(self.peers, self.box), Purpose.DISCOVERY)
         outgoing = {}
@@ -38,7 +38,7 @@ class Discovery:
             outgoing[peer] = records = np.empty(len(rows), self.record)
             records["id"] = self.ids[rows]
             for number, field in enumerate(self.fields):
-                records["fields"][:, number] = field.at(step)[rows]
+                records[str(number)] = field.at(step)[rows]
             self.channel.ledger.work[HALO_STATES] += len(rows)
         incoming = self.channel.trade(outgoing, Purpose.HALO)
         return np.concatenate([np.empty(0, np.uint8), *incoming]).view(self.record)

@@ -20,11 +20,14 @@ INDEX_BYTES = 4
 
 
 class Choice(NamedTuple):
-    """Flags for the slots that leave in this step, and the ghosts that arrive."""
+    """Flags for the slots that leave in this round, and for the ghosts that arrive."""
 
+    offered: Flags  # the slots that their receiver expects
     leaving: Flags
-    arriving: Flags
-    # If the receiver cannot know them, each row carries its index, and a message goes even when empty.
+    expected: Flags  # the ghosts that may arrive
+    arrived: Flags
+    # If this is 0, all that is offered leaves. Otherwise the receiver cannot know what does, so each row carries its
+    # index, and a message goes even when it is empty.
     announced: int
 
 
@@ -53,12 +56,12 @@ def exchange(
     cleanup: ExitStack,
     choice: Choice | None = None,
 ) -> Exchange:
-    """Without a choice, every slot leaves at every step, through persistent requests."""
+    """Without a choice, every slot leaves in every round, through persistent requests."""
     peers = len(halo.targets) + len(halo.sources)
     if not peers:
         return Exchange([], [])
     fields = tuple(View(field.even.view(np.uint8), field.odd.view(np.uint8)) for field in fields)
-    row_bytes = len(fields) * fields[0].dim + (INDEX_BYTES if choice and choice.announced else 0)
+    row_bytes = sum(field.dim for field in fields) + (INDEX_BYTES if choice and choice.announced else 0)
     if np.diff(halo.slot_starts).max(initial=0) * row_bytes >= 2 * LARGEST_MESSAGE:
         raise InputError("One rank would send another over 2 GiB in a step, which is MPI's limit. Use more ranks.")
     ledger, mpi = channel.ledger, native(channel)
@@ -70,7 +73,7 @@ def exchange(
         np.array([peers]),
         int(purpose),
         ledger.sent[purpose],
-        *((ledger.work, ledger.waited) if purpose is Purpose.HALO else (np.zeros(2, np.int64), np.zeros(1))),
+        *((ledger.work, ledger.waited) if purpose is Purpose.HALO else (np.zeros_like(ledger.work), np.zeros(1))),
     )
     if choice is None:
         _persist(channel, halo, wire, cleanup)
@@ -94,18 +97,19 @@ def _persist(channel: Channel, halo: Halo, wire: Wire, cleanup: ExitStack) -> No
 
 @kernel
 def _pack(fields: Any, row: int, outbox: Bytes, place: int) -> None:
-    size = fields[0].shape[1]
-    end = address_of(outbox) + (place + 1) * outbox.shape[1]
-    for number, field in enumerate(fields):
-        copy_bytes(end - (len(fields) - number) * size, address_of(field) + row * size, size)
+    """The fields fill a row of the box from its end, which leaves room for an index at its start."""
+    address = address_of(outbox) + (place + 1) * outbox.shape[1]
+    for field in fields:
+        address -= field.shape[1]
+        copy_bytes(address, address_of(field) + row * field.shape[1], field.shape[1])
 
 
 @kernel
 def _unpack(fields: Any, row: int, inbox: Bytes, place: int) -> None:
-    size = fields[0].shape[1]
-    end = address_of(inbox) + (place + 1) * inbox.shape[1]
-    for number, field in enumerate(fields):
-        copy_bytes(address_of(field) + row * size, end - (len(fields) - number) * size, size)
+    address = address_of(inbox) + (place + 1) * inbox.shape[1]
+    for field in fields:
+        address -= field.shape[1]
+        copy_bytes(address_of(field) + row * field.shape[1], address, field.shape[1])
 
 
 @kernel
@@ -142,20 +146,21 @@ def _start_chosen(mpi: Native, halo: Halo, wire: Wire, fields: Any, choice: Choi
     for s in range(len(halo.sources)):
         first, states = halo.ghost_starts[s], 0
         for ghost in range(first, halo.ghost_starts[s + 1]):
-            states += choice.announced or choice.arriving[ghost]
+            states += choice.expected[ghost]
             if choice.announced:
                 _index(wire.inbox, ghost)[0] = -1
         if states:
             _post(mpi.irecv, mpi, wire, wire.inbox, first, states, halo.sources[s])
     for t in range(len(halo.targets)):
-        first, states = halo.slot_starts[t], 0
+        first, states, is_expected = halo.slot_starts[t], 0, False
         for slot in range(first, halo.slot_starts[t + 1]):
+            is_expected |= choice.offered[slot]
             if choice.leaving[slot]:
                 _pack(fields, halo.slots[slot], wire.outbox, first + states)
                 if choice.announced:
                     _index(wire.outbox, first + states)[0] = slot - first
                 states += 1
-        if states or choice.announced:
+        if is_expected:
             _post(mpi.isend, mpi, wire, wire.outbox, first, states, halo.targets[t])
             _count(wire, halo.targets[t], states)
 
@@ -170,8 +175,8 @@ def _finish(mpi: Native, halo: Halo, wire: Wire, fields: Any, choice: Choice | N
         for ghost in range(first, halo.ghost_starts[s + 1]):
             if choice is not None:
                 if choice.announced:
-                    choice.arriving[ghost] = _index(wire.inbox, place)[0] == ghost - first
-                if not choice.arriving[ghost]:
+                    choice.arrived[ghost] = _index(wire.inbox, place)[0] == ghost - first
+                if not choice.arrived[ghost]:
                     continue
             _unpack(fields, halo.owned + ghost, wire.inbox, place)
             place += 1

@@ -7,7 +7,9 @@ import numpy as np
 from distlangevin.arrays import Integers
 from distlangevin.jit.kernel import kernel
 
-EDGE_MESSAGES, HALO_STATES = range(2)
+# The counts of the method's own work, by their place in `Ledger.work`. Gradients are summed over the particles.
+WORK = "edge_messages", "halo_states", "rounds", "edge_bytes", "gradients"
+EDGE_MESSAGES, HALO_STATES, ROUNDS, EDGE_BYTES, GRADIENTS = range(len(WORK))
 
 
 class Purpose(IntEnum):
@@ -29,8 +31,13 @@ class Ledger:
     def __init__(self, ranks: int) -> None:
         self.sent = np.zeros((len(Purpose), ranks, 2), np.int64)  # messages and bytes, by purpose and target
         self.collectives = np.zeros(len(Purpose), np.int64)
-        self.work = np.zeros(2, np.int64)  # EDGE_MESSAGES and HALO_STATES
+        self.work = np.zeros(len(WORK), np.int64)
         self.waited = np.zeros(1)  # seconds, for the algorithm's own messages
+
+
+@kernel
+def tally(work: Integers, place: int, amount: int) -> None:
+    work[place] += amount
 
 
 @kernel

@@ -18,6 +18,16 @@ class Transfer:
         self.by_id = np.argsort(ids, kind="stable").astype(np.uint32)
         self.sorted_ids = ids[self.by_id]
 
+    def for_rows(self, counts: Integers, purpose: Purpose) -> "Transfer":
+        """Collective. The transfer of an array in which each of our particles has some number of consecutive rows."""
+        all_counts = self.whole(counts[:, None].astype(float), purpose)
+        firsts = np.zeros((len(counts), 1))
+        self.scatter(all_counts.cumsum(axis=0) - all_counts, firsts, purpose)
+        total = self.channel.broadcast(int(all_counts.sum()), purpose)
+        offsets = firsts[:, 0].astype(np.int64) - (counts.cumsum() - counts)
+        owners = None if self.owners is None else self.owners.repeat(all_counts[:, 0].astype(np.int64))
+        return Transfer(self.channel, offsets.repeat(counts) + np.arange(counts.sum()), total, owners)
+
     def _chunks(self, dim: int) -> Iterator[tuple[Integers, Integers, Integers]]:
         """This rank's rows in each chunk; and on root, the chunk's rows in order of rank, and their counts."""
         size = max(1, CHUNK_NUMBERS // dim)

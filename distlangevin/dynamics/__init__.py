@@ -1,1 +1,1 @@
-"""The update rules. A rule receives numbers, never functions or a communicator."""
+"""The update rules. A rule never sees a communicator, so it cannot send what the ledger does not count."""

@@ -1,4 +1,4 @@
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 from pydantic import PositiveFloat
@@ -6,11 +6,33 @@ from pydantic import PositiveFloat
 from distlangevin.arrays import Floats, Integers
 from distlangevin.dynamics.rule import Automatic, Number, Numbers, Rule, Setting
 from distlangevin.errors import InputError
-from distlangevin.jit.kernel import kernel
 from distlangevin.section import key
 
 
-class Chebyshev(Rule):
+class SpectrumKeys(Rule):
+    """What the rules share that are tuned to the two ends of L's spectrum."""
+
+    noisy: ClassVar = False
+    fixed_graph: ClassVar = True
+    lambda2: PositiveFloat | Automatic = key("The lower end of the spectrum to damp.", "auto")
+    lambda_max: PositiveFloat | Automatic = key("Its upper end.", "auto")
+
+    def settled(self, setting: Setting) -> Self:
+        low = setting.spectrum()[0] if self.lambda2 == "auto" else self.lambda2
+        high = setting.spectrum()[1] if self.lambda_max == "auto" else self.lambda_max
+        if not low or not high or low > high * (1 + 1e-9):
+            raise InputError(
+                f"{self.name} needs 0 < lambda2 <= lambda_max, but has {low} and {high}. Use a connected graph "
+                '(graph.component = "largest"), or give dynamics.lambda2 and dynamics.lambda_max.'
+            )
+        return self.model_copy(update={"lambda2": low, "lambda_max": high})
+
+    @property
+    def condition(self) -> float:
+        return float(self.lambda_max) / float(self.lambda2)
+
+
+class Chebyshev(SpectrumKeys):
     """Chebyshev averaging: x+ = w U x + (1 - w) x-, with U = I - 2L / (lambda2 + lambda_max).
 
     Source: Golub and Varga (1961). Stable on every connected graph, with no step to choose. Sends x. Choose
@@ -19,23 +41,13 @@ class Chebyshev(Rule):
 
     kind: ClassVar = "chebyshev"
     kept: ClassVar = ("previous",)
-    noisy: ClassVar = False
-    mixes: ClassVar = True
-    fixed_graph: ClassVar = True
-    exact_states: ClassVar = True
-    averaging_only: ClassVar = True
-    lambda2: PositiveFloat | Automatic = key("The lower end of the spectrum to damp.", "auto")
-    lambda_max: PositiveFloat | Automatic = key("Its upper end.", "auto")
 
-    def settled(self, setting: Setting) -> Rule:
-        low = setting.lambda2 if self.lambda2 == "auto" else self.lambda2
-        high = setting.lambda_max if self.lambda_max == "auto" else self.lambda_max
-        if not low or not high or low > high * (1 + 1e-9):
+    def settled(self, setting: Setting) -> Self:
+        if setting.has_objective:
             raise InputError(
-                f"chebyshev needs 0 < lambda2 <= lambda_max, but has {low} and {high}. Use a connected graph "
-                '(graph.component = "largest"), or give dynamics.lambda2 and dynamics.lambda_max.'
+                'chebyshev only averages, and cannot follow a gradient. Set objective.kind = "zero", or use nids.'
             )
-        return self.model_copy(update={"lambda2": low, "lambda_max": high})
+        return super().settled(setting)
 
     def coefficients(self, k: Integers, h: Floats, sigma: Floats) -> Numbers:
         low, high = float(self.lambda2), float(self.lambda_max)
@@ -45,7 +57,6 @@ class Chebyshev(Rule):
         return w - 1, 2 * w / (low + high)
 
     @staticmethod
-    @kernel
     def update(state: Numbers, g: Number, coupling: Numbers, z: Number, c: Numbers) -> Numbers:
         (x, previous), (lx,), (momentum, pull) = state, coupling, c
         return x + momentum * (x - previous) - pull * lx, x

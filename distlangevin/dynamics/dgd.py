@@ -1,7 +1,7 @@
 from typing import ClassVar
 
 from distlangevin.dynamics.rule import Number, Numbers, Rule
-from distlangevin.jit.kernel import kernel
+from distlangevin.tracing.operations import Operations, State
 
 
 class Dgd(Rule):
@@ -13,10 +13,12 @@ class Dgd(Rule):
     """
 
     kind: ClassVar = "dgd"
-    mixes: ClassVar = True
+
+    def advance(self, state: State, op: Operations) -> State:
+        state = super().advance(state, op)
+        return state.replace(x=op.prox(state.x))
 
     @staticmethod
-    @kernel
     def update(state: Numbers, g: Number, coupling: Numbers, z: Number, c: Numbers) -> Numbers:
         (x,), (lx,), (h, kick) = state, coupling, c
         return (x - lx - h * g + kick * z,)

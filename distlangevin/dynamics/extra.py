@@ -1,7 +1,7 @@
 from typing import ClassVar
 
 from distlangevin.dynamics.rule import Number, Numbers, Rule
-from distlangevin.jit.kernel import kernel
+from distlangevin.tracing.operations import Operations, State
 
 
 class Extra(Rule):
@@ -15,12 +15,13 @@ class Extra(Rule):
     kind: ClassVar = "extra"
     kept: ClassVar = ("correction",)
     noisy: ClassVar = False
-    mixes: ClassVar = True
-    integrates: ClassVar = True
-    fixed_graph: ClassVar = True
+
+    def advance(self, state: State, op: Operations) -> State:
+        # The correction acts at every step, so it must grow more slowly where exchanges are rarer.
+        state = self.short_form(state, op, (op.step_size, 0.5 * op.exchange_share))
+        return state.replace(x=op.prox(state.x))
 
     @staticmethod
-    @kernel
     def update(state: Numbers, g: Number, coupling: Numbers, z: Number, c: Numbers) -> Numbers:
-        (x, correction), (lx,), h = state, coupling, c[0]
-        return x - lx - (h * g + correction), correction + 0.5 * lx
+        (x, correction), (lx,), (h, dual_step) = state, coupling, c
+        return x - lx - (h * g + correction), correction + dual_step * lx

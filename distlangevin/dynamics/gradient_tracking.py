@@ -1,7 +1,6 @@
 from typing import ClassVar
 
 from distlangevin.dynamics.rule import Number, Numbers, Rule
-from distlangevin.jit.kernel import kernel
 
 
 class GradientTracking(Rule):
@@ -16,11 +15,8 @@ class GradientTracking(Rule):
     sent: ClassVar = ("x", "y")
     kept: ClassVar = ("last_gradient",)
     noisy: ClassVar = False
-    mixes: ClassVar = True
-    tracks: ClassVar = True
 
     @staticmethod
-    @kernel
     def update(state: Numbers, g: Number, coupling: Numbers, z: Number, c: Numbers) -> Numbers:
         (x, y, last_gradient), (lx, ly), h = state, coupling, c[0]
         y = y - ly + (g - last_gradient)

@@ -3,7 +3,6 @@ from typing import ClassVar
 from distlangevin.arrays import Floats
 from distlangevin.dynamics.overdamped import Overdamped
 from distlangevin.dynamics.rule import Number, Numbers
-from distlangevin.jit.kernel import kernel
 
 
 class LeimkuhlerMatthews(Overdamped):
@@ -16,10 +15,9 @@ class LeimkuhlerMatthews(Overdamped):
     kept: ClassVar = ("last_noise",)
 
     def start(self, x: Floats, z: Floats | None) -> dict[str, Floats]:
-        return {"x": x} if z is None else {"x": x, "last_noise": z}
+        return {} if z is None else {"last_noise": z}
 
     @staticmethod
-    @kernel
     def update(state: Numbers, g: Number, coupling: Numbers, z: Number, c: Numbers) -> Numbers:
         (x, last_noise), (lx,), (h, kick) = state, coupling, c
         return x - h * (g + lx) + 0.5 * kick * (last_noise + z), z

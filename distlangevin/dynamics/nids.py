@@ -1,8 +1,9 @@
 from typing import ClassVar
 
-from distlangevin.arrays import Floats, Integers
-from distlangevin.dynamics.rule import Number, Numbers, Rule
-from distlangevin.jit.kernel import kernel
+import numpy as np
+
+from distlangevin.dynamics.rule import Rule
+from distlangevin.tracing.operations import Operations, State
 
 
 class Nids(Rule):
@@ -14,24 +15,11 @@ class Nids(Rule):
     """
 
     kind: ClassVar = "nids"
-    sent: ClassVar = ("proposal",)
-    kept: ClassVar = ("x", "correction")
+    vectors: ClassVar = ("x", "correction")
     noisy: ClassVar = False
-    mixes: ClassVar = True
-    integrates: ClassVar = True
-    fixed_graph: ClassVar = True
 
-    def coefficients(self, k: Integers, h: Floats, sigma: Floats) -> Numbers:
-        return h, 0.5 * (k > 0)
-
-    @staticmethod
-    @kernel
-    def prepare(state: Numbers, g: Number, c: Numbers) -> Numbers:
-        (_, x, correction), h = state, c[0]
-        return x - (h * g + correction), x, correction
-
-    @staticmethod
-    @kernel
-    def update(state: Numbers, g: Number, coupling: Numbers, z: Number, c: Numbers) -> Numbers:
-        (proposal, _, correction), pull = state, c[1] * coupling[0]
-        return proposal, proposal - pull, correction + pull
+    def advance(self, state: State, op: Operations) -> State:
+        proposal = state.x - (op.step_size * op.gradient(state.x) + state.correction)
+        pull = np.where(op.step > 0, 0.5, 0.0) * op.laplacian(proposal, "proposal")
+        # The correction acts at every step, so it must grow more slowly where exchanges are rarer.
+        return state.replace(x=op.prox(proposal - pull), correction=state.correction + op.exchange_share * pull)

@@ -3,11 +3,13 @@ from typing import ClassVar, Literal
 import numpy as np
 
 from distlangevin.arrays import Floats
-from distlangevin.dynamics.overdamped import Overdamped
 from distlangevin.dynamics.rule import Rule, Setting
 from distlangevin.errors import InputError
 from distlangevin.matrix_keys import Matrix, as_matrix
 from distlangevin.section import key
+from distlangevin.tracing.operations import Operations, State
+
+FLAT = 1e-12  # a curvature below this share of the largest is 0 but for rounding
 
 
 class Nonreversible(Rule):
@@ -24,16 +26,22 @@ class Nonreversible(Rule):
         "Antisymmetric, or `optimal` for a quadratic. If not given: 0 with P, and `optimal` without.", None
     )
 
-    update = staticmethod(Overdamped.update)
+    def advance(self, state: State, op: Operations) -> State:
+        metric = np.eye(op.dim) if self.P is None else np.array(self.P)
+        force = (op.gradient(state.x) + op.laplacian(state.x)) @ (metric + np.array(self.J)).T
+        z = op.normal() if self.sigma else op.zeros
+        if self.P is not None:
+            z = z @ _power(metric, 0.5).T
+        return state.replace(x=state.x - op.step_size * force + op.sigma * np.sqrt(op.step_size) * z)
 
     def settled(self, setting: Setting) -> Rule:
         dim = setting.dim
         metric = np.eye(dim) if self.P is None else as_matrix(self.P, "dynamics.P", dim, mirror=1)
-        if np.linalg.eigvalsh(metric)[0] <= 0:
+        if not _is_positive_definite(metric):
             raise InputError("dynamics.P must be positive definite.")
         if self.J == "optimal" or (self.J is None and self.P is None):
             hessian = setting.hessian()
-            if hessian is None or not np.allclose(hessian, hessian.T) or np.linalg.eigvalsh(hessian)[0] <= 0:
+            if hessian is None or not np.allclose(hessian, hessian.T) or not _is_positive_definite(hessian):
                 raise InputError("The optimal J needs a strictly convex quadratic. Give dynamics.J as a matrix.")
             root = _power(metric, 0.5)
             rotation = root @ optimal_rotation(root @ hessian @ root) @ root
@@ -41,12 +49,6 @@ class Nonreversible(Rule):
             rotation = 0 * metric if self.J is None else as_matrix(self.J, "dynamics.J", dim, mirror=-1)
         written = {"P": None if self.P is None else metric.tolist(), "J": ((rotation - rotation.T) / 2).tolist()}
         return self.model_copy(update=written)
-
-    def matrices(self) -> tuple[Floats, Floats | None]:
-        rotation = np.array(self.J)
-        if self.P is None:
-            return np.eye(len(rotation)) + rotation, None
-        return np.array(self.P) + rotation, _power(np.array(self.P), 0.5)
 
 
 def optimal_rotation(hessian: Floats) -> Floats:
@@ -68,6 +70,11 @@ def optimal_rotation(hessian: Floats) -> Floats:
     gaps = levels[:, None] - levels + np.diag(np.full(dim, np.inf))
     outer = _power(hessian, -0.5) @ basis
     return outer @ (-(levels[:, None] + levels) / gaps * (basis.T @ hessian @ basis)) @ outer.T
+
+
+def _is_positive_definite(matrix: Floats) -> bool:
+    eigenvalues = np.linalg.eigvalsh(matrix)
+    return bool(eigenvalues[0] > FLAT * eigenvalues[-1] > 0)
 
 
 def _power(matrix: Floats, exponent: float) -> Floats:

@@ -1,8 +1,8 @@
 from typing import ClassVar, Literal
 
 from distlangevin.dynamics.rule import Number, Numbers, Rule
-from distlangevin.jit.kernel import kernel
 from distlangevin.section import key
+from distlangevin.tracing.operations import Operations, State
 
 
 class Overdamped(Rule):
@@ -16,8 +16,11 @@ class Overdamped(Rule):
     kind: ClassVar = "overdamped"
     scheme: Literal["euler", "leimkuhler_matthews"] = key("How the noise is discretised.", "euler")
 
+    def advance(self, state: State, op: Operations) -> State:
+        state = super().advance(state, op)
+        return state.replace(x=op.prox(state.x))
+
     @staticmethod
-    @kernel
     def update(state: Numbers, g: Number, coupling: Numbers, z: Number, c: Numbers) -> Numbers:
         (x,), (lx,), (h, kick) = state, coupling, c
         return (x - h * (g + lx) + kick * z,)

@@ -4,9 +4,8 @@ import numpy as np
 from pydantic import PositiveFloat
 
 from distlangevin.arrays import Floats, Integers
-from distlangevin.dynamics.rule import Automatic, Number, Numbers, Rule, Setting
+from distlangevin.dynamics.rule import Automatic, Number, Numbers, Rule, Setting, rounded
 from distlangevin.errors import InputError
-from distlangevin.jit.kernel import kernel
 from distlangevin.section import key
 
 
@@ -20,15 +19,14 @@ class Underdamped(Rule):
 
     kind: ClassVar = "underdamped"
     kept: ClassVar = ("p",)
-    exact_states: ClassVar = True
     friction: PositiveFloat | Automatic = key("gamma. `auto` is critical damping, 2 sqrt(beta).", "auto")
 
     def settled(self, setting: Setting) -> Rule:
         if self.friction != "auto":
             return self
-        if not setting.slowest:
+        if not (slowest := setting.slowest()):
             raise InputError('dynamics.friction = "auto" needs some curvature or a spectral gap. Give a number.')
-        return self.model_copy(update={"friction": float(f"{2 * np.sqrt(setting.slowest):.6g}")})
+        return self.model_copy(update={"friction": rounded(2 * np.sqrt(slowest))})
 
     def coefficients(self, k: Integers, h: Floats, sigma: Floats) -> Numbers:
         previous = self.step_sizes(np.maximum(k - 1, 0)) if self.step_schedule else h
@@ -36,7 +34,6 @@ class Underdamped(Rule):
         return h / 2, (h + previous * (k > 0)) / 2, 1 - loss, sigma * np.sqrt(loss * (2 - loss) / 2)
 
     @staticmethod
-    @kernel
     def update(state: Numbers, g: Number, coupling: Numbers, z: Number, c: Numbers) -> Numbers:
         (x, p), (lx,), (drift, kick, damping, heat) = state, coupling, c
         kicked = p - kick * (g + lx)

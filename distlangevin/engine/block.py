@@ -1,15 +1,31 @@
 """What one rank holds."""
 
 from contextlib import ExitStack
+from typing import NamedTuple
 
+import numpy as np
+
+from distlangevin.arrays import Floats, Integers
 from distlangevin.comm.channel import Channel
-from distlangevin.engine.layout import Layout
+from distlangevin.engine.layout import Layout, Stored
 from distlangevin.engine.settings import Job
 from distlangevin.jit.bind import Call
-from distlangevin.jit.kernel import is_compilable
 from distlangevin.jit.program import Tiles, tile_rows
 from distlangevin.jit.views import View, aligned, scratch, whole
 from distlangevin.objectives.objective import Objective
+from distlangevin.tracing.nodes import VECTOR, Kind
+
+
+class Saved(NamedTuple):
+    """An array that a checkpoint must keep. Its first rows are this rank's own, and any others belong to ghosts."""
+
+    array: Floats
+    owned: int
+    counts: Integers | None = None  # how many rows each particle has, if not one
+
+    @property
+    def rows(self) -> Floats:
+        return self.array[: self.owned]
 
 
 class Block:
@@ -17,20 +33,34 @@ class Block:
 
     def __init__(self, channel: Channel, job: Job, layout: Layout, objective: Objective) -> None:
         self.channel, self.job, self.layout, self.objective = channel, job, layout, objective
-        self.count, self.cleanup, rule = len(layout.ids), ExitStack(), job.rule
-        compiled = objective.compiled and is_compilable(rule.update)
-        tile = tile_rows(job.dim, compiled)
-        self.tile = tile if self.count > 1.5 * tile else max(1, self.count)  # a sliver of a tile is all overhead
-        self.held = self.count + len(layout.ghosts)
-        # Neighbours read a sent field while its next values are written, so it has two buffers.
-        self.fields = {name: View(aligned(self.held, job.dim), aligned(self.held, job.dim)) for name in rule.sent}
-        self.fields |= {name: whole(aligned(self.held if name == "x" else self.count, job.dim)) for name in rule.kept}
+        self.count, self.held = len(layout.ids), len(layout.ids) + len(layout.ghosts)
+        self.cleanup, self.trace = ExitStack(), job.trace()
+        parts = objective, objective.regulariser or objective, job.communication, self.trace
+        tile = tile_rows(job.dim, compiled=all(part.compiled for part in parts))
+        # A last tile of only a few rows would be all overhead, so a block of about one tile is not cut.
+        self.tile = tile if self.count > 1.5 * tile else max(1, self.count)
+        self.sent = {node.detail for node in self.trace.messages.values() if node.kind is Kind.FIELD}
+        self.fields = {name: self._field(name, width) for name, width in job.rule.widths.items()}
         self.x = self.fields["x"]
-        self.sent = tuple(self.fields[name] for name in rule.sent)
-        self.kept = tuple(self.fields[name] for name in rule.kept)
+
+    def _field(self, name: str, width: int) -> View:
+        columns = self.job.dim if width == VECTOR else 1
+        if name in self.sent:  # neighbours read it while its next values are written, so it has two buffers
+            return View(aligned(self.held, columns), aligned(self.held, columns))
+        return whole(aligned(self.held if name == "x" else self.count, columns))
 
     def scratch(self) -> View:
         return scratch(self.tile, self.job.dim)
 
     def tiles(self, calls: list[Call], first: int = 0, last: int | None = None) -> Tiles:
         return Tiles(calls, first, self.count if last is None else last, self.tile)
+
+    def degrees(self) -> Integers:
+        """How many other particles each of ours ever hears."""
+        graph = self.layout.graph
+        if not isinstance(graph, Stored):
+            return np.full(self.count, self.job.nodes - 1)
+        listeners = np.arange(self.count).repeat(np.diff(graph.rows.starts))
+        if graph.layers is not None:  # a pair may be linked in several layers
+            listeners = np.unique(listeners * self.held + graph.rows.columns) // self.held
+        return np.bincount(listeners, minlength=self.count)

@@ -20,7 +20,7 @@ BURST_NUMBERS = 128  # the processor stalls if asked for many more at once
 SAMPLE_ROWS = 10_000
 
 
-def streamed_rows(block: Block) -> Rows | None:
+def _streamed_rows(block: Block) -> Rows | None:
     """The block's arcs, if it is large and consecutive rows mostly listen to consecutive rows."""
     graph = block.layout.graph
     if not isinstance(graph, Stored) or block.count * block.job.dim < CACHED_NUMBERS or not len(graph.rows.columns):
@@ -29,14 +29,20 @@ def streamed_rows(block: Block) -> Rows | None:
     return graph.rows if np.count_nonzero(np.diff(farthest) == 1) > 0.75 * len(farthest) else None
 
 
-def fetching_noise(block: Block, rows: Rows, z: View) -> Call:
-    """Fill z in bursts. Before each, ask for the rows to be written, and for the farthest neighbours."""
+def fetching_noise(block: Block, seed: int, z: View) -> Call | None:
+    """Fill z in bursts. Before each, ask for the rows to be written, and for the farthest neighbours.
+
+    None if that would not help.
+    """
+    vectors = {name: block.fields[name] for name in block.trace.vectors}
+    read = tuple(field for name, field in vectors.items() if name in block.sent)
+    if not read or z.dim != block.job.dim or (rows := _streamed_rows(block)) is None:
+        return None
+    written = tuple(field.following for field in vectors.values())
     burst = scratch(max(1, BURST_NUMBERS // z.dim), z.dim)
-    draw = noise(block.job.seed, Stream.DYNAMICS, block.layout.ids, len(burst.even), burst)
-    fields = block.sent, (*(field.following for field in block.sent), *block.kept)
-    return bind(
-        _in_bursts, covering(CACHE_LINE // 8), rows.starts, rows.columns, *fields, draw, burst.even, STEP, FIRST, z
-    )
+    draw = noise(seed, Stream.DYNAMICS, block.layout.ids, len(burst.even), burst)
+    zero = covering(CACHE_LINE // 8)
+    return bind(_in_bursts, zero, rows.starts, rows.columns, read, written, draw, burst.even, STEP, FIRST, z)
 
 
 @kernel

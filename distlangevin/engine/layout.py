@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -22,13 +22,19 @@ class Rows(NamedTuple):
     weights: Floats | None  # None if all are 1
     scale: float  # multiplies them
 
+    def copy(self) -> "Rows":
+        weights = None if self.weights is None else self.weights.copy()
+        return Rows(self.starts.copy(), self.columns.copy(), weights, self.scale)
 
-class Audience(NamedTuple):
-    """The arcs along which other ranks' particles listen to ours."""
 
-    slots: Integers
+class Outgoing(NamedTuple):
+    """The arcs along which other ranks' particles listen to ours. The last three are as in `Stored`."""
+
+    slots: Integers  # the place of each arc's speaker in the halo
     listeners: Integers
-    layers: Integers
+    weights: Any
+    layers: Any
+    shares: Any
 
 
 @dataclass(frozen=True)
@@ -36,9 +42,11 @@ class Stored:
     """A rank's rows of a graph whose edges are stored."""
 
     rows: Rows
-    layers: Integers | None  # of each arc
+    layers: Integers | None  # of each arc, if there is a schedule
+    shares: Floats | None  # the part of its speaker's value that each arc takes, if the rule pushes
+    outgoing: Outgoing
     schedule: Scheduled | None  # its layers are left empty
-    audience: Audience
+    directed: bool
 
 
 @dataclass(frozen=True)
@@ -49,27 +57,30 @@ class Layout:
     halo: Halo
     graph: Stored | Complete | Radius
     peers: list[int]  # on a complete or radius graph, the other ranks that own particles
+    linked: bool = True  # False if the whole graph has no edges
 
 
-def layouts(graph: Graph, owners: Integers, ranks: int, aggregate: bool = False) -> Iterator[Layout]:
+def layouts(
+    graph: Graph, owners: Integers, ranks: int, aggregate: bool = False, pushes: bool = False
+) -> Iterator[Layout]:
     """Each rank's layout in turn, so that root need not hold them all."""
     by_rank = np.argsort(owners, kind="stable").astype(np.uint32)
     members = np.split(by_rank, np.bincount(owners, minlength=ranks).cumsum()[:-1])
     if isinstance(graph, Static | Scheduled):
-        yield from _cut(graph, owners, members)
+        yield from _cut(graph, owners, members, pushes)
         return
     for rank, ids in enumerate(members):
         peers = [peer for peer in range(ranks) if peer != rank and len(members[peer]) and len(ids)]
         if isinstance(graph, Radius):
-            yield Layout(ids, 0, NONE, halo_of(len(ids), NONE, NONE, NONE), graph, peers)
+            yield Layout(ids, 0, NONE, halo_of(len(ids), NONE, NONE, NONE), graph, peers, graph.nodes > 1)
         elif aggregate:  # the rows that cross are sums, one for each rank
             others = np.array(peers, int)
-            yield Layout(ids, 0, NONE, halo_of(1, 0 * others, others, others), graph, peers)
+            yield Layout(ids, 0, NONE, halo_of(1, 0 * others, others, others), graph, peers, graph.nodes > 1)
         else:
             ghosts = np.concatenate([NONE, *(members[peer] for peer in peers)])
             slots = np.tile(np.arange(len(ids)), len(peers))
             halo = halo_of(len(ids), slots, np.repeat(peers, len(ids)), owners[ghosts])
-            yield Layout(ids, 0, ghosts, halo, graph, peers)
+            yield Layout(ids, 0, ghosts, halo, graph, peers, graph.nodes > 1)
 
 
 def _arcs(graph: Static | Scheduled) -> tuple[Rows, Integers | None]:
@@ -92,14 +103,32 @@ def _arcs(graph: Static | Scheduled) -> tuple[Rows, Integers | None]:
     return Rows(starts, columns, weights, 1.0), layers
 
 
-def _cut(graph: Static | Scheduled, owners: Integers, members: Sequence[Integers]) -> Iterator[Layout]:
+def _push_shares(graph: Static | Scheduled, speakers: Integers, layers: Integers | None) -> Floats:
+    """1 / (1 + the speaker's out-degree). Where layers can be on together, all of them count towards that degree."""
+    groups = speakers.astype(np.int64)
+    if layers is not None and isinstance(graph, Scheduled) and graph.schedule != "each_at_random":
+        groups = groups * len(graph.layers) + layers
+    return 1 / (1 + np.bincount(groups)[groups])
+
+
+def _taken(array: Any, places: Any) -> Any:
+    """Some entries of an array that may be None."""
+    return None if array is None else array[places]
+
+
+def _cut(graph: Static | Scheduled, owners: Integers, members: Sequence[Integers], pushes: bool) -> Iterator[Layout]:
     arcs, layers = _arcs(graph)
+    shares, linked = _push_shares(graph, arcs.columns, layers) if pushes else None, len(arcs.columns) > 0
+
+    def outgoing(slots: Integers, listeners: Integers, places: Integers) -> Outgoing:
+        return Outgoing(slots, listeners, *(_taken(array, places) for array in (arcs.weights, layers, shares)))
+
     schedule = None
     if isinstance(graph, Scheduled):
         schedule = replace(graph, layers=(csr_array((0, 0)),) * len(graph.layers))
     if len(members) == 1:
-        stored = Stored(arcs, layers, schedule, Audience(NONE, NONE, NONE))
-        yield Layout(members[0], graph.nodes, NONE, halo_of(graph.nodes, NONE, NONE, NONE), stored, [])
+        stored = Stored(arcs, layers, shares, outgoing(NONE, NONE, NONE), schedule, graph.directed)
+        yield Layout(members[0], graph.nodes, NONE, halo_of(graph.nodes, NONE, NONE, NONE), stored, [], linked)
         return
     degrees, narrow = np.diff(arcs.starts), owners.astype(np.min_scalar_type(len(members)))
     cut = np.flatnonzero(narrow.repeat(degrees) != narrow[arcs.columns])
@@ -118,10 +147,8 @@ def _cut(graph: Static | Scheduled, owners: Integers, members: Sequence[Integers
         local[ids], local[ghosts] = np.arange(len(ids)), len(ids) + np.arange(len(ghosts))
         starts = np.cumulative_sum(degrees[ids], dtype=np.uint32, include_initial=True)
         taken = np.repeat(arcs.starts[ids] - starts[:-1], degrees[ids]) + np.arange(starts[-1], dtype=np.uint32)
-        rows = Rows(
-            starts, local[arcs.columns[taken]], None if arcs.weights is None else arcs.weights[taken], arcs.scale
-        )
-        audience = Audience(slot_of, listeners[told], NONE if layers is None else layers[cut[told]])
-        stored = Stored(rows, None if layers is None else layers[taken], schedule, audience)
+        rows = Rows(starts, local[arcs.columns[taken]], _taken(arcs.weights, taken), arcs.scale)
+        leaving_arcs = outgoing(slot_of, listeners[told], cut[told])
+        stored = Stored(rows, _taken(layers, taken), _taken(shares, taken), leaving_arcs, schedule, graph.directed)
         halo = halo_of(len(ids), local[leaving], targets, sources)
-        yield Layout(ids, int(np.sum(~hears_ghost[own])), ghosts.astype(np.uint32), halo, stored, [])
+        yield Layout(ids, int(np.sum(~hears_ghost[own])), ghosts.astype(np.uint32), halo, stored, [], linked)

@@ -13,25 +13,27 @@ STRAYS = 0.02  # the share of particles that must have left their owner's region
 
 def redrawn(simulation: Simulation, step: int) -> Simulation:
     """Collective. Root cuts space anew from the positions, and states move straight to their new owners."""
-    block = simulation.block
-    channel, job, fields = block.channel, block.job, simulation.fields(step)
-    positions, whole = simulation.transfer.whole(fields["x"], Purpose.DISCOVERY), simulation.whole
+    block, root, state = simulation.block, simulation.root, simulation.state(step)
+    if any(saved.counts is not None for saved in state.values()):
+        return simulation  # a table with a row for each datum would cost more to move than its owner's place saves
+    channel, positions = block.channel, simulation.transfer.whole(simulation.positions(step), Purpose.DISCOVERY)
     worthwhile = False
-    if whole is not None:
+    if root is not None:
         owners = coordinate_bisection(positions, channel.size)
-        worthwhile, whole = bool(np.mean(owners != whole[2]) > STRAYS), (*whole[:2], owners)
+        worthwhile, root = bool(np.mean(owners != root.owners) > STRAYS), root._replace(owners=owners)
     if not channel.broadcast(worthwhile, Purpose.DISCOVERY):
         return simulation
     homes = np.zeros((block.count, 1))
-    simulation.transfer.scatter(whole[2][:, None].astype(float) if whole else homes, homes, Purpose.DISCOVERY)
-    moved = Simulation(channel, job, whole, Purpose.DISCOVERY)
-    rows = np.column_stack([block.layout.ids, *fields.values()])
+    simulation.transfer.scatter(root.owners[:, None].astype(float) if root else homes, homes, Purpose.DISCOVERY)
+    moved = Simulation(channel, block.job, root, Purpose.DISCOVERY)
+    rows = np.column_stack([block.layout.ids, *(saved.rows for saved in state.values())])
     leaving = {peer: rows[homes[:, 0] == peer] for peer in range(channel.size) if peer != channel.rank}
     arriving = [data.view(float).reshape(-1, rows.shape[1]) for data in channel.trade(leaving, Purpose.DISCOVERY)]
     channel.ledger.work[HALO_STATES] += sum(map(len, leaving.values()))
     rows = np.concatenate([rows[homes[:, 0] == channel.rank], *arriving])
-    parts = np.split(rows[rows[:, 0].argsort(), 1:], len(fields), axis=1)
-    for field, part in zip(moved.fields(step).values(), parts, strict=True):
-        field[:] = part
+    rows, column = rows[rows[:, 0].argsort()], 1
+    for saved in moved.state(step).values():
+        saved.rows[:] = rows[:, column : column + saved.rows.shape[1]]
+        column += saved.rows.shape[1]
     simulation.close()
     return moved

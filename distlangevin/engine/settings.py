@@ -3,19 +3,26 @@
 from dataclasses import dataclass
 from typing import Literal, Self
 
-from pydantic import model_validator
+from pydantic import field_serializer, model_validator
 
 from distlangevin.dynamics.rule import Rule
+from distlangevin.engine.compressor import Compressor
 from distlangevin.section import Section, key
+from distlangevin.tracing.operations import Context
+from distlangevin.tracing.trace import Trace
 
 STRETCH = 8192  # the most steps between returns to Python; tables by step are rings of this length
+MOST_STEPS = 2**31
+MOST_ROUNDS = 10_000  # in one exchange
 
 
 class Record(Section):
     """What is written as the run goes."""
 
-    every: int = key("Statistics at step 0, every so many steps, and the last step.", 10, ge=1)
-    states_every: int = key("All positions every so many steps, in trajectory.nc; 0 keeps none.", 0, ge=0)
+    every: int = key("Statistics at step 0, every so many steps, and the last step.", 10, ge=1, lt=MOST_STEPS)
+    states_every: int = key(
+        "All positions every so many steps, in trajectory.nc; 0 keeps none.", 0, ge=0, lt=MOST_STEPS
+    )
     energy: bool = key("Add the column `energy`, V(x). Its exchange is booked under statistics.", False)
     gradient_norm: bool = key("Add the column `gradient_norm`: of F at the mean particle.", False)
     diameter: bool = key("Add the column `diameter`. Root gathers all positions for it.", False)
@@ -32,7 +39,7 @@ class Stop(Section):
     gradient_norm: float | None = key("Upper limit, of F at the mean particle.", None, ge=0)
     loss_at_mean: float | None = key("Upper limit.", None)
     diameter: float | None = key("Upper limit.", None, ge=0)
-    clusters: int | None = key("Upper limit.", None, ge=1)
+    clusters: int | None = key("Upper limit.", None, ge=1, lt=2**31)
 
     @property
     def limits(self) -> dict[str, float]:
@@ -44,13 +51,15 @@ class Stop(Section):
 
 
 class Communication(Section):
-    """Ways to send less. They act on graph edges, so results do not depend on the rank count."""
+    """How messages are sent. These keys combine, and act on graph edges, so results do not depend on the rank count."""
 
-    every: int = key("Exchange every so many steps. In between, particles move uncoupled.", 1, ge=1)
-    drop: float = key("The chance that a link is down, in both directions, in a step.", 0.0, ge=0, lt=1)
-    burst: int = key("Links fail for this many steps at a time.", 1, ge=1)
-    compression: Literal["top_k", "random_k", "quantize", "float32"] | None = key(
-        "Send each state's change since its neighbours last heard, compressed.", None
+    every: int = key("Exchange every so many steps. In between, particles move uncoupled.", 1, ge=1, lt=MOST_STEPS)
+    rounds: int = key("Make this many rounds of gossip wherever the rule mixes once.", 1, ge=1, le=MOST_ROUNDS)
+    accelerate: bool = key("Give those rounds Chebyshev weights.", False)
+    drop: float = key("The chance that a link is down in a step. An undirected one fails both ways.", 0.0, ge=0, lt=1)
+    burst: int = key("Links fail for this many steps at a time.", 1, ge=1, lt=MOST_STEPS)
+    compression: Literal["top_k", "random_k", "quantize", "sign", "float32"] | Compressor | None = key(
+        "Send each state's change since its neighbours last heard, compressed. From Python, also a `Compressor`.", None
     )
     k: int | None = key("Coordinates that `top_k` and `random_k` keep; a tenth by default.", None, ge=1)
     bits: int | None = key("Per coordinate, for `quantize`; 4 by default.", None, ge=2, le=32)
@@ -73,6 +82,14 @@ class Communication(Section):
                 raise ValueError(f"{name} has no effect without {need}")
         return self
 
+    @field_serializer("compression")
+    def _by_name(self, compression: str | Compressor | None) -> str | None:
+        return None if compression is None else str(compression)  # code cannot be saved, so a file can only name it
+
+    @property
+    def compiled(self) -> bool:
+        return not isinstance(self.compression, Compressor)
+
     @property
     def lossy(self) -> bool:
         """Neighbours see a copy of each state that lags behind it."""
@@ -83,7 +100,7 @@ class Checkpoints(Section):
     """When to save. A run also saves at its end, and on SIGTERM, SIGINT and SIGUSR1."""
 
     every_seconds: float = key("Of wall time.", 300.0, gt=0)
-    every_steps: int | None = key("Also at multiples of this step.", None, ge=1)
+    every_steps: int | None = key("Also at multiples of this step.", None, ge=1, lt=MOST_STEPS)
 
 
 @dataclass(frozen=True)
@@ -99,6 +116,11 @@ class Job:
     stop: Stop
     communication: Communication
     checkpoint: Checkpoints
+    context: Context
+
+    def trace(self) -> Trace:
+        """Each rank traces its own copy of the rule, which may hold what cannot be sent."""
+        return Trace(self.rule, self.context, self.seed)
 
     @property
     def extra_statistics(self) -> list[str]:

@@ -1,6 +1,7 @@
 """A rank's block in motion."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,94 +10,119 @@ from distlangevin.comm.channel import Channel
 from distlangevin.comm.exchange import exchange
 from distlangevin.comm.ledger import Purpose
 from distlangevin.comm.transfer import Transfer
-from distlangevin.engine.block import Block
-from distlangevin.engine.coupling.fixed import fixed_network
-from distlangevin.engine.coupling.radius import radius_network
+from distlangevin.engine.block import Block, Saved
 from distlangevin.engine.layout import layouts
-from distlangevin.engine.settings import Job
+from distlangevin.engine.link.choose import link_for
+from distlangevin.engine.settings import STRETCH, Job
 from distlangevin.engine.statistics import Statistics
 from distlangevin.engine.step import Stepper
-from distlangevin.graphs.graph import Graph, Radius
+from distlangevin.graphs.graph import Graph
 from distlangevin.jit.bind import FIRST, LAST, Addresses, bind
 from distlangevin.jit.kernel import kernel
 from distlangevin.jit.program import invoke, program
+from distlangevin.jit.views import whole
 from distlangevin.noise import Stream, draw
 from distlangevin.objectives.objective import Objective
+from distlangevin.tracing.timetable import rounds_before
 
-Whole = tuple[Graph, Objective, Integers]  # what only root has: the graph, the objective and the owners
+EVALUATIONS = "objective_evaluations"
+
+
+class RootData(NamedTuple):
+    """What only root has: the graph and the objective of all particles, and the rank that owns each."""
+
+    graph: Graph
+    objective: Objective
+    owners: Integers
 
 
 class Simulation:
-    """Collective, and so are all its methods."""
+    """Collective, and so are its methods, unless they say otherwise."""
 
-    def __init__(self, channel: Channel, job: Job, whole: Whole | None, purpose: Purpose = Purpose.SETUP) -> None:
-        self.whole = whole
-        self.block = block = _deal(channel, job, whole, purpose)
-        self.transfer = Transfer(channel, block.layout.ids, job.nodes, whole[2] if whole else None)
-        graph = block.layout.graph
+    def __init__(self, channel: Channel, job: Job, root: RootData | None, purpose: Purpose = Purpose.SETUP) -> None:
+        self.root = root
+        self.block = block = _deal(channel, job, root, purpose)
+        self.transfer = Transfer(channel, block.layout.ids, job.nodes, root.owners if root else None)
+        self._reached = np.zeros(1, np.int64)
         with channel.root_first():
-            self.network = radius_network(block, graph) if isinstance(graph, Radius) else fixed_network(block, graph)
-            self.stepper, self.statistics = Stepper(block, self.network), Statistics(block, self.transfer)
-            calls = self.stepper.talking, self.stepper.silent, self.statistics.record
-            self._reached = np.zeros(1, np.int64)
-            rhythm = job.communication.every, job.record.every, job.steps
-            self._advance = bind(_advance, *calls, *rhythm, FIRST, LAST, self._reached)
+            self.link = link_for(block)
+            self.stepper, self.statistics = Stepper(block, self.link), Statistics(block, self.transfer)
+            recording = self.statistics.record, job.record.every, job.steps
+            self._advance = bind(_advance, self.stepper.programs, *recording, FIRST, LAST, self._reached)
 
-    def fields(self, step: int) -> dict[str, Floats]:
-        """This rank's rows of all that a run must remember at a step. Not collective."""
-        views = self.block.fields | self.network.memory
-        return {name: view.at(step)[: self.block.count] for name, view in views.items()}
+    def positions(self, step: int) -> Floats:
+        """This rank's rows of x. Not collective."""
+        return self.block.x.at(step)[: self.block.count]
+
+    def state(self, step: int) -> dict[str, Saved]:
+        """This rank's part of all that a run must remember at a step. Not collective."""
+        block, objective = self.block, self.block.objective
+        state = {name: Saved(view.at(step), block.count) for name, view in block.fields.items()} | self.link.memory
+        for name, (array, counts) in objective.memory().items():
+            state[f"objective_{name}"] = Saved(array, len(array), counts)
+        if objective.evaluations is not None:
+            state[EVALUATIONS] = Saved(objective.evaluations[:, None], block.count)
+        return state
+
+    def transfer_of(self, saved: Saved, purpose: Purpose) -> Transfer:
+        """What moves the rows of a part of the state to root and back."""
+        return self.transfer if saved.counts is None else self.transfer.for_rows(saved.counts, purpose)
 
     def start(self, x: Floats) -> None:
-        job, ids = self.block.job, self.block.layout.ids
-        z = draw(job.seed, Stream.MEMORY, ids, job.dim) if job.rule.sigma and len(job.rule.fields) > 1 else None
-        for name, values in job.rule.start(x, z).items():
-            self.fields(0)[name][:] = values
+        block, job = self.block, self.block.job
+        remembers_noise = job.rule.sigma and len(block.fields) > 1
+        z = draw(job.seed, Stream.MEMORY, block.layout.ids, job.dim) if remembers_noise else None
+        for name, values in job.rule.first_state(x, z).items():
+            if np.ndim(values) or values:  # fields that start at 0 are left untouched, and cost no memory yet
+                field = block.fields[name].at(0)[: block.count]
+                field[:] = np.reshape(values, (-1, 1)) if name in job.rule.scalars else values
 
     def restore(self, step: int, reader: Callable[[str], Callable[[int], Floats]]) -> None:
-        """Root's `reader(name)` supplies a field's rows in particle order."""
-        block = self.block
-        for name, field in self.fields(step).items():
-            self.transfer.distribute(reader(name), field, Purpose.CHECKPOINT)
-        if copies := tuple(self.network.memory.values()):
-            start, finish = exchange(block.channel, block.layout.halo, copies, Purpose.CHECKPOINT, block.cleanup)
+        """Root's `reader(name)` supplies the rows of a part of the state, in particle order."""
+        block, link = self.block, self.link
+        for name, saved in self.state(step).items():
+            self.transfer_of(saved, Purpose.CHECKPOINT).distribute(reader(name), saved.rows, Purpose.CHECKPOINT)
+        if memory := tuple(whole(saved.array) for saved in link.memory.values()):
+            start, finish = exchange(block.channel, link.halo, memory, Purpose.CHECKPOINT, block.cleanup)
             program([*start, *finish])(step)
+        if link.gate is not None and link.gate.schedule is not None:
+            link.gate.round[0] = rounds_before(block.trace, step)
 
     def advance(self, start: int, stop: int) -> tuple[int, int]:
         """Run up to STRETCH steps. Returns the step reached, and a status from the statistics or 0."""
-        self.stepper.refill(start, stop)
-        status = self._advance(0, start, stop)
-        return int(self._reached[0]), status
+        gate = self.link.gate if self.link.gate and self.link.gate.schedule else None
+        # The gate looks up its schedule for a limited number of rounds at a time.
+        stride = STRETCH if gate is None else len(gate.active) // max(1, int(self.block.trace.rounds.max()))
+        step, status = start, 0
+        while step < stop and not status:
+            end = min(step + stride, stop)
+            rounds = self.stepper.refill(step, end)
+            if gate is not None:
+                gate.refill(rounds)
+            status, step = self._advance(0, step, end), int(self._reached[0])
+        return step, status
 
     def close(self) -> None:
         self.block.cleanup.close()
 
 
-def _deal(channel: Channel, job: Job, whole: Whole | None, purpose: Purpose) -> Block:
-    if whole is None:
+def _deal(channel: Channel, job: Job, root: RootData | None, purpose: Purpose) -> Block:
+    if root is None:
         return Block(channel, job, *channel.receive(0, purpose))
-    graph, objective, owners = whole
-    pieces = layouts(graph, owners, channel.size, job.communication.aggregate)
+    pushes = "push" in job.trace().weights
+    pieces = layouts(root.graph, root.owners, channel.size, job.communication.aggregate, pushes)
     own = next(pieces)
     for rank, layout in enumerate(pieces, start=1):
-        channel.send((layout, objective.shard(layout.ids)), rank, purpose)
-    return Block(channel, job, own, objective.shard(own.ids))
+        channel.send((layout, root.objective.shard(layout.ids)), rank, purpose)
+    return Block(channel, job, own, root.objective.shard(own.ids))
 
 
 @kernel
 def _advance(
-    talking: Addresses,
-    silent: Addresses,
-    record: Addresses,
-    exchange_every: int,
-    record_every: int,
-    final: int,
-    start: int,
-    stop: int,
-    reached: Integers,
+    programs: Integers, record: Addresses, record_every: int, final: int, start: int, stop: int, reached: Integers
 ) -> int:
     for step in range(start, stop):
-        status = invoke(talking if step % exchange_every == 0 else silent, step, 0, 0)
+        status = invoke((programs[step % STRETCH, 0], programs[step % STRETCH, 1]), step, 0, 0)
         reached[0] = step + 1
         if status == 0 and ((step + 1) % record_every == 0 or step + 1 == final):
             status = invoke(record, step + 1, 0, 0)

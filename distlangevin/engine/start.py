@@ -8,6 +8,7 @@ import numpy as np
 from distlangevin.arrays import Floats, Integers
 from distlangevin.errors import InputError
 from distlangevin.files.matrices import read_array
+from distlangevin.files.opening import refuse_masked
 from distlangevin.noise import Stream, draw
 from distlangevin.section import InputFile, Section, key
 
@@ -100,6 +101,7 @@ class FromValues(Given):
     values: Any = key("A row per particle; in one dimension, a number per particle.")
 
     def array(self) -> Floats:
+        refuse_masked("init.values", self.values)
         try:
             return np.asarray_chkfinite(self.values, float)
         except (TypeError, ValueError) as error:

@@ -5,12 +5,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from distlangevin.arrays import Floats, Integers
-from distlangevin.comm.ledger import ALGORITHM, Purpose
+from distlangevin.comm.ledger import ALGORITHM, WORK, Purpose
 from distlangevin.comm.native import Native, native, now, summation
 from distlangevin.comm.transfer import Transfer
 from distlangevin.engine.block import Block
 from distlangevin.engine.cloud import Cloud
-from distlangevin.engine.coupling.fixed import plain_network
+from distlangevin.engine.link.broadcast import plain_round
+from distlangevin.engine.link.link import Message
 from distlangevin.engine.settings import STRETCH
 from distlangevin.graphs.graph import Radius
 from distlangevin.jit.bind import STEP, Call, bind
@@ -23,7 +24,8 @@ from distlangevin.jit.views import scratch
 STOPPED, DIVERGED = 1, 2
 RUNAWAY = 1e15  # a root mean square position past this counts as divergence
 MEASURES = "loss", "loss_at_mean", "consensus_error", "energy", "gradient_norm", "diameter", "clusters"
-COUNTERS = "edge_messages", "halo_states", "mpi_messages", "mpi_bytes"
+COUNTERS = *WORK, "mpi_messages", "mpi_bytes"
+GRADIENTS, MPI_MESSAGES = COUNTERS.index("gradients"), COUNTERS.index("mpi_messages")
 LOSS, LOSS_AT_MEAN, CONSENSUS, ENERGY, GRADIENT_NORM, DIAMETER, CLUSTERS = range(len(MEASURES))
 
 
@@ -34,18 +36,18 @@ class Sums(NamedTuple):
     positions: Floats
     values_at_mean: Floats
     squares: Floats  # of the deviations from `mean`
-    tension: Floats  # deviations times L x
+    dirichlet: Floats  # the Dirichlet form x'Lx
     deviations: Floats  # 0 but for the rounding of the mean, which they correct
     gradients_at_mean: Floats
     mean: Floats  # repeated for a whole tile
 
 
-class Sheet(NamedTuple):
+class Table(NamedTuple):
     """The rows recorded since they were last taken."""
 
     steps: Integers
     measures: Floats
-    counters: Integers  # this rank's
+    counters: Floats  # this rank's; doubles count exactly up to 2^53
     filled: Integers
     seconds: Floats
 
@@ -61,20 +63,21 @@ class Statistics:
             positions=first[None, 1:],
             values_at_mean=second[:1],
             squares=second[1:2],
-            tension=second[2:3],
+            dirichlet=second[2:3],
             deviations=second[None, 3 : 3 + dim],
             gradients_at_mean=second[None, 3 + dim :],
             mean=self.mean.even,
         )
         room = min(STRETCH, job.steps) // job.record.every + 3
-        tables = (np.zeros(room, np.int64), np.zeros((room, len(MEASURES))), np.zeros((room, len(COUNTERS)), np.int64))
-        self.sheet = Sheet(*tables, np.zeros(1, np.int64), np.zeros(1))
+        tables = (np.zeros(room, np.int64), np.zeros((room, len(MEASURES))), np.zeros((room, len(COUNTERS))))
+        self.table = Table(*tables, np.zeros(1, np.int64), np.zeros(1))
         self.shape = np.zeros(2)
         zero, x, values, mpi = covering(dim), block.x.rows, scratch(block.tile), native(channel)
         limits = np.array([job.stop.limits.get(name, np.nan) for name in MEASURES], float)
-        ledger = channel.ledger.sent[ALGORITHM], channel.ledger.work
+        evaluations = np.zeros(0) if block.objective.evaluations is None else block.objective.evaluations
+        ledger = channel.ledger.sent[ALGORITHM], channel.ledger.work, evaluations
         stages: list[Stage] = [
-            bind(_begin, mpi, first, second, self.sheet),
+            bind(_begin, mpi, first, second, self.table),
             block.tiles(
                 [block.objective.value(x, values), bind(_add_up, zero, values, x, sums.values, sums.positions)]
             ),
@@ -82,7 +85,7 @@ class Statistics:
             bind(_spread_mean, zero, sums, float(job.nodes), 1 if block.objective.shared else block.tile),
             block.tiles([bind(_add_deviations, zero, x, x, sums.mean, sums.squares, sums.deviations, 1)]),
             *self._at_mean("gradient_norm" in extras),
-            *(self._tension() if "energy" in extras else []),
+            *(self._dirichlet_form() if "energy" in extras else []),
             *summation(channel, second, Purpose.STATISTICS),
             *(self._shape(extras) if {"diameter", "clusters"} & set(extras) else []),
             bind(
@@ -95,7 +98,7 @@ class Statistics:
                 *ledger,
                 limits,
                 STEP,
-                self.sheet,
+                self.table,
             ),
         ]
         self.record = program(stages)
@@ -112,15 +115,16 @@ class Statistics:
             return [block.tiles(calls, 0, int(np.any(block.layout.ids == 0)))]
         return [block.tiles(calls)]
 
-    def _tension(self) -> list[Stage]:
+    def _dirichlet_form(self) -> list[Stage]:
         block, sums = self.block, self.sums
         assert not isinstance(block.layout.graph, Radius)
-        network = plain_network(block, block.layout.graph, (block.x,), Purpose.STATISTICS)
-        terms = block.x.rows, network.coupling[0], sums.mean, sums.tension, np.zeros_like(sums.deviations), 0
+        trip, coupling = plain_round(block, block.layout.graph, [block.x], Purpose.STATISTICS), block.scratch()
+        couple = trip.couple(Message("x", block.x, ("graph",)), "graph", coupling)
+        terms = block.x.rows, coupling, sums.mean, sums.dirichlet, np.zeros_like(sums.deviations), 0
         return [
-            *network.send,
-            *network.receive,
-            block.tiles([*network.couple, bind(_add_deviations, covering(block.job.dim), *terms)]),
+            *trip.send,
+            *trip.receive,
+            block.tiles([couple, bind(_add_deviations, covering(block.job.dim), *terms)]),
         ]
 
     def _shape(self, extras: list[str]) -> list[Call]:
@@ -139,7 +143,7 @@ class Statistics:
 
     def take(self) -> dict[str, np.ndarray]:
         """Collective. The columns of the rows recorded since the last call."""
-        steps, measures, counters, filled, _ = self.sheet
+        steps, measures, counters, filled, _ = self.table
         count, filled[0] = int(filled[0]), 0
         totals = counters[:count].copy()
         if count:
@@ -153,8 +157,8 @@ class Statistics:
 
 
 @kernel
-def _begin(mpi: Native, first: Floats, second: Floats, sheet: Sheet) -> None:
-    sheet.seconds[0] -= now(mpi)
+def _begin(mpi: Native, first: Floats, second: Floats, table: Table) -> None:
+    table.seconds[0] -= now(mpi)
     first[:], second[:] = 0.0, 0.0
 
 
@@ -208,23 +212,28 @@ def _end(
     shape: Floats,
     sent: Integers,
     work: Integers,
+    evaluations: Floats,
     limits: Floats,
     step: int,
-    sheet: Sheet,
+    table: Table,
 ) -> int:
-    line = sheet.filled[0]
-    row, counters = sheet.measures[line], sheet.counters[line]
+    line = table.filled[0]
+    row, counters = table.measures[line], table.counters[line]
     row[LOSS], row[LOSS_AT_MEAN] = sums.values[0] / nodes, sums.values_at_mean[0] / speakers
     spread = (sums.squares[0] - _squared_norm(sums.deviations) / nodes) / nodes
     row[CONSENSUS] = 0.0 if spread < 0 else spread
-    row[ENERGY] = sums.values[0] + sums.tension[0] / 2
+    row[ENERGY] = sums.values[0] + sums.dirichlet[0] / 2
     row[GRADIENT_NORM] = np.sqrt(_squared_norm(sums.gradients_at_mean)) / speakers
     row[DIAMETER], row[CLUSTERS] = shape[0], shape[1]
-    counters[0], counters[1], counters[2], counters[3] = work[0], work[1], 0, 0
-    for k in range(sent.size):
-        counters[2 + k % 2] += flat(sent)[k]
-    sheet.steps[line], sheet.filled[0] = step, line + 1
-    sheet.seconds[0] += now(mpi)
+    counters[:] = 0.0
+    for k in range(len(work)):
+        counters[k] = work[k]
+    for evaluated in evaluations:
+        counters[GRADIENTS] += evaluated
+    for k in range(sent.size):  # messages and bytes alternate
+        counters[MPI_MESSAGES + k % 2] += flat(sent)[k]
+    table.steps[line], table.filled[0] = step, line + 1
+    table.seconds[0] += now(mpi)
     if not (spread + _squared_norm(sums.positions) / nodes**2 < RUNAWAY**2 and abs(row[LOSS]) < np.inf):
         return DIVERGED
     given = met = 0

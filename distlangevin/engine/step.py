@@ -1,124 +1,139 @@
-"""One step: post the messages, compute gradient and noise while they travel, form L x, apply the rule."""
+"""A branch of a rule's step as one compiled program.
 
+The step is cut at each round of messages. Between two cuts, the particles go through in tiles:
+
+    send the round's messages
+    for each tile of interior rows:   everything
+    for each tile of boundary rows:   the gradients and the noise that do not need the messages
+    receive
+    for each tile of boundary rows:   the rest
+"""
+
+from collections import ChainMap
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from distlangevin.arrays import Floats
+from distlangevin.arrays import Integers
+from distlangevin.comm.ledger import GRADIENTS, tally
 from distlangevin.engine.block import Block
-from distlangevin.engine.coupling.network import Network
-from distlangevin.engine.fetching import fetching_noise, streamed_rows
+from distlangevin.engine.link.link import Link, Message, Round
+from distlangevin.engine.passes import Pool, pass_calls
+from distlangevin.engine.phases import before_arrival, phases
 from distlangevin.engine.settings import STRETCH
-from distlangevin.jit.affine import affine
-from distlangevin.jit.bind import STEP, Call, bind
-from distlangevin.jit.intrinsics import flat, read_each, write_each
-from distlangevin.jit.kernel import is_compilable, kernel
+from distlangevin.jit.bind import Call, bind
 from distlangevin.jit.program import Stage, program
-from distlangevin.jit.views import View, aligned, rows
-from distlangevin.noise import Stream, noise
+from distlangevin.jit.views import View, aligned, rows, scratch, whole
+from distlangevin.tracing.nodes import Kind, Node
+from distlangevin.tracing.trace import Branch
 
 
 class Stepper:
-    """`talking` is a step with an exchange, and `silent` one without."""
+    """`programs` holds the addresses of each step's program, and the coefficients hold the numbers that it reads."""
 
-    def __init__(self, block: Block, network: Network) -> None:
-        self.block, self.network, self.rule = block, network, block.job.rule
-        self.coefficients = np.zeros((self.rule.coefficient_table(np.zeros(1, int)).shape[1], STRETCH))
-        self.nothing = block.scratch()
-        self.talking = self.silent = self._step(network)
-        if block.job.communication.every > 1:
-            self.silent = self._step(Network([], [], [], (self.nothing,) * len(block.sent)))
+    def __init__(self, block: Block, link: Link) -> None:
+        self.block, self.link, self.trace, interior = block, link, block.trace, block.layout.interior
+        self.programs = np.zeros((STRETCH, 2), np.int64)
+        self._coefficients = np.zeros((len(self.trace.coefficients), STRETCH))
+        self._given: dict[Node, Any] = dict(zip(self.trace.coefficients, self._coefficients, strict=True))
+        self._given |= {node: self._source(node) for node in self.trace.having(*_SOURCES)}
+        self._tiles = Pool(lambda columns: scratch(block.tile, columns))
+        self._boundaries = Pool(lambda columns: rows(aligned(block.count - interior, columns), interior))
+        self._arrays = Pool(lambda columns: whole(aligned(block.held, columns)))
+        self._built: dict[int, Call] = {}
+        self._build(self.trace.branch_numbers(np.arange(min(block.job.steps, STRETCH))))
 
-    def refill(self, start: int, stop: int) -> None:
+    def refill(self, start: int, stop: int) -> int:
+        """Prepare for some steps, at most STRETCH. Returns how many rounds of messages they have."""
         steps = np.arange(start, stop)
-        self.coefficients[:, steps % STRETCH] = self.rule.coefficient_table(steps).T
-        self.network.refill(start, stop)
+        branches, table = self.trace.table(steps)
+        self._coefficients[:, steps % STRETCH] = table.T
+        self.programs[steps % STRETCH] = self._build(branches)[branches]
+        return int(self.trace.rounds[branches].sum())
 
-    def _step(self, network: Network) -> Call:
-        block, g, z = self.block, self.block.scratch(), self.block.scratch()
+    def _build(self, branches: Integers) -> Integers:
+        """Compile the branches that are met for the first time, and return the addresses of all."""
+        addresses = np.zeros((len(self.trace.branches), 2), np.int64)
+        for number in np.flatnonzero(np.bincount(branches)).tolist():
+            if number not in self._built:
+                self._built[number] = self._program(self.trace.branches[number])
+            addresses[number] = self._built[number].addresses
+        return addresses
+
+    def _source(self, node: Node) -> Any:
+        block = self.block
+        if node.kind is Kind.FIELD:
+            return block.fields[node.detail].rows
+        if node.kind in (Kind.ID, Kind.DEGREE):
+            return rows((block.layout.ids if node.kind is Kind.ID else block.degrees()).astype(float)[:, None])
+        return node.detail
+
+    def _program(self, branch: Branch) -> Call:
+        block, sequence = self.block, phases(branch)
+        last_use = {each: phase for phase, nodes in enumerate(sequence) for node in nodes for each in node.inputs}
+        last_use |= dict.fromkeys(branch.outputs.values(), len(sequence) - 1)
+        self._arrays.reset()
+        stored: dict[Node, View] = {}  # the values that a later phase needs
         stages: list[Stage] = []
-        if self.rule.prepare is not None:
-            prepare = self._apply(self.rule.prepare, (g,), block.sent)
-            stages.append(block.tiles([block.objective.estimate(block.x.rows, g, block.job.seed), prepare]))
-            g = self.nothing
-        whole_tile = self._forces(g, z) + self._move(network, g, z)
-        first = block.layout.interior
-        if not len(block.layout.halo.sources):  # nothing to overlap, so every tile goes through in one pass
-            return program([*stages, *network.send, *network.receive, block.tiles(whole_tile)])
-        g, z = (v if v is self.nothing else rows(aligned(block.count - first, v.dim), first) for v in (g, z))
-        overlapped = [block.tiles(whole_tile, 0, first), block.tiles(self._forces(g, z), first)]
-        rest = block.tiles(self._move(network, g, z), first)
-        return program([*stages, *network.send, *overlapped, *network.receive, rest])
+        for phase, nodes in enumerate(sequence):
+            stored |= {node: self._arrays.take(node.columns(block.job.dim)) for node in nodes if last_use[node] > phase}
+            stores = self._stores(branch) if phase == len(sequence) - 1 else []
+            stages += self._phase(nodes, stored, stores)
+            for node in [node for node in stored if last_use[node] == phase]:
+                self._arrays.give_back(stored.pop(node))
+        gradients = block.count * len(branch.having(Kind.GRADIENT))
+        if gradients and block.objective.evaluations is None:  # otherwise the objective counts its own work
+            stages.append(bind(tally, block.channel.ledger.work, GRADIENTS, gradients))
+        return program(stages)
 
-    def _forces(self, g: View, z: View) -> list[Call]:
-        block, seed = self.block, self.block.job.seed
-        calls = [] if g is self.nothing else [block.objective.estimate(block.x.rows, g, seed)]
-        if self.rule.sigma and (arcs := streamed_rows(block)) is not None:
-            calls.append(fetching_noise(block, arcs, z))
-        elif self.rule.sigma:
-            calls.append(noise(seed, Stream.DYNAMICS, block.layout.ids, block.tile, z))
-        return calls
+    def _stores(self, branch: Branch) -> list[tuple[Node, View]]:
+        """The next value of each field that changes or that has two buffers, and where it goes."""
+        block = self.block
+        return [
+            (node, block.fields[name].following.rows)
+            for name, node in branch.outputs.items()
+            if name in block.sent or not (node.kind is Kind.FIELD and node.detail == name)
+        ]
 
-    def _move(self, network: Network, g: View, z: View) -> list[Call]:
-        block, calls, coupling = self.block, list(network.couple), network.coupling
-        if matrices := self.rule.matrices():
-            (drift, diffusion), force = matrices, g
-            # Each product goes where a spent term lay, so that the tile's arrays still fit the cache.
-            turned = block.scratch() if coupling[0] is self.nothing else coupling[0]
-            calls += [bind(_add_to, force, coupling[0]), affine(force, drift.T, None, turned)]
-            g, coupling = turned, (self.nothing,)
-            if diffusion is not None and self.rule.sigma:
-                calls.append(affine(z, diffusion.T, None, force))
-                z = force
-        following = tuple(field.following for field in block.sent)
-        return [*calls, self._apply(self.rule.update, (g, coupling, z), following)]
+    def _phase(self, nodes: list[Node], stored: dict[Node, View], stores: Sequence[tuple[Node, View]]) -> list[Stage]:
+        block, interior = self.block, self.block.layout.interior
+        messages = self._messages(nodes, stored)
+        trip = self.link.round(list(messages.values())) if messages else Round([], [], _no_coupling)
+        sources = ChainMap({node: view.rows for node, view in stored.items()}, self._given)
 
-    def _apply(self, formula: Any, inputs: tuple[Any, ...], targets: tuple[View, ...]) -> Call:
-        sent, kept, targets = (tuple(v.rows for v in views) for views in (self.block.sent, self.block.kept, targets))
-        c = tuple(self.coefficients)
-        if not is_compilable(formula):
-            return bind(_in_numpy, formula, sent + kept, inputs, c, STEP, targets + kept)
-        if len(inputs) == 1:
-            return bind(_prepare, formula, sent + kept, *inputs, c, STEP)
-        return bind(_update, formula, sent, kept, *inputs, c, STEP, targets)
+        def couple(node: Node, out: View) -> Call:
+            return trip.couple(messages[node.detail.message], node.detail.weights, out)
 
+        everything = pass_calls(block, nodes, sources, stores, couple, self._tiles)
+        if not (messages and len(block.layout.halo.sources)):  # there is nothing to overlap
+            return [*trip.send, *trip.receive, block.tiles(everything)]
+        early = before_arrival(nodes)
+        late = [node for node in nodes if node not in early]
+        needed = {each for node in late for each in node.inputs} | {node for node, _ in stores}
+        self._boundaries.reset()
+        for node in early:
+            if node in needed and node not in sources:
+                sources[node] = self._boundaries.take(node.columns(block.job.dim))
+        overlapped = pass_calls(block, early, sources, [], couple, self._tiles)
+        rest = pass_calls(block, late, sources, stores, couple, self._tiles)
+        inner = block.tiles(everything, 0, interior)
+        return [*trip.send, inner, block.tiles(overlapped, interior), *trip.receive, block.tiles(rest, interior)]
 
-@kernel
-def _add_to(total: Floats, term: Floats) -> None:
-    for k in range(total.size):
-        flat(total)[k] += flat(term)[k]
-
-
-@kernel
-def _prepare(formula: Any, state: Any, g: Floats, coefficients: Any, step: int) -> None:
-    c = read_each(coefficients, step % STRETCH)
-    for k in range(g.size):
-        write_each(state, k, formula(read_each(state, k), flat(g)[k], c))
+    def _messages(self, nodes: list[Node], stored: dict[Node, View]) -> dict[str, Message]:
+        """What a phase's exchanges send. A value goes once, however many of them use it."""
+        messages: dict[str, Message] = {}
+        for node in nodes:
+            if node.kind is Kind.EXCHANGE:
+                (value,), (weights, name) = node.inputs, node.detail
+                values = self.block.fields[value.detail] if value.kind is Kind.FIELD else stored[value]
+                earlier = messages[name].weights if name in messages else ()
+                messages[name] = Message(name, values, (*earlier, weights))
+        return messages
 
 
-@kernel
-def _update(
-    formula: Any,
-    sent: Any,
-    kept: Any,
-    g: Floats,
-    coupling: Any,
-    z: Floats,
-    coefficients: Any,
-    step: int,
-    following: Any,
-) -> None:
-    c = read_each(coefficients, step % STRETCH)
-    for k in range(g.size):
-        state = formula(read_each(sent + kept, k), flat(g)[k], read_each(coupling, k), flat(z)[k], c)
-        write_each(following + kept, k, state)
+_SOURCES = Kind.FIELD, Kind.ID, Kind.DEGREE, Kind.ROW, Kind.CONSTANT
 
 
-def _in_numpy(formula: Any, state: Any, inputs: Any, coefficients: Any, step: int, targets: Any) -> None:
-    results = formula(state, *inputs, tuple(column[step % STRETCH] for column in coefficients))
-    if not isinstance(results, tuple) or len(results) != len(targets):
-        raise TypeError(f"{formula.__qualname__} must return a tuple of {len(targets)} fields: sent, then kept")
-    # A result may be one of the fields that are about to be overwritten.
-    results = [np.array(result) if any(result is field for field in state) else result for result in results]
-    for target, result in zip(targets, results, strict=True):
-        target[:] = result
+def _no_coupling(*_: Any) -> Call:
+    raise AssertionError("a phase without messages has no exchange to compute")

@@ -13,12 +13,12 @@ from distlangevin.comm.ledger import Purpose
 from distlangevin.engine.regions import FEWEST_PARTICLES, REVIEW_EVERY, redrawn
 from distlangevin.engine.settings import STRETCH
 from distlangevin.engine.simulation import Simulation
-from distlangevin.engine.statistics import COUNTERS, DIVERGED, STOPPED
+from distlangevin.engine.statistics import DIVERGED, STOPPED
 from distlangevin.experiment.output import Output
 from distlangevin.experiment.poll import Poll
 from distlangevin.experiment.signals import Signals
 from distlangevin.experiment.totals import RunningTotals, Totals
-from distlangevin.results.checkpoint import Stream
+from distlangevin.results.checkpoint import Member, Stream
 from distlangevin.results.series import Columns, column_names
 
 WORTH_A_SYNC = 2.0  # seconds: a run shorter than this is cheaper to repeat than to flush to the disk
@@ -106,7 +106,7 @@ class Loop:
         return answer
 
     def _advance(self, stop: int) -> int:
-        inner = {"wait": self.channel.ledger.waited, "statistics": self.simulation.statistics.sheet.seconds}
+        inner = {"wait": self.channel.ledger.waited, "statistics": self.simulation.statistics.table.seconds}
         for timer in inner.values():
             timer[0] = 0.0
         self.step, stop_code = self._timed("compute", self.simulation.advance, self.step, stop)
@@ -125,8 +125,9 @@ class Loop:
             columns["time"], self.clock = clocks[columns["step"] - start], float(clocks[-1])
         if self.channel.is_root and len(columns["step"]):
             columns["clusters"] = columns["clusters"].astype(int)
-            for name, carried in zip(COUNTERS, self.totals.counters(), strict=True):
-                columns[name] = columns[name] + carried
+            for name, carried in self.totals.counters().items():
+                total = columns[name] + carried
+                columns[name] = total / self.job.nodes if name == "gradients" else total.astype(np.int64)
             self.output.add_rows({name: columns[name] for name in self.names})
             self.latest = {name: columns[name][-1] for name in self.names}
         if every and (self.step % every == 0 or stop_code or self.step == self.job.steps):
@@ -134,7 +135,7 @@ class Loop:
         self.seconds["output"] += time.perf_counter() - began
 
     def _positions(self) -> Floats:
-        return self.simulation.fields(self.step)["x"]
+        return self.simulation.positions(self.step)
 
     def _stream(self, rows: Floats, purpose: Purpose) -> Stream:
         return partial(self.simulation.transfer.collect, rows, purpose=purpose)
@@ -143,13 +144,16 @@ class Loop:
         if not self.saves:
             return
         began, owners = time.perf_counter(), None
-        if self.regional and self.simulation.whole:
-            _, _, owners = self.simulation.whole
+        if self.regional and self.simulation.root:
+            owners = self.simulation.root.owners
         totals = self.totals.total(self.channel, self.seconds, Purpose.CHECKPOINT)
         meta = {"step": self.step, "clock": self.clock, "ranks": self.channel.size, "totals": totals}
-        fields = self.simulation.fields(self.step)
-        streams = {name: self._stream(rows, Purpose.CHECKPOINT) for name, rows in fields.items()}
-        self.output.add_checkpoint(meta, streams, owners, durable)
+        members = {}
+        for name, saved in self.simulation.state(self.step).items():
+            transfer = self.simulation.transfer_of(saved, Purpose.CHECKPOINT)
+            stream = partial(transfer.collect, saved.rows, purpose=Purpose.CHECKPOINT)
+            members[name] = Member((transfer.nodes, saved.rows.shape[1]), stream)
+        self.output.add_checkpoint(meta, members, owners, durable)
         self.saved_at = time.perf_counter()
         self.seconds["output"] += self.saved_at - began
 

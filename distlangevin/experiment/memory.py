@@ -9,12 +9,13 @@ import numpy as np
 import psutil
 
 from distlangevin.arrays import Floats, Integers
-from distlangevin.graphs.graph import Complete, Radius, Static
 from distlangevin.problem.problem import Problem
 
 OWN_GROUPS, GROUP_ROOT = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 # Beside its particles, a rank holds a few tiles of scratch rows, and single rows for sums and transfers.
 SCRATCH_TILES, TILE_ROWS, SINGLE_ROWS = 4, 32, 16
+BETWEEN_ROUNDS = 3  # values that a step with several rounds stores from one to the next
+RUNNING_TOTAL_ROWS = 4  # for each arc and message
 
 
 def host_memory() -> int:
@@ -52,17 +53,23 @@ def _slurm_limits() -> list[int]:
 
 
 def holds_all_states(problem: Problem, ranks: int) -> bool:
-    return isinstance(problem.graph, Complete) and not problem.config.communication.aggregate and ranks > 1
+    return problem.graph.all_pairs and not problem.config.communication.aggregate and ranks > 1
 
 
 def needed_by_rank(problem: Problem, owners: Integers, ranks: int) -> Floats:
     """An estimate in bytes."""
-    job, graph, rule = problem.job, problem.graph, problem.job.rule
-    counts = np.bincount(owners, minlength=ranks).astype(float)
-    buffers_per_sent_field = 2 + (1 if job.communication.lossy else 0) + (2 if isinstance(graph, Radius) else 0)
-    rows = counts * (buffers_per_sent_field * len(rule.sent) + len(rule.kept) + 1)
-    rows += SCRATCH_TILES * np.minimum(counts, TILE_ROWS) + SINGLE_ROWS
+    job, graph, trace, saver = problem.job, problem.graph, problem.trace, problem.job.communication
+    counts, arcs = np.bincount(owners, minlength=ranks).astype(float), graph.stored_arcs / job.nodes
+    # The rows of `dim` numbers that each particle needs. Rounds reuse their buffers, but each message has its own copy.
+    in_a_round = max((len(exchanges) for branch in trace.branches for exchanges in branch.rounds), default=0)
+    each = len(trace.vectors) + 1.0 + in_a_round * (3 if graph.follows_positions else 1)
+    if trace.rounds.max() > 1:
+        each += BETWEEN_ROUNDS
+    if saver.lossy:
+        each += len(trace.messages) * (arcs if graph.changing or saver.drop else 1)
+    elif saver.drop and "push" in trace.weights:
+        each += len(trace.messages) * arcs * RUNNING_TOTAL_ROWS
+    rows = counts * each + SCRATCH_TILES * np.minimum(counts, TILE_ROWS) + SINGLE_ROWS
     if holds_all_states(problem, ranks):  # in two buffers and two mailboxes
-        rows += 4 * len(rule.sent) * job.nodes
-    arcs = graph.adjacency.nnz / job.nodes if isinstance(graph, Static) and ranks > 1 else 0
-    return 8 * job.dim * rows + counts * (12 * arcs + 32)
+        rows += 4 * in_a_round * job.nodes
+    return 8 * job.dim * rows + counts * (12 * arcs * (ranks > 1) + 32)

@@ -9,7 +9,7 @@ import numpy as np
 from distlangevin.arrays import Floats, Integers
 from distlangevin.engine.settings import Job
 from distlangevin.experiment.resume import EarlierRun
-from distlangevin.results.checkpoint import Stream, npy_writer, write_checkpoint
+from distlangevin.results.checkpoint import Member, Stream, npy_writer, write_checkpoint
 from distlangevin.results.folder import CHECKPOINT, CONFIG, SERIES, STATE, SUMMARY, TRAJECTORY, Folder, naming
 from distlangevin.results.series import Columns, SeriesFile, column_names, header_text, joined, rows_text
 from distlangevin.results.trajectory import TrajectoryFile
@@ -38,10 +38,10 @@ class Output:
         self.held["state"] = _collected(stream)
 
     def add_checkpoint(
-        self, meta: dict[str, Any], fields: dict[str, Stream], owners: Integers | None, durable: bool
+        self, meta: dict[str, Any], members: dict[str, Member], owners: Integers | None, durable: bool
     ) -> None:
-        for stream in fields.values():
-            _collected(stream)
+        for member in members.values():
+            _collected(member.stream)
 
 
 def _collected(stream: Stream) -> Floats | None:
@@ -126,11 +126,11 @@ class FolderOutput(Output):
             stream(npy_writer(file, (self.job.nodes, self.job.dim)))
 
     def add_checkpoint(
-        self, meta: dict[str, Any], fields: dict[str, Stream], owners: Integers | None, durable: bool
+        self, meta: dict[str, Any], members: dict[str, Member], owners: Integers | None, durable: bool
     ) -> None:
         # Never replace a checkpoint with one that a power cut could lose, or leave ahead of the series.
         durable = durable or (self.folder.path / CHECKPOINT).exists()
         if durable:
             self.folder.sync(SERIES, TRAJECTORY, CONFIG, SUMMARY)
         with self.folder.replacing(CHECKPOINT, durable) as file:
-            write_checkpoint(file, meta | self.description, (self.job.nodes, self.job.dim), fields, owners)
+            write_checkpoint(file, meta | self.description, members, owners)

@@ -18,11 +18,12 @@ from distlangevin.config.portable import portable
 from distlangevin.config.saving import config_files, with_copies
 from distlangevin.config.schema import Config
 from distlangevin.engine.settings import Job
-from distlangevin.engine.simulation import Simulation
+from distlangevin.engine.simulation import RootData, Simulation
 from distlangevin.engine.start import Start
 from distlangevin.errors import InputError, explain
 from distlangevin.experiment.fingerprint import fingerprint
 from distlangevin.experiment.loop import Loop, Monitor, Progress
+from distlangevin.experiment.migration import stored_arrays, stored_totals
 from distlangevin.experiment.output import FolderOutput, Output
 from distlangevin.experiment.preflight import RankInfo, rank_info, refuse_disagreement, refuse_oversize
 from distlangevin.experiment.resume import EarlierRun, earlier_run, open_keys
@@ -103,7 +104,7 @@ class Root:
         step, clock = 0, 0.0
         if checkpoint := self.checkpoint:
             step, clock = checkpoint.meta["step"], checkpoint.meta["clock"]
-            self.totals = RunningTotals(checkpoint.meta["totals"])
+            self.totals = RunningTotals(stored_totals(checkpoint, problem))
             if (owners := checkpoint.owners(ranks)) is not None:
                 self.owners = owners
         self.summary = opening_summary(problem, self.owners, ranks, step) | description
@@ -201,11 +202,11 @@ def execute(request: Request, communicator: Any = None) -> Result:
 def _place(channel: Channel, plan: Plan, root: Root) -> Simulation:
     """Collective. Give every rank its block, with its particles where the run starts or resumes."""
     job = plan.job
-    whole = (root.problem.graph, root.problem.objective, root.owners) if channel.is_root else None
-    simulation = Simulation(channel, job, whole)
+    data = RootData(root.problem.graph, root.problem.objective, root.owners) if channel.is_root else None
+    simulation = Simulation(channel, job, data)
     if plan.resumed:
         checkpoint = root.checkpoint
-        simulation.restore(plan.step, checkpoint.reader if checkpoint else lambda name: np.empty)
+        simulation.restore(plan.step, stored_arrays(checkpoint, root.problem) if checkpoint else lambda name: np.empty)
     elif plan.start is not None:
         simulation.start(plan.start.positions(job.seed, simulation.block.layout.ids, job.dim))
     else:

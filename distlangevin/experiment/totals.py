@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from distlangevin.comm.channel import Channel
-from distlangevin.comm.ledger import ALGORITHM, Purpose
+from distlangevin.comm.ledger import ALGORITHM, WORK, Purpose
 
 Totals = dict[str, Any]  # plain enough for JSON
 
@@ -16,19 +16,21 @@ Totals = dict[str, Any]  # plain enough for JSON
 class RunningTotals:
     carried: Totals = field(default_factory=dict)  # from the checkpoint, if the run was resumed
 
-    def counters(self) -> list[int]:
-        """Where the series' four cumulative columns stood at the resume."""
-        if not self.carried:
-            return [0, 0, 0, 0]
-        accounts = list(self.carried["ledger"].values())[ALGORITHM]
-        return [*self.carried["work"], *(sum(account[unit] for account in accounts) for unit in ("messages", "bytes"))]
+    def counters(self) -> dict[str, int]:
+        """Where the series' cumulative counts stood at the resume."""
+        accounts = list(self.carried.get("ledger", {}).values())[ALGORITHM]
+        sent = {f"mpi_{unit}": sum(account[unit] for account in accounts) for unit in ("messages", "bytes")}
+        return dict(zip(WORK, self._carried_work(), strict=True)) | sent
+
+    def _carried_work(self) -> list[int]:
+        return list(self.carried.get("work", [0] * len(WORK)))
 
     def total(self, channel: Channel, seconds: dict[str, float], purpose: Purpose) -> Totals:
         """Collective. Only root's answer is whole."""
         ledger = channel.ledger
         used = np.flatnonzero(ledger.sent[..., 0].any(axis=0))
         reports = channel.gather((used, ledger.sent[:, used], ledger.work, seconds), purpose)
-        sent, work = np.zeros((len(Purpose), 2), np.int64), np.array(self.carried.get("work", [0, 0]))
+        sent, work = np.zeros((len(Purpose), 2), np.int64), np.array(self._carried_work())
         traffic: dict[str, Counter[tuple[int, int]]] = {"messages": Counter(), "bytes": Counter()}
         for pair in self.carried.get("traffic", []):
             for unit, counts in traffic.items():

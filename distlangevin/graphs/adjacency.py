@@ -1,16 +1,12 @@
 """Making and combining the adjacency matrices that graph.py describes."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.sparse import csr_array, diags_array
 
 from distlangevin.arrays import Floats, Integers
 from distlangevin.errors import InputError
-
-if TYPE_CHECKING:
-    from distlangevin.graphs.graph import Complete, Static
 
 MAX_NODES = 100_000_000
 MAX_EDGES = 200_000_000
@@ -111,8 +107,3 @@ def component_labels(adjacency: csr_array) -> Integers:
 
     # For an undirected graph these are the ordinary components, and SciPy finds them without a transposed copy.
     return connected_components(adjacency, connection="strong")[1]
-
-
-def as_static(graph: "Complete | Static") -> "Static":
-    """The graph with its edges stored one by one."""
-    return graph.as_static()

@@ -9,6 +9,7 @@ import ctypes
 import hashlib
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import Enum
 from functools import cache
@@ -16,11 +17,14 @@ from typing import Any, NamedTuple
 
 import numba
 import numpy as np
+from numba.core.caching import FunctionCache
+from numba.core.errors import NumbaError
+from numba.core.registry import cpu_target
 from numba.extending import overload
 
-from distlangevin.jit.intrinsics import array_at, float_from_bits  # noqa: F401  # entry points use these
-from distlangevin.jit.kernel import OPTIONS, is_compilable, is_ours, source_digest
-from distlangevin.jit.lanes import Zero, zeros  # noqa: F401
+from distlangevin.jit.intrinsics import array_at, float_from_bits  # noqa: F401  # entry points use this
+from distlangevin.jit.kernel import OPTIONS, file_digest, is_compilable, is_ours, source_digest
+from distlangevin.jit.lanes import Zero, zeros
 from distlangevin.jit.views import View, whole
 
 FAILED = -1  # a call returns 0 to go on, a positive status to halt its program, or this
@@ -28,6 +32,8 @@ Entry = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_int64] * 4)
 Addresses = tuple[int, int]  # how a kernel receives a call among its arguments
 NUMBA_RAISED = "Your Numba function raised an exception or returned a wrong shape. Run it without Numba to see where."
 _raised = threading.local()
+for _module in (__name__, array_at.__module__, zeros.__module__):  # these define no kernel, which would do this
+    file_digest(_module)
 
 ENTRY = """
 def {name}(address, step, first, last):
@@ -170,9 +176,27 @@ def _compile(expression: str, names: tuple[tuple[str, Any], ...]) -> Any:
     cached = all(is_ours(value) for _, value in names)
     origins = [(value.__module__, value.__qualname__) for _, value in names] + [(__name__, "")]
     stamp = [(origin, source_digest(origin[0])) for origin in origins] if cached else None
-    # A cache file per name: stale code is never found, and processes that race write the same thing.
-    name = f"{names[0][0]}_{hashlib.sha256(repr((expression, stamp)).encode()).hexdigest()[:20]}"
+    # Each source and each type of processor has a cache file of its own. So stale code is never found, and processes
+    # that race to write a file write the same thing.
+    processor = cpu_target.target_context.codegen().magic_tuple()
+    name = f"{names[0][0]}_{hashlib.sha256(repr((expression, stamp, processor)).encode()).hexdigest()[:20]}"
     source = (ENTRY if cached else GUARDED_ENTRY).format(name=name, expression=expression)
     scope = globals() | dict(names)
     exec(compile(source, __file__, "exec"), scope)
-    return numba.cfunc("int32(int64, int64, int64, int64)", cache=cached, **OPTIONS)(scope[name])
+    return _with_cache(scope[name]) if cached else _cfunc(scope[name], cached=False)
+
+
+def _cfunc(function: Callable[..., int], cached: bool) -> Any:
+    return numba.cfunc("int32(int64, int64, int64, int64)", cache=cached, **OPTIONS)(function)
+
+
+def _with_cache(function: Callable[..., int]) -> Any:
+    """A cache that is damaged or cannot be written costs a compilation, and never the run."""
+    try:
+        return _cfunc(function, cached=True)
+    except NumbaError:
+        raise
+    except Exception:
+        with suppress(Exception):
+            FunctionCache(function).flush()  # so that the next run writes this entry anew
+        return _cfunc(function, cached=False)

@@ -98,38 +98,6 @@ call_for_float = _caller(types.float64)
 
 
 @intrinsic
-def read_each(typing: Any, arrays: Any, index: Any) -> Any:
-    """Element `index` of each float array of a tuple, counting through its rows, as a tuple."""
-    numbers = types.Tuple([types.float64] * len(arrays))
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        loaded = [builder.load(place) for place in _places(context, builder, arrays, values[0], values[1])]
-        return context.make_tuple(builder, numbers, loaded)
-
-    return numbers(arrays, types.int64), emit
-
-
-@intrinsic
-def write_each(typing: Any, arrays: Any, index: Any, numbers: Any) -> Any:
-    """The reverse of `read_each`."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        places = _places(context, builder, arrays, values[0], values[1])
-        for place, number in zip(places, cgutils.unpack_tuple(builder, values[2]), strict=True):
-            builder.store(number, place)
-
-    return types.none(arrays, types.int64, types.UniTuple(types.float64, len(arrays))), emit
-
-
-def _places(context: Any, builder: Any, array_types: Any, arrays: Any, index: Any) -> list[Any]:
-    members = zip(array_types, cgutils.unpack_tuple(builder, arrays, len(array_types)), strict=True)
-    return [
-        builder.gep(context.make_array(kind)(context, builder, array).data, [index], inbounds=True)
-        for kind, array in members
-    ]
-
-
-@intrinsic
 def copy_bytes(typing: Any, target: Any, source: Any, count: Any) -> Any:
     """memcpy between two addresses."""
 

@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
 from numba.extending import is_jitted, register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -21,6 +22,8 @@ _kernels: set[Callable[..., Any]] = set()
 def kernel(function: Function) -> Function:
     """Let compiled code call `function`. From Python it stays the plain function that it was."""
     _kernels.add(function)
+    if is_ours(function):
+        file_digest(function.__module__)
     register_jitable(forceinline=True, **OPTIONS)(function)
     return function
 
@@ -35,16 +38,33 @@ def is_ours(function: Callable[..., Any]) -> bool:
 
 
 @cache
+def file_digest(module_name: str) -> bytes:
+    """Taken as a module is imported, so that it describes the code that runs even if the file is replaced later."""
+    return hashlib.sha256(Path(str(sys.modules[module_name].__file__)).read_bytes()).digest()
+
+
+@cache
 def source_digest(module_name: str) -> str:
-    """A digest of a module and of those whose kernels it calls. Numba's own cache overlooks the latter."""
-    module = sys.modules[module_name]
-    callees = {
-        value.__module__
-        for value in vars(module).values()
-        if callable(value) and str(getattr(value, "__module__", "")).startswith(PACKAGE)
-        if not isinstance(value, type)
-    }
-    digest = hashlib.sha256(Path(str(module.__file__)).read_bytes())
+    """A digest of all that a module's kernels compile in: its source, its constants, and those of its callees.
+
+    Numba's own cache looks only at the source.
+    """
+    digest, callees = hashlib.sha256(file_digest(module_name)), set()
+    for name, value in vars(sys.modules[module_name]).items():
+        if name.startswith("__"):
+            continue
+        if isinstance(value, type):
+            digest.update(repr(getattr(value, "_fields", ())).encode())  # kernels index named tuples by place
+        elif callable(value) and str(getattr(value, "__module__", "")).startswith(PACKAGE):
+            callees.add(value.__module__)
+        elif _is_constant(value):
+            digest.update(repr((name, value.tolist() if isinstance(value, np.ndarray) else value)).encode())
     for callee in sorted(callees - {module_name}):
         digest.update(source_digest(callee).encode())
     return digest.hexdigest()
+
+
+def _is_constant(value: object) -> bool:
+    if isinstance(value, tuple):
+        return all(map(_is_constant, value))
+    return isinstance(value, int | float | str | np.generic | np.ndarray)

@@ -6,6 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from distlangevin.jit.intrinsics import flat
+from distlangevin.jit.kernel import kernel
+
 CACHE_LINE = 64
 
 
@@ -35,6 +38,17 @@ class View:
         return replace(self, tiled=True, origin=0)
 
     @property
+    def column(self) -> "View":
+        """A view of one column as a one-dimensional array."""
+        even = self.even[:, 0]
+        return replace(self, even=even, odd=even if self.odd is self.even else self.odd[:, 0])
+
+    def is_same(self, other: object) -> bool:
+        if not isinstance(other, View):
+            return False
+        return self.even is other.even and (self.tiled, self.origin) == (other.tiled, other.origin)
+
+    @property
     def dim(self) -> int:
         return int(self.even.shape[1])
 
@@ -62,6 +76,12 @@ def scratch(*shape: int) -> View:
     """Room for one tile, which every tile reuses, so that it stays in the cache."""
     array = aligned(*shape)
     return View(array, array, tiled=True)
+
+
+@kernel
+def copy_rows(source: NDArray[Any], target: NDArray[Any]) -> None:
+    for k in range(source.size):
+        flat(target)[k] = flat(source)[k]
 
 
 def aligned(*shape: int) -> NDArray[np.float64]:

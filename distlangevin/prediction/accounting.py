@@ -12,6 +12,7 @@ from distlangevin.problem.problem import Problem
 from distlangevin.results.series import Columns
 from distlangevin.theory.expansion import exact_expansion, from_curvatures, linearised
 from distlangevin.theory.fitting import fit_decay
+from distlangevin.tracing.linearity import mixes_coordinates
 
 # What the end of a run can afford.
 DENSE_LIMIT, LARGEST_DIM, MOST_HESSIANS, HESSIAN_ENTRIES = 300, 300, 2_000, 4_000_000
@@ -42,7 +43,7 @@ def _predicted(problem: Problem, mean: Floats, diverged: bool) -> Figure:
 def _affordable_rate(problem: Problem, mean: Floats, diverged: bool) -> Figure:
     objective, nodes, curvature = problem.objective, problem.graph.nodes, problem.curvature
     if curvature is not None and curvature.constant:
-        plain = np.isrealobj(curvature.eigenvalues) and problem.config.dynamics.matrices() is None
+        plain = np.isrealobj(curvature.eigenvalues) and not mixes_coordinates(problem.trace)
         if plain and (curvature.shared or nodes * objective.dim > DENSE_LIMIT):
             expansion = from_curvatures(np.sort(curvature.eigenvalues), curvature.shared)
             rate = consensus_rate(problem, expansion, DENSE_LIMIT if curvature.shared else 0)

@@ -18,6 +18,8 @@ from distlangevin.theory.evolution import Evolution, Law
 from distlangevin.theory.expansion import Expansion, exact_expansion, linearised, nearest_minimum, value_at
 from distlangevin.theory.expectations import Expectations
 from distlangevin.theory.spreads import spreads
+from distlangevin.tracing.linearity import treats_particles_alike
+from distlangevin.tracing.nodes import Kind
 
 MAX_HESSIAN_ENTRIES = 100_000_000
 DENSE_LIMIT = 2_000  # numbers of state that do not separate
@@ -63,21 +65,21 @@ def start_moments(problem: Problem) -> tuple[Floats, Floats]:
 
 
 def evolution_of(problem: Problem, expansion: Expansion) -> Evolution:
-    graph, rule, every = problem.graph, problem.config.dynamics, problem.config.communication.every
+    graph, trace, steps = problem.graph, problem.trace, problem.config.steps
     assert not isinstance(graph, Radius)
-    blocks = undivided = whole(graph, expansion, *start_moments(problem))
-    certain = not (rule.sigma or blocks.scatter.any())
+    blocks = undivided = whole(graph, expansion, *start_moments(problem), trace.weights)
+    certain = not (trace.having(Kind.NORMAL) or blocks.scatter.any())
     if certain and graph.nodes > QUICK_NODES:
-        return Evolution(undivided, rule, every, leaps=False)
-    if coordinates_separate(blocks, rule):
+        return Evolution(undivided, trace, steps, leaps=False)
+    if coordinates_separate(blocks, trace):
         blocks = by_coordinate(blocks)
-    if problem.fixed and len(expansion.hessians) == 1:
+    if problem.fixed and len(expansion.hessians) == 1 and treats_particles_alike(trace):
         assert isinstance(graph, Static | Complete)
         blocks = by_mode(blocks, graph)
-    evolution = Evolution(blocks, rule, every)
+    evolution = Evolution(blocks, trace, steps)
     entries = len(blocks.counts) * evolution.size**2
     if certain and (evolution.size > QUICK_SIZE or entries > MAX_COVARIANCE_ENTRIES):
-        return Evolution(undivided, rule, every, leaps=False)
+        return Evolution(undivided, trace, steps, leaps=False)
     if evolution.size > DENSE_LIMIT or entries > MAX_COVARIANCE_ENTRIES:
         raise InputError(
             f"This prediction needs {len(blocks.counts):,} covariance matrices of side {evolution.size:,}; the limits "
@@ -95,7 +97,7 @@ class Forecast:
         self.scheduled = bool(config.dynamics.step_schedule or config.dynamics.sigma_schedule)
         self.evolution = evolution = evolution_of(problem, expansion)
         self.least = value_at(problem.objective, problem.graph.nodes, expansion.point)
-        self.expect = Expectations(evolution.blocks, config.dynamics, self.least)
+        self.expect = Expectations(evolution.blocks, problem.trace.vectors.index("x"), self.least)
         first, every = evolution.start(), config.record.every
         large = len(evolution.blocks.counts) == 1 and min(evolution.size, config.steps / every) >= WORTH_A_SHORTCUT
         noisy = first.covariance is not None
@@ -115,7 +117,7 @@ class Forecast:
         config, evolution = self.config, self.evolution
         rows, steps, stride, every, limits = [row], [0], 1, config.record.every, config.stop.limits
         if not limits:
-            varying = self.scheduled or not evolution.leaps
+            varying = self.scheduled or evolution.period is None or not evolution.leaps
             least = evolution.leap_work(self.law._replace(root=None))  # a root may soon be trimmed
             self._afford(evolution.pass_work * config.steps if varying else least * config.steps / every)
         while self.step < config.steps:
@@ -158,6 +160,8 @@ class Forecast:
         names = [name for name in self.columns if name != "step"]
         if self.scheduled:
             return dict.fromkeys(names) | {"reason": "a schedule keeps changing the dynamics"}
+        if self.evolution.period is None:
+            return dict.fromkeys(names) | {"reason": "the rule's steps never repeat"}
         if not self.evolution.leaps:
             return dict.fromkeys(names) | {"reason": "at this size only the recorded steps are followed"}
         late, later = map(self.expect, self.evolution.limits(self.law, self.step))
@@ -176,6 +180,8 @@ class Forecast:
             return f"the expected {name} levels off at {floor:.6g}"
         if self.scheduled:
             return "it is not reached within `steps`, and a schedule is not followed further"
+        if self.evolution.period is None:
+            return "it is not reached within `steps`, and steps that never repeat are not followed further"
         return self._search(lambda law: self.expect(law)[name] <= limit)
 
     def _search(self, holds: Callable[[Law], bool]) -> int | str:

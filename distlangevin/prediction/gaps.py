@@ -17,6 +17,7 @@ from distlangevin.problem.stiffness import certain_modes
 from distlangevin.problem.tuning import settle
 from distlangevin.theory.blocks import whole
 from distlangevin.theory.generator import generator_eigenvalues, proposition_2_rate
+from distlangevin.tracing.linearity import is_linear
 
 LISTED = 6  # eigenvalues
 LISTED_NODES = 20_000  # past this, each further eigenvalue costs as much as lambda2 did
@@ -121,19 +122,18 @@ def _convexity(problem: Problem) -> Figure:
 
 def _stable_step(problem: Problem) -> Figure:
     rule, curvature = problem.config.dynamics, problem.curvature
-    if not rule.linear:
-        return Figure(None, obstacle(problem))
     try:  # any step will do to settle the rule's other keys
         settled = settle(
             replace(problem, config=replace(problem.config, dynamics=rule.model_copy(update={"step": 1.0})))
         )
     except InputError as error:
         return Figure(None, str(error).rstrip("."))
-    rule = settled.config.dynamics
-    limit = certain_modes(settled, rule).largest_stable_step(rule)
+    trace = settled.steady_trace(settled.config.dynamics)
+    if not is_linear(trace):
+        return Figure(None, obstacle(settled))
+    limit = certain_modes(settled, trace).largest_stable_step(trace)
     known = problem.fixed and problem.spectrum.lambda_max is not None and not obstacle(settled)
     exact = known and curvature is not None and curvature.constant and curvature.shared
     if limit == np.inf:
         return Figure(None, "every step is stable" if exact else "no limit is known before a run")
-    name = getattr(rule, "kind", type(rule).__name__)
-    return Figure(limit, f"{'exact' if exact else 'an upper limit'} for {name}")
+    return Figure(limit, f"{'exact' if exact else 'an upper limit'} for {rule.name}")

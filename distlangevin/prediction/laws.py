@@ -11,6 +11,7 @@ from distlangevin.prediction.forecast import Forecast
 from distlangevin.problem.problem import Problem
 from distlangevin.theory.blocks import Blocks
 from distlangevin.theory.gaussians import distances_between
+from distlangevin.theory.modes import mixes
 
 CURVE_WORK = 2e9  # blocks times side cubed, for the distances before the last step
 RISK_TERMS = "least_energy", "stationary_term", "transient_term", "transient_at_start", "transient_rate"
@@ -40,7 +41,7 @@ def _no_energy(problem: Problem, forecast: Forecast) -> str | None:
     rule = problem.config.dynamics
     if not problem.fixed or problem.config.communication.every > 1 or forecast.evolution.blocks.signs.min() < 0:
         return "only a descent on a fixed undirected graph, exchanging at every step, follows an energy"
-    if rule.sigma_schedule or (rule.step_schedule and rule.mixes):
+    if rule.sigma_schedule or (rule.step_schedule and mixes(problem.trace)):
         return "a schedule keeps changing the invariant law"
     return None if forecast.evolution.leaps else "at this size only the recorded steps are followed"
 
@@ -72,7 +73,7 @@ def distances(problem: Problem, forecast: Forecast) -> dict[str, Any]:
         return nothing | {"reason": "a uniform start is not Gaussian, so there is no closed form"}
     if reason := _no_energy(problem, forecast):
         return nothing | {"reason": reason}
-    well = well_of(blocks, 1 / float(rule.step) if rule.mixes else 1.0)
+    well = well_of(blocks, 1 / float(rule.step) if mixes(problem.trace) else 1.0)
     if well.curvatures.min() <= 0:
         return nothing | {"reason": "V is flat in some direction, so there is no invariant law"}
     steps = list(forecast.kept)[0 if len(blocks.counts) * blocks.size**3 * len(forecast.kept) < CURVE_WORK else -1 :]

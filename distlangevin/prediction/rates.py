@@ -3,18 +3,17 @@
 import numpy as np
 
 from distlangevin.arrays import Floats
-from distlangevin.dynamics.rule import Rule
 from distlangevin.graphs.graph import Radius
 from distlangevin.prediction.figures import Figure
 from distlangevin.problem.problem import Problem
 from distlangevin.theory.blocks import by_coordinate, coordinates_separate, whole
 from distlangevin.theory.evolution import CONSERVED, Evolution
 from distlangevin.theory.expansion import Expansion
-from distlangevin.theory.modes import step_once
+from distlangevin.theory.modes import mixes
 from distlangevin.theory.stability import Modes
+from distlangevin.tracing.linearity import is_linear, mixes_coordinates, treats_particles_alike
 
 LONGEST_PERIOD = 64
-MIXTURE = np.array([3e3, -7e2])  # large, to meet any clipping
 LINEARISED = "linearised at the optimum"
 
 
@@ -22,23 +21,13 @@ def obstacle(problem: Problem) -> str | None:
     """Why no linear theory describes this run, if none does."""
     if problem.graph.follows_positions:
         return "a radius graph changes with the particles' positions"
-    if not problem.config.dynamics.linear:
+    if not is_linear(problem.trace):
         return "the rule is not linear"
-    if not _adds_up(problem.config.dynamics, problem.objective.dim):
-        return "the rule's update is not linear, so its class should say `linear = False`"
+    if problem.objective.proximal:
+        return "the proximal map of a penalty or a constraint is not linear"
     if problem.config.communication.lossy:
         return "compression and thresholds are not linear"
     return None
-
-
-def _adds_up(rule: Rule, dim: int) -> bool:
-    """Rules are taken to be linear unless they say otherwise, so try one on a combination of inputs."""
-    shape = len(rule.fields) + 1, 2, 1 if rule.matrices() is None else dim
-    pair = np.sin(np.arange(1.0, np.prod(shape) + 1)).reshape(shape)
-    *state, z = np.concatenate([pair, (MIXTURE @ pair)[:, None]], axis=1)
-    c = tuple(rule.model_copy(update={"step": 0.5}).coefficient_table(np.array([1]))[0])
-    fields = np.array(np.broadcast_arrays(*step_once(rule, tuple(state), np.negative, lambda x: x / 3, z, c)))
-    return bool(np.abs(MIXTURE @ fields[:, :2] - fields[:, 2]).max() <= 1e-9 * np.abs(fields).max())
 
 
 def has_random_links(problem: Problem) -> bool:
@@ -66,8 +55,14 @@ def consensus_rate(problem: Problem, expansion: Expansion, dense_limit: int) -> 
     """Where the problem does not separate, it is solved whole up to `dense_limit` numbers of state."""
     if reason := no_rate(problem):
         return Figure(None, reason)
-    separates, labels = problem.fixed and len(expansion.hessians) == 1, [LINEARISED] * (not expansion.exact)
+    separates, labels = problem.fixed and len(expansion.hessians) == 1, [] if expansion.exact else [LINEARISED]
+    is_modal = treats_particles_alike(problem.trace)
+    separates &= is_modal
     factor = None if separates or has_random_links(problem) else _whole_factor(problem, expansion, dense_limit)
+    if factor is None and not is_modal:
+        return Figure(
+            None, "the rule does not separate into the graph's modes, and the problem is too large to solve whole"
+        )
     if factor is None:
         if problem.spectrum.lambda2 is None or problem.spectrum.lambda_max is None:
             return Figure(None, problem.spectrum.reason)
@@ -84,43 +79,47 @@ def consensus_rate(problem: Problem, expansion: Expansion, dense_limit: int) -> 
 def _mode_factor(problem: Problem, expansion: Expansion) -> float:
     """From the two ends of the Laplacian's spectrum, where the slowest modes lie."""
     rule, saver, figures = problem.config.dynamics, problem.config.communication, problem.spectrum
+    trace = problem.steady_trace(rule)
     mu = (1 - saver.drop) * np.array([figures.lambda2, figures.lambda_max])
-    if rule.mixes and figures.slem is not None and not problem.fixed and not saver.drop:
+    if mixes(trace) and figures.slem is not None and not problem.fixed and not saver.drop:
         mu = np.array([1 - figures.slem])
     if len(expansion.hessians) > 1:  # unequal Hessians turn the mean's error into disagreement
         mu = np.append(0.0, mu)
     hessian = expansion.signs[:, None] * expansion.hessians.mean(axis=0)
     hessians: Floats
-    if rule.matrices() is not None:
+    if mixes_coordinates(trace):
         hessians = (hessian if len(hessian) > 1 else hessian * np.eye(problem.objective.dim))[None]
     else:
         solve = np.linalg.eigvalsh if expansion.signs.min() > 0 else np.linalg.eigvals
         hessians = solve(hessian).reshape(-1, 1, 1)
         hessians[np.abs(hessians) < 1e-13 * np.abs(hessians).max()] = 0
-    modes = Modes.product(mu, hessians, saver.every)
-    moduli = modes.moduli(rule, np.array([float(rule.step)]))[0]
+    modes = Modes.product(mu, hessians)
+    moduli = modes.moduli(trace, np.array([float(rule.step)]))[0]
     curved = modes.hessians.any(axis=(1, 2)) | (len(expansion.hessians) > 1 and bool(figures.lambda2))
     conserved = ((modes.mu == 0) & curved)[:, None] & (np.abs(moduli - 1) < CONSERVED)
     return float(moduli[~conserved].max(initial=0))
 
 
 def _whole_factor(problem: Problem, expansion: Expansion, dense_limit: int) -> float | None:
-    graph, rule = problem.graph, problem.config.dynamics
+    graph, trace = problem.graph, problem.steady_trace(problem.config.dynamics)
     assert not isinstance(graph, Radius)
     if graph.nodes > dense_limit:
         return None
-    blocks = whole(graph, expansion, expansion.point[None], np.zeros(1))
-    if coordinates_separate(blocks, rule):
+    blocks = whole(graph, expansion, expansion.point[None], np.zeros(1), trace.weights)
+    if coordinates_separate(blocks, trace):
         blocks = by_coordinate(blocks)
-    evolution = Evolution(blocks, rule, problem.config.communication.every)
-    if len(blocks.counts) * evolution.size**3 > dense_limit**3 or evolution.period > LONGEST_PERIOD:
+    evolution = Evolution(blocks, trace, problem.config.steps)
+    if evolution.period is None or evolution.period > LONGEST_PERIOD:
+        return None
+    if len(blocks.counts) * evolution.size**3 > dense_limit**3:
         return None
     matrix = evolution.late_cycle().matrix
-    if len(expansion.hessians) == 1:  # the mean moves by itself, and is no part of the disagreement
+    mean_separates = len(expansion.hessians) == 1 and treats_particles_alike(trace)
+    if mean_separates:  # the mean moves by itself, and is no part of the disagreement
         deviation = blocks.matrix(lambda x: x - blocks.average(x))[0]
-        matrix = matrix @ np.kron(np.eye(len(rule.fields)), deviation)
+        matrix = matrix @ np.kron(np.eye(len(trace.vectors)), deviation)
     values = np.linalg.eigvals(matrix)
-    if len(expansion.hessians) > 1:
+    if not mean_separates:
         values = values[np.abs(values - 1) > CONSERVED]
     radius = float(np.abs(values).max(initial=0))
     return 0.0 if radius < 1e-7 else 1.0 if abs(radius - 1) < 1e-13 else radius ** (1 / evolution.period)

@@ -29,9 +29,10 @@ class Machine(BaseModel):
     def seconds(self, traffic: Traffic, owners: Integers, dim: int, steps: int) -> dict[str, Any]:
         """Every step waits for the rank with the most particles, and every exchange for the busiest sender."""
         compute = steps * dim * np.bincount(owners).max() * self.seconds_per_coordinate_step
-        sending = traffic.messages * (self.latency_seconds or 0.0)
-        sending = sending + traffic.states * traffic.state_bytes / (self.bandwidth_bytes_per_second or np.inf)
-        wait = traffic.exchanges(steps) @ sending.max(axis=0)
+        used = traffic.usage(steps)
+        sending = traffic.messages * used.rounds * (self.latency_seconds or 0.0)
+        sending = sending + traffic.states * used.state_bytes / (self.bandwidth_bytes_per_second or np.inf)
+        wait = sending.max(axis=0).sum()
         return {"total": compute + wait, "compute": compute, "wait": wait, "label": LABEL}
 
 

@@ -1,7 +1,6 @@
 """What crosses between ranks, from the same layouts that a run uses."""
 
-from math import gcd
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,9 +9,17 @@ from distlangevin.engine.layout import Layout, Stored, layouts
 from distlangevin.errors import InputError
 from distlangevin.graphs.partition import cut_edges
 from distlangevin.problem.problem import Problem
+from distlangevin.tracing.nodes import Kind
+from distlangevin.tracing.timetable import Timetable
 
 MAX_RANKS = 4_096
-COUNTERS = "edge_messages", "halo_states", "mpi_messages", "mpi_bytes"
+SAMPLED_STEPS = 100_000
+
+
+class Usage(NamedTuple):
+    rounds: Integers  # on each layer of the graph, along the last axis
+    state_bytes: Integers  # the sizes of those rounds' messages, added up
+    gradients: Integers
 
 
 def graph_summary(problem: Problem, owners: Integers) -> dict[str, Any]:
@@ -33,51 +40,61 @@ class Traffic:
     """For a graph that is fixed or a cycle, with no link failures and no compression."""
 
     def __init__(self, problem: Problem, owners: Integers, ranks: int) -> None:
-        graph, saver = problem.graph, problem.config.communication
-        arcs = graph.arc_counts()
-        self.every, self.arcs = saver.every, np.array(arcs)
-        self.state_bytes = 8 * problem.objective.dim * len(problem.config.dynamics.sent)
+        graph, self.trace = problem.graph, problem.trace
+        self.arcs = np.array(graph.arc_counts())
+        self.timetable = Timetable(self.trace, len(self.arcs), problem.config.steps)
         # By sending rank and layer: the states that leave, and the messages that they leave in.
-        self.states, self.messages = np.zeros((2, ranks, len(arcs)), np.int64)
+        self.states, self.messages = np.zeros((2, ranks, len(self.arcs)), np.int64)
         self.sends: list[tuple[int, Integers, Integers]] = []
-        for rank, layout in enumerate(layouts(graph, owners, ranks, saver.aggregate) if ranks > 1 else []):
-            states = _states_by_layer_and_target(layout, len(arcs))
+        for rank, layout in enumerate(
+            layouts(graph, owners, ranks, problem.config.communication.aggregate) if ranks > 1 else []
+        ):
+            states = _states_by_layer_and_target(layout, len(self.arcs))
             self.states[rank], self.messages[rank] = states.sum(axis=1), np.count_nonzero(states, axis=1)
             self.sends.append((rank, layout.halo.targets, states))
 
-    def exchanges(self, steps: Any) -> Integers:
-        """How often each layer has been used by some steps, along a new last axis."""
-        layers, rounds = len(self.arcs), -(-np.asarray(steps)[..., None] // self.every)
-        turns = np.arange(layers // gcd(layers, self.every))  # after these, the layers that are met repeat
-        used = np.zeros((*np.shape(steps), layers), np.int64)
-        used[..., turns * self.every % layers] = (rounds - turns + len(turns) - 1) // len(turns)
-        return used
+    def usage(self, steps: Any) -> Usage:
+        """What the steps before some steps have used."""
+        layers = len(self.arcs)
+        totals = self.timetable.totals(self._usage_of_step, np.asarray(steps))
+        return Usage(totals[..., :layers], totals[..., layers:-1], totals[..., -1])
+
+    def _usage_of_step(self, number: int, first_layer: int) -> Integers:
+        branch, (rounds, sizes) = self.trace.branches[number], np.zeros((2, len(self.arcs)), np.int64)
+        for place, exchanges in enumerate(branch.rounds):
+            layer = (first_layer + place) % len(self.arcs)
+            rounds[layer] += 1
+            sizes[layer] += 8 * sum(sent.columns(self.trace.dim) for sent in {node.inputs[0] for node in exchanges})
+        return np.concatenate([rounds, sizes, [len(branch.having(Kind.GRADIENT))]])
 
     def counters(self, steps: Any) -> dict[str, Any]:
-        """The series' four cumulative columns."""
-        used = self.exchanges(steps)
-        states = used @ self.states.sum(axis=0)
-        columns = used @ self.arcs, states, used @ self.messages.sum(axis=0), states * self.state_bytes
-        return dict(zip(COUNTERS, columns, strict=True))
+        """The series' cumulative columns."""
+        used, states = self.usage(steps), self.states.sum(axis=0)
+        return {
+            "rounds": used.rounds.sum(axis=-1) * int(self.arcs.any()),
+            "edge_messages": used.rounds @ self.arcs,
+            "edge_bytes": used.state_bytes @ self.arcs,
+            "gradients": used.gradients * 1.0,
+            "halo_states": used.rounds @ states,
+            "mpi_messages": used.rounds @ self.messages.sum(axis=0),
+            "mpi_bytes": used.state_bytes @ states,
+        }
 
     def per_step(self) -> dict[str, float]:
-        """The same, averaged over a period."""
-        period = self.every * len(self.arcs)
-        totals = {name: int(total) for name, total in self.counters(period).items()}
+        """The same, averaged over a period, or over many steps if there is none."""
+        first, period = self.timetable.transient, self.timetable.period or SAMPLED_STEPS
+        totals = {name: int(np.ptp(ends)) for name, ends in self.counters([first, first + period]).items()}
         return {name: total / period if total % period else total // period for name, total in totals.items()}
 
     def pairs(self, steps: int) -> list[dict[str, int]]:
         """What each rank has sent to each other one."""
-        used = self.exchanges(steps)
+        used = self.usage(steps)
         return [
-            {
-                "source": rank,
-                "target": int(target),
-                "messages": int(messages),
-                "bytes": int(count) * self.state_bytes,
-            }
+            {"source": rank, "target": int(target), "messages": int(messages), "bytes": int(size)}
             for rank, targets, states in self.sends
-            for target, messages, count in zip(targets, used @ (states > 0), used @ states, strict=True)
+            for target, messages, size in zip(
+                targets, used.rounds @ (states > 0), used.state_bytes @ states, strict=True
+            )
             if messages
         ]
 
@@ -86,7 +103,7 @@ def _states_by_layer_and_target(layout: Layout, layers: int) -> Integers:
     halo, graph = layout.halo, layout.graph
     if not isinstance(graph, Stored) or graph.schedule is None:
         return np.diff(halo.slot_starts)[None]
-    slots, layer = np.unique([graph.audience.slots, graph.audience.layers], axis=1)
+    slots, layer = np.unique([graph.outgoing.slots, graph.outgoing.layers], axis=1)
     states = np.zeros((layers, len(halo.targets)), np.int64)
     np.add.at(states, (layer, np.searchsorted(halo.slot_starts, slots, "right") - 1), 1)
     return states

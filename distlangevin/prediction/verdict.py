@@ -12,10 +12,10 @@ from distlangevin.prediction.forecast import Forecast, expand, refuse_unpredicta
 from distlangevin.prediction.laws import distances, risk_bound
 from distlangevin.prediction.rates import consensus_rate
 from distlangevin.prediction.timing import Machine
-from distlangevin.prediction.traffic import COUNTERS, Traffic, graph_summary, placement
+from distlangevin.prediction.traffic import Traffic, graph_summary, placement
 from distlangevin.problem.problem import Problem
 from distlangevin.results.folder import FORMAT_VERSION, strict
-from distlangevin.results.series import Columns, column_names
+from distlangevin.results.series import COST_COLUMNS, Columns, column_names
 
 DENSE_RATE_LIMIT = 1_000
 UNPREDICTED = "diameter", "clusters"
@@ -40,7 +40,7 @@ def verdict(problem: Problem, ranks: int, tolerance: float, machine: Machine | N
     def cost(name: str, limit: float) -> dict[str, Any]:
         step = forecast.first_step(name, limit, floor[name])
         if isinstance(step, str):
-            return dict.fromkeys(("steps", *COUNTERS)) | {"reason": step}
+            return dict.fromkeys(("steps", *COST_COLUMNS)) | {"reason": step}
         seconds = {"seconds": machine.seconds(traffic, owners, dim, step)["total"]} if machine else {}
         return {"steps": step, **traffic.counters(step), **seconds}
 

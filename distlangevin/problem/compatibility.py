@@ -1,70 +1,93 @@
 """Combinations that cannot work, each with its reason and its fix."""
 
-from collections.abc import Iterator
-
 from distlangevin.errors import InputError
-from distlangevin.graphs.graph import Complete, Radius, Scheduled
 from distlangevin.problem.problem import Problem
+from distlangevin.theory.modes import mixes
+from distlangevin.theory.stability import conserves_a_sum
+from distlangevin.tracing.linearity import is_linear
+from distlangevin.tracing.nodes import Kind
+from distlangevin.tracing.trace import Trace
+
+PUSH_RULES = "push_sum, push_diging or push_pull"
 
 
-def refuse_mismatches(problem: Problem) -> None:
-    for applies, message in _mismatches(problem):
-        if applies:
-            raise InputError(message)
-
-
-def _mismatches(problem: Problem) -> Iterator[tuple[object, str]]:
+def refuse_bad_keys(problem: Problem) -> None:
+    """What can be told before the rule's automatic keys are settled."""
     config, graph = problem.config, problem.graph
     rule, saver, extras = config.dynamics, config.communication, problem.job.extra_statistics
-    name, moving = getattr(rule, "kind", type(rule).__name__), isinstance(graph, Radius)
-    yield "x" not in rule.fields or not rule.sent, f"{name} must send a field, and have one named x."
-    yield (
-        rule.averaging_only and config.objective.kind != "zero",
-        f'{name} only averages, and cannot follow a gradient. Set objective.kind = "zero", or use nids.',
-    )
-    yield (
-        rule.fixed_graph and not (problem.fixed and saver.every == 1),
-        f"{name} needs the same undirected graph at every step. With a changing or directed graph, "
-        "communication.every or communication.drop, use gradient_tracking or dgd.",
-    )
-    yield (
-        rule.tracks and isinstance(graph, Radius) and graph.normalize == "row",
-        f'{name} needs symmetric weights, which normalize = "row" does not give. Use "nodes".',
-    )
-    yield moving and rule.sent[0] != "x", f"A radius graph links by position, so {name} must send x first."
-    yield (
-        rule.exact_states and saver.lossy,
-        f"{name} has momentum, which amplifies the lag of compressed or withheld states. Remove "
-        "communication.compression and communication.threshold, or use nids or overdamped.",
-    )
-    yield (
-        saver.lossy and (moving or isinstance(graph, Scheduled) or saver.drop),
-        "Compression and threshold send changes to a state, so every neighbour must hear every message. "
-        "Use a graph that does not change, without communication.drop.",
-    )
-    yield (
-        saver.drop and (moving or getattr(graph, "directed", False)),
-        "communication.drop needs known, undirected links: a one-way link that fails would shift the mean, "
-        "and a radius graph finds its links by talking. Use communication.every instead.",
-    )
-    yield (
-        saver.aggregate and (not isinstance(graph, Complete) or saver.lossy),
-        "communication.aggregate sends one sum for all of a rank's states, so it needs a complete or "
-        "mean_field graph, with no drop, compression or threshold.",
-    )
-    yield (
-        (saver.k or 0) > problem.objective.dim,
-        f"communication.k is {saver.k}, but a state has only {problem.objective.dim} coordinates.",
-    )
-    yield (
-        "energy" in extras and (isinstance(graph, Radius | Scheduled) or getattr(graph, "directed", False)),
-        "record.energy needs a fixed undirected graph: only there is the drift the gradient of an energy.",
-    )
-    yield (
-        "clusters" in extras and config.record.cluster_distance is None,
-        "Counting clusters needs record.cluster_distance: how close two particles of one cluster are.",
-    )
-    yield (
-        rule.step == "auto" and not rule.linear,
-        f'dynamics.step = "auto" needs a linear rule, which {name} is not. Give a number.',
+    if "x" not in rule.widths or "x" in rule.scalars:
+        raise InputError(f"{rule.name} must have a vector field named x, the position.")
+    if rule.fixed_graph and not (problem.fixed and saver.every == 1):
+        raise InputError(
+            f"{rule.name} applies a polynomial that is tuned to the eigenvalues of one symmetric L, so it needs the "
+            "same undirected graph in every round. With a changing or directed graph, communication.every or "
+            "communication.drop, use nids, gradient_tracking or dgd."
+        )
+    if saver.accelerate and not (problem.fixed and problem.spectrum_ends[0] > 0):
+        raise InputError(
+            "communication.accelerate tunes its weights to the eigenvalues of one symmetric L, so it needs the same "
+            "connected, undirected graph in every round. Use plain rounds."
+        )
+    if saver.lossy and graph.follows_positions:
+        raise InputError(
+            "A radius graph finds its edges from the exact positions, which must therefore be sent whole at every "
+            "round. Remove communication.compression and communication.threshold."
+        )
+    if saver.aggregate and (not graph.all_pairs or saver.lossy):
+        raise InputError(
+            "communication.aggregate sends one sum for all of a rank's states, so it needs a complete or "
+            "mean_field graph, with no drop, compression or threshold."
+        )
+    if (saver.k or 0) > problem.objective.dim:
+        raise InputError(f"communication.k is {saver.k}, but a state has only {problem.objective.dim} coordinates.")
+    if "energy" in extras and (graph.changing or graph.directed):
+        raise InputError(
+            "record.energy needs a fixed undirected graph: only there is the drift the gradient of an energy."
+        )
+    if "clusters" in extras and config.record.cluster_distance is None:
+        raise InputError("Counting clusters needs record.cluster_distance: how close two particles of one cluster are.")
+
+
+def refuse_bad_operations(problem: Problem, trace: Trace) -> None:
+    """What the rule asks for, but the objective, the graph or the link cannot give."""
+    graph, saver, name = problem.graph, problem.config.communication, trace.rule.name
+    pushes = "push" in trace.weights
+    if problem.objective.proximal and not trace.having(Kind.PROX):
+        raise InputError(
+            f"{name} has no proximal step, so it would ignore the objective's penalty or constraint. "
+            "Use nids, extra, proxskip, admm, dgd or overdamped."
+        )
+    if graph.follows_positions and (trace.weights - {"graph"} or trace.having(Kind.DEGREE)):
+        raise InputError(
+            f"{name} needs each particle's degree before it sends, but a radius graph finds its edges only by sending. "
+            "Use another graph, or gradient_tracking."
+        )
+    if saver.drop and graph.directed and not (pushes or graph.follows_positions):
+        raise InputError(
+            f"Under {name}, a directed link that fails would shift the particles' mean for good, because its sender "
+            f"cannot take back what was lost. With communication.drop on a directed graph, use {PUSH_RULES}."
+        )
+    if not (graph.balanced or pushes) and is_linear(trace) and conserves_a_sum(trace):
+        fix = 'Use graph.normalize = "nodes".' if graph.follows_positions else "Use push_pull or push_diging."
+        raise InputError(
+            f"{name} is exact only if the coupling keeps sums over the particles, which needs symmetric weights, or "
+            f"equal weights into and out of each particle. This graph has neither. {fix}"
+        )
+    if saver.accelerate and pushes:
+        raise InputError(
+            f"communication.accelerate needs symmetric weights, and those that {name} pushes with are not."
+        )
+    if (saver.rounds > 1 or saver.accelerate) and ("unit" in trace.weights or not mixes(trace)):
+        raise InputError(
+            f"communication.rounds repeats a rule's mixing with W = I - L, but {name} does not mix: it uses L as a "
+            "force. Use a mixing rule, such as dgd or nids, or raise graph.strength."
+        )
+
+
+def bias_notes(problem: Problem, trace: Trace) -> tuple[str, ...]:
+    if problem.graph.balanced or problem.graph.follows_positions or "push" in trace.weights:
+        return ()
+    return (
+        f"The weights into and out of each particle differ, so {trace.rule.name} gives some particles' starts and "
+        f"objectives more weight than others. For the plain mean, use {PUSH_RULES}.",
     )

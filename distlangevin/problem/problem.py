@@ -9,6 +9,7 @@ from scipy.sparse import csr_array
 from distlangevin.arrays import Floats, Integers
 from distlangevin.config.schema import Config
 from distlangevin.design.rules import DESIGNED_WEIGHT_RULES
+from distlangevin.dynamics.rule import Rule
 from distlangevin.engine.settings import Job
 from distlangevin.engine.start import Normal, Start, Uniform
 from distlangevin.graphs.graph import Complete, Graph, Radius, Static
@@ -18,6 +19,8 @@ from distlangevin.graphs.weights import WEIGHT_RULES
 from distlangevin.objectives.objective import Curvature, Objective
 from distlangevin.objectives.section import ObjectiveSection
 from distlangevin.problem.reuse import reused
+from distlangevin.tracing.operations import Context
+from distlangevin.tracing.trace import Trace
 
 SAMPLED_NUMBERS = 100_000
 
@@ -39,8 +42,7 @@ class Problem:
     @property
     def fixed(self) -> bool:
         """Every exchange applies one symmetric L, so that its eigenvalues describe the run exactly."""
-        undirected = isinstance(self.graph, Complete) or (isinstance(self.graph, Static) and not self.graph.directed)
-        return undirected and not self.config.communication.drop
+        return not (self.graph.directed or self.graph.changing or self.config.communication.drop)
 
     @property
     def trial_seed(self) -> int:
@@ -55,8 +57,37 @@ class Problem:
     @property
     def job(self) -> Job:
         config = self.config
-        tables = config.record, config.stop, config.communication, config.checkpoint
+        tables = config.record, config.stop, config.communication, config.checkpoint, self.context
         return Job(self.trial_seed, config.steps, self.graph.nodes, self.objective.dim, config.dynamics, *tables)
+
+    @cached_property
+    def context(self) -> Context:
+        saver, ends = self.config.communication, None
+        if saver.accelerate:
+            # Rounding them outwards keeps a run's path from depending on the eigensolver's last bits.
+            low, high = self.spectrum_ends
+            ends = float(f"{low * (1 - 1e-6):.7g}"), float(f"{high * (1 + 1e-6):.7g}")
+        has_objective = self.config.objective.kind != "zero"
+        return Context(self.objective.dim, has_objective, self.objective.proximal, saver.every, saver.rounds, ends)
+
+    @cached_property
+    def spectrum_ends(self) -> tuple[float, float]:
+        """lambda2 and lambda_max, or 0 where there is none. It waits for the eigensolver if it must."""
+        figures = self.spectrum
+        if None in (figures.lambda2, figures.lambda_max) and not self.graph.follows_positions:
+            figures = spectrum(self.graph, patient=True)
+        return figures.lambda2 or 0.0, figures.lambda_max or 0.0
+
+    @cached_property
+    def trace(self) -> Trace:
+        """The step of the config's rule, whose automatic keys must have been settled."""
+        return Trace(self.config.dynamics, self.context, self.trial_seed)
+
+    def steady_trace(self, rule: Rule) -> Trace:
+        """The step of a rule without its schedules. Its step size need not be settled, as the theory tries others."""
+        step = 1.0 if rule.step == "auto" else rule.step
+        steady = rule.model_copy(update={"step": step, "step_schedule": None, "sigma_schedule": None})
+        return Trace(steady, self.context, self.trial_seed)
 
     def positions(self, ids: Integers | None = None) -> Floats:
         """Where some particles start; by default, all."""
@@ -65,7 +96,7 @@ class Problem:
 
     def owners(self, ranks: int) -> Integers:
         """The rank that owns each particle at the start."""
-        positions = self.positions() if isinstance(self.graph, Radius) and ranks > 1 else None
+        positions = self.positions() if self.graph.follows_positions and ranks > 1 else None
         return self.config.partition.owners(self.graph, ranks, positions)
 
     @cached_property

@@ -1,10 +1,16 @@
 """Defaults for the compressors, and the gain at which the coupling of lagging copies is stable."""
 
-from distlangevin.dynamics.rule import Rule
+from math import pi
+
+from distlangevin.engine.compressor import Compressor
 from distlangevin.engine.settings import Communication
 from distlangevin.errors import InputError
 from distlangevin.problem.problem import Problem
 from distlangevin.problem.stiffness import top_of_graph
+from distlangevin.theory.modes import mixes
+from distlangevin.theory.stability import conserves_a_sum
+from distlangevin.tracing.linearity import is_linear
+from distlangevin.tracing.trace import Trace
 
 SLIGHT_LAG = 0.9  # a copy that catches up by this share at each step is as good as exact
 
@@ -18,29 +24,37 @@ def _settled_compressor(saver: Communication, dim: int) -> Communication:
 def catch_up(saver: Communication, dim: int) -> float:
     """About the share of its lag that a public copy makes up at each exchange."""
     saver = _settled_compressor(saver, dim)
-    return saver.k / dim if saver.k else 1 - 1 / (2**saver.bits - 2) if saver.bits else 1.0
+    if isinstance(saver.compression, Compressor):
+        return 1 - saver.compression.relative_error(dim)
+    if saver.compression == "sign":
+        return 1 / pi
+    if saver.k:
+        return saver.k / dim
+    return 1 - 1 / (2**saver.bits - 2) if saver.bits else 1.0
 
 
-def settled_savers(problem: Problem, rule: Rule) -> Communication:
+def settled_savers(problem: Problem, trace: Trace, step: float) -> Communication:
     saver, dim = problem.config.communication, problem.objective.dim
     if not saver.lossy:
         return saver
-    gain = saver.gain or float(f"{_stable_gain(problem, rule, catch_up(saver, dim)):.3g}")
+    pace = catch_up(saver, dim)
+    gain = saver.gain or float(f"{_stable_gain(problem, trace, step, pace):.3g}")
     return _settled_compressor(saver, dim).model_copy(update={"gain": gain})
 
 
-def _stable_gain(problem: Problem, rule: Rule, pace: float) -> float:
+def _stable_gain(problem: Problem, trace: Trace, step: float, pace: float) -> float:
     """The coupling must not pull faster than the copies catch up."""
-    pull = top_of_graph(problem) * (1.0 if rule.mixes else float(rule.step))
+    pull = top_of_graph(problem) * (1.0 if mixes(trace) else step)
     if pace == 1 or not pull:
         return 1.0
-    if not rule.integrates or pace > SLIGHT_LAG:
+    integrates = len(trace.messages) == 1 and is_linear(trace) and conserves_a_sum(trace)
+    if not integrates or pace > SLIGHT_LAG:
         return min(1.0, pace / pull)
     # Summing a lagging coupling makes an oscillator, which only the objective's curvature damps.
-    damping = float(rule.step) * ((problem.curvature and problem.curvature.convexity) or 0.0)
+    damping = step * ((problem.curvature and problem.curvature.convexity) or 0.0)
     if not damping:
         raise InputError(
-            f"{rule.kind} is stable under compression this coarse only if every f_i is strongly convex. "
+            f"{trace.rule.name} is stable under compression this coarse only if every f_i is strongly convex. "
             'Set objective.l2, or use gradient_tracking or compression = "quantize" with 4 bits or more.'
         )
     return min(1.0, pace / pull * min(1.0, 2 * damping / (1 - pace)))

@@ -4,17 +4,24 @@ import json
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 
 from distlangevin.arrays import Floats, Integers
 from distlangevin.errors import InputError
 
-CHECKPOINT_VERSION = 1
+CHECKPOINT_VERSION = 2
 META, OWNERS = "meta.json", "_owners.npy"
 
 Stream = Callable[[Callable[[Floats], object]], None]  # hands all particles' rows to its argument, in chunks
+
+
+class Member(NamedTuple):
+    """An array of a checkpoint, on its way from the ranks."""
+
+    shape: tuple[int, int]
+    stream: Stream
 
 
 def npy_writer(file: IO[bytes], shape: tuple[int, ...]) -> Callable[[Floats], object]:
@@ -24,12 +31,12 @@ def npy_writer(file: IO[bytes], shape: tuple[int, ...]) -> Callable[[Floats], ob
 
 
 def write_checkpoint(
-    file: IO[bytes], meta: dict[str, Any], shape: tuple[int, int], fields: dict[str, Stream], owners: Integers | None
+    file: IO[bytes], meta: dict[str, Any], members: dict[str, Member], owners: Integers | None
 ) -> None:
     """`owners` is kept where the partition depends on the run's history."""
     with zipfile.ZipFile(file, "w") as archive:
         archive.writestr(META, json.dumps({"format_version": CHECKPOINT_VERSION, **meta}))
-        for name, stream in fields.items():
+        for name, (shape, stream) in members.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 stream(npy_writer(member, shape))
         if owners is not None:

@@ -12,6 +12,8 @@ import numpy as np
 from distlangevin.errors import InputError
 
 Columns = dict[str, np.ndarray]
+# The first four are the method's own, and the rest depend on the rank count.
+COST_COLUMNS = "rounds", "edge_messages", "edge_bytes", "gradients", "halo_states", "mpi_messages", "mpi_bytes"
 CHUNK_BYTES = 1 << 21
 
 
@@ -19,7 +21,7 @@ def column_names(extras: list[str]) -> list[str]:
     energy = [name for name in extras if name == "energy"]
     others = [name for name in extras if name != "energy"]
     measures = ["loss", "loss_at_mean", *energy, "consensus_error", *others]
-    return ["step", "time", *measures, "edge_messages", "halo_states", "mpi_messages", "mpi_bytes"]
+    return ["step", "time", *measures, *COST_COLUMNS]
 
 
 def header_text(names: list[str]) -> str:
@@ -44,8 +46,8 @@ class SeriesFile:
         self.path = path
         with path.open("rb") as file:
             self.header = file.readline()
-        self.names = self.header.decode("utf-8-sig", "replace").strip().split(",")
-        if "step" not in self.names or not self.header.endswith(b"\n"):
+        self.names = [name.strip() for name in self.header.decode("utf-8-sig", "replace").split(",")]
+        if "step" not in self.names or "" in self.names or not self.header.endswith(b"\n"):
             raise InputError(f"{path} is damaged: its first line is not the header of a series. Restore it.")
 
     def lines(self, limit: int | None = None) -> Iterator[list[bytes]]:

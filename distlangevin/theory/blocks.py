@@ -5,22 +5,26 @@ into the Hessian's modes if, besides one Hessian, nothing else ties them togethe
 (..., block, particle, coordinate), and an axis that is split has length 1.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array, eye_array
 
 from distlangevin.arrays import Floats
-from distlangevin.dynamics.rule import Numbers, Rule
+from distlangevin.dynamics.rule import Numbers
 from distlangevin.errors import InputError
-from distlangevin.graphs.adjacency import as_static, laplacian
+from distlangevin.graphs.adjacency import laplacian
 from distlangevin.graphs.eigensolver import dense_laplacian
 from distlangevin.graphs.graph import Complete, Scheduled, Static
 from distlangevin.graphs.spectrum import eigenvalues
 from distlangevin.theory.expansion import Expansion
-from distlangevin.theory.modes import step_once
+from distlangevin.theory.modes import Operators
+from distlangevin.tracing.linearity import mixes_coordinates
+from distlangevin.tracing.nodes import Weights
+from distlangevin.tracing.trace import Trace
 
 MAX_EIGENVECTORS = 4_000
 SMALL = 4  # up to this size, arithmetic across all blocks at once beats a matrix product for each
@@ -37,8 +41,14 @@ class Blocks:
     slopes: Floats
     start: Floats  # the mean
     scatter: Floats  # and the standard deviation of each coordinate
-    couplings: tuple[Operator, ...]  # L, for each graph of a cycle
+    laplacians: dict[Weights, tuple[Operator, ...]]  # for each graph of a cycle
+    degrees: Floats  # a column
     average: Operator  # puts every particle at the mean
+
+    @property
+    def couplings(self) -> tuple[Operator, ...]:
+        """L, for each graph of a cycle."""
+        return self.laplacians["graph"]
 
     @property
     def size(self) -> int:
@@ -53,16 +63,17 @@ class Blocks:
             return x @ self.hessians[0, 0]
         return np.einsum("...a,...ab->...b", x, self.hessians)
 
-    def step(self, rule: Rule, state: Numbers, layer: int | None, z: Any, c: Floats, one: Any = 1.0) -> Numbers:
-        """One step, on a graph of the cycle or with no exchange. `one` multiplies the gradient's constant."""
+    def operators(self, first_graph: int, noise: Mapping[int, Any] | None = None, one: Any = 1.0) -> Operators:
+        """For a step whose first round meets some graph of the cycle. `one` multiplies the gradient's constant."""
 
         def gradient(x: Floats) -> Floats:
             return self.signs * (self.curve(x - one * self.point) + one * self.slopes)
 
-        couple = np.zeros_like if layer is None else self.couplings[layer]
-        fields = step_once(rule, state, gradient, couple, z, tuple(c))
-        shape = state[0].shape
-        return tuple(f if np.shape(f) == shape else np.broadcast_to(f, shape) for f in fields)
+        def couple(value: Floats, weights: Weights, number: int) -> Floats:
+            cycle, rows = self.laplacians[weights], np.broadcast_shapes(np.shape(value), (self.start.shape[1], 1))
+            return cycle[(first_graph + number) % len(cycle)](np.broadcast_to(value, rows))
+
+        return Operators(gradient, couple, noise, self.degrees, np.arange(self.nodes)[:, None])
 
     def units(self, fields: int, spare: int = 0) -> Numbers:
         """Unit vectors along a new first axis, followed by `spare` zero vectors, as the arrays of some fields."""
@@ -81,17 +92,39 @@ def as_columns(fields: Any) -> Floats:
     return np.asarray(joined, order="F" if joined.shape[1] <= SMALL else "C")
 
 
-def whole(graph: Static | Complete | Scheduled, expansion: Expansion, start: Floats, scatter: Floats) -> Blocks:
-    """One block. `start` has a row per particle, or one for all."""
+def whole(
+    graph: Static | Complete | Scheduled,
+    expansion: Expansion,
+    start: Floats,
+    scatter: Floats,
+    weights: Collection[Weights] = (),
+) -> Blocks:
+    """One block. `start` has a row per particle, or one for all. `weights` names the Laplacians needed besides L."""
+    nodes, kinds = graph.nodes, {*weights, "graph"}
+    laplacians: dict[Any, tuple[Operator, ...]]
     if isinstance(graph, Complete):
-        couplings: tuple[Operator, ...] = (lambda x: graph.nodes * graph.weight * (x - _average(x)),)
+        sizes = {"graph": graph.weight, "unit": 1.0, "push": 1 / nodes}
+        laplacians = {kind: (partial(_pull_to_mean, nodes * sizes[kind]),) for kind in kinds}
+        degrees = np.full(nodes, nodes - 1.0)
     else:
-        layers = graph.layers if isinstance(graph, Scheduled) else (graph.adjacency,)
-        couplings = tuple(partial(_couple, laplacian(layer)) for layer in layers)
-    shape = 1, graph.nodes, start.shape[1]
+        laplacians = {kind: tuple(partial(_couple, each) for each in _matrices(graph, kind)) for kind in kinds}
+        degrees = np.diff(graph.arcs().indptr).astype(float)
+    shape = 1, nodes, start.shape[1]
     point, slopes, start = (np.broadcast_to(a, shape) for a in (expansion.point, expansion.slopes, start))
     parts = expansion.hessians[None], expansion.signs, point, slopes, start, scatter
-    return Blocks(graph.nodes, np.ones(1), *parts, couplings, _average)
+    return Blocks(nodes, np.ones(1), *parts, laplacians, degrees[:, None], _average)
+
+
+def _matrices(graph: Static | Scheduled, weights: str) -> list[csr_array]:
+    if weights == "push":
+        return [eye_array(graph.nodes, format="csr") - matrix for matrix in graph.push_matrices()]
+    if weights == "unit":
+        return [laplacian(adjacency.astype(bool).astype(float)) for adjacency in graph.adjacencies()]
+    return graph.laplacians()
+
+
+def _pull_to_mean(strength: float, x: Floats) -> Floats:
+    return strength * (x - _average(x))
 
 
 def _average(x: Floats) -> Floats:
@@ -103,9 +136,9 @@ def _couple(matrix: Any, x: Floats) -> Floats:
     return np.asarray(matrix @ moved.reshape(len(moved), -1)).reshape(moved.shape).swapaxes(0, -2)
 
 
-def coordinates_separate(blocks: Blocks, rule: Rule) -> bool:
+def coordinates_separate(blocks: Blocks, trace: Trace) -> bool:
     isotropic = blocks.hessians.shape[-1] == 1 or not np.ptp(blocks.scatter)
-    return blocks.hessians.shape[1] == 1 and rule.matrices() is None and isotropic and blocks.signs.min() > 0
+    return blocks.hessians.shape[1] == 1 and not mixes_coordinates(trace) and isotropic and blocks.signs.min() > 0
 
 
 def by_coordinate(blocks: Blocks) -> Blocks:
@@ -158,7 +191,7 @@ def by_mode(blocks: Blocks, graph: Static | Complete) -> Blocks:
         counts=np.outer(blocks.counts, counts).ravel(),
         hessians=repeated(blocks.hessians),
         scatter=repeated(blocks.scatter),
-        couplings=(partial(np.multiply, pulls),),
+        laplacians={"graph": (partial(np.multiply, pulls),)},
         average=partial(np.multiply, firsts.astype(float)),
         point=turned(blocks.point),
         slopes=turned(blocks.slopes),
@@ -172,7 +205,7 @@ def _eigenpairs(graph: Static | Complete) -> tuple[Floats, Floats]:
             f"graph: particles that differ in start or objective need every eigenvector, which is limited to "
             f"{MAX_EIGENVECTORS:,} nodes, not {graph.nodes:,}. With sigma = 0 and a given start there is no limit."
         )
-    matrix = dense_laplacian(as_static(graph).adjacency)
+    matrix = dense_laplacian(graph.as_static().adjacency)
     scale = np.abs(matrix).max() or 1.0
     mu, basis = np.linalg.eigh(matrix - scale / graph.nodes)  # the shift keeps the mean apart from other zeros
     mu[0], mu[np.abs(mu) < 1e-14 * scale] = 0.0, 0.0

@@ -5,16 +5,15 @@ from functools import cached_property
 import numpy as np
 
 from distlangevin.arrays import Floats
-from distlangevin.dynamics.rule import Rule
 from distlangevin.theory.blocks import Blocks
 from distlangevin.theory.evolution import Law
 
 
 class Expectations:
-    """`least` is F at the point that the blocks are expanded around."""
+    """`field` is the place of x among the vectors, and `least` is F at the blocks' point of expansion."""
 
-    def __init__(self, blocks: Blocks, rule: Rule, least: float) -> None:
-        self.blocks, self.least, self.field = blocks, least, rule.fields.index("x")
+    def __init__(self, blocks: Blocks, field: int, least: float) -> None:
+        self.blocks, self.least, self.field = blocks, least, field
         self.part = slice(self.field * blocks.size, (self.field + 1) * blocks.size)
 
     def positions(self, law: Law) -> tuple[Floats, Floats | None]:

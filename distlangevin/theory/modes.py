@@ -1,45 +1,111 @@
-"""A rule's step as a matrix, read off the rule's own formula by calling it on unit vectors."""
+"""A rule's traced step, evaluated on arrays. On unit vectors, that gives the step's matrix."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from distlangevin.dynamics.rule import Number, Numbers, Rule
+from distlangevin.arrays import Floats, Integers
+from distlangevin.tracing.evaluation import evaluate
+from distlangevin.tracing.nodes import SCALAR, SHARED, Kind, Node, Weights, ancestors
+from distlangevin.tracing.timetable import LONGEST_WINDOW, SHORTEST_WINDOW, period_of
+from distlangevin.tracing.trace import Branch, Trace
 
 LATE = 1 << 30  # a step by which coefficients have settled
+TINY_STEP = 1e-30
 
 
-def step_once(
-    rule: Rule,
-    state: Numbers,
-    gradient: Callable[[Number], Number],
-    couple: Callable[[Number], Number],
-    z: Number,
-    c: Numbers,
-) -> Numbers:
-    """One step in NumPy, in the engine's order. Coordinates run along the last axis."""
-    g = gradient(state[rule.fields.index("x")])
-    if rule.prepare is not None:
-        state, g = rule.prepare(state, g, c), 0.0
-    coupling = tuple(couple(field) for field in state[: len(rule.sent)])
-    if matrices := rule.matrices():
-        drift, diffusion = matrices
-        g, coupling, z = (g + coupling[0]) @ drift.T, (0.0,), z if diffusion is None else z @ diffusion.T
-    return rule.update(state, g, coupling, z, c)
+@dataclass(frozen=True)
+class Operators:
+    """What stands in for the objective and the graph. The proximal map is taken to change nothing."""
+
+    gradient: Callable[[Any], Any]
+    laplacian: Callable[[Any, Weights, int], Any]  # of a value, with some weights, in the step's round 0, 1, ...
+    noise: Mapping[int, Any] | None = None  # by the number of the draw; 0 if not given
+    degrees: Any = 1.0
+    ids: Any = 0.0
 
 
-def mode_matrices(rule: Rule, mu: Any, hessian: NDArray[Any], c: Any) -> tuple[NDArray[Any], NDArray[Any]]:
-    """(F, Q) with state+ = F state + Q z, on an eigenvector of L with eigenvalue mu.
+def apply_step(
+    trace: Trace,
+    branch: Branch,
+    coefficients: Iterable[Any],
+    state: Mapping[str, Any],
+    operators: Operators,
+    names: Sequence[str],
+) -> list[Any]:
+    """The next values of the fields `names`. Coordinates run along the last axis."""
 
-    `hessian` is (..., m, m): 1 x 1 for one of its eigenvalues, unless the rule mixes coordinates. `c` is
-    (..., coefficients). Leading axes broadcast with mu's. The state is the rule's fields, end to end.
+    def environment(node: Node, *inputs: Any) -> Any:
+        match node.kind:
+            case Kind.FIELD:
+                return state[node.detail]
+            case Kind.GRADIENT:
+                return operators.gradient(inputs[0])
+            case Kind.PROX:
+                return inputs[0]
+            case Kind.EXCHANGE:
+                return operators.laplacian(inputs[0], node.detail.weights, branch.depths[node] - 1)
+            case Kind.NORMAL:
+                return 0.0 if operators.noise is None else operators.noise[node.detail]
+            case Kind.DEGREE | Kind.ID:
+                return operators.degrees if node.kind is Kind.DEGREE else operators.ids
+        return 0.5  # any number will do for what only a nonlinear rule asks for
+
+    outputs = [branch.outputs[name] for name in names]
+    nodes = branch.nodes if len(names) == len(branch.outputs) else ancestors(outputs)
+    needed = (node for node in nodes if node.width != SHARED or node.kind is Kind.CONSTANT)
+    values = evaluate(needed, dict(zip(trace.coefficients, coefficients, strict=True)), environment)
+    return [values[node] for node in outputs]
+
+
+def late_steps(trace: Trace) -> tuple[Integers, Integers, int | None]:
+    """Some late steps, a label for each that is the same for steps that are alike, and the labels' period if any."""
+    window = int(np.clip(4 * trace.context.every, SHORTEST_WINDOW, LONGEST_WINDOW))
+    steps = LATE + np.arange(window)
+    rows = np.column_stack(trace.table(steps))
+    if (rows == rows[0]).all():
+        return steps, np.zeros(window, int), 1
+    labels = np.unique(rows, axis=0, return_inverse=True)[1]
+    return steps, labels, period_of(labels)
+
+
+def mode_matrix(trace: Trace, step: int, step_sizes: Floats, hessians: NDArray[Any], operators: Operators) -> Any:
+    """F with state+ = F state on some eigenvectors of L, with the shape (step sizes, modes, state, state).
+
+    `hessians` is (modes, m, m): 1 x 1 for one eigenvalue, unless the rule mixes coordinates. The state is the rule's
+    vectors, end to end. Its scalars keep the values that they start with.
     """
-    size, fields = hessian.shape[-1], len(rule.fields)
-    *state, z = np.split(np.eye((fields + 1) * size), fields + 1, axis=1)
-    mu, c = np.asarray(mu)[..., None, None], np.moveaxis(np.asarray(c), -1, 0)[..., None, None]
-    images = step_once(rule, tuple(state), lambda x: x @ np.swapaxes(hessian, -1, -2), lambda x: mu * x, z, tuple(c))
-    shape = np.broadcast_shapes(mu.shape, c.shape[1:], (*hessian.shape[:-2], *z.shape))
-    matrix = np.swapaxes(np.concatenate([np.broadcast_to(image, shape) for image in images], -1), -1, -2)
-    return matrix[..., :-size], matrix[..., -size:]
+    size, vectors = hessians.shape[-1], trace.vectors
+    numbers, table = trace.table(np.array(step), step_sizes)
+    first = trace.rule.first_state(np.zeros((1, trace.dim)), None) if trace.scalars else {}
+    state = {name: np.ravel(first[name])[0] for name in trace.scalars}
+    state |= zip(vectors, np.split(np.eye(len(vectors) * size), len(vectors), axis=1), strict=True)
+    shape = len(step_sizes), len(hessians), len(vectors) * size, size
+    matrix: Any = 0.0
+    for number in np.unique(numbers):  # a rule may branch on its step size
+        images = apply_step(trace, trace.branches[number], table.T[..., None, None, None], state, operators, vectors)
+        columns = np.concatenate([np.broadcast_to(image, shape) for image in images], -1).swapaxes(-1, -2)
+        matrix = np.where((numbers == number)[:, None, None, None], columns, matrix)
+    return matrix
+
+
+def mixes(trace: Trace) -> bool:
+    """Whether the rule applies W = I - L whole. If not, the coupling is scaled by the step, and vanishes with it."""
+    steps, labels, _ = late_steps(trace)
+    numbers, table = trace.table(steps[np.unique(labels, return_index=True)[1][:SHORTEST_WINDOW]], np.array(TINY_STEP))
+    widths = trace.rule.widths
+    state = {name: np.ones((1, 1 if width == SCALAR else trace.dim)) for name, width in widths.items()}
+
+    def positions(place: int, mu: float) -> Any:
+        operators = Operators(np.zeros_like, lambda value, *_: mu * value, None, np.ones((1, 1)), np.zeros((1, 1)))
+        return apply_step(trace, trace.branches[numbers[place]], table[place], state, operators, list(widths))
+
+    with np.errstate(all="ignore"):
+        for place in np.unique(np.column_stack([numbers, table != 0]), axis=0, return_index=True)[1]:
+            pairs = zip(positions(place, 0.0), positions(place, 0.5), strict=True)
+            if any(np.abs(free - coupled).max() > 1e-6 for free, coupled in pairs):
+                return True
+    return False

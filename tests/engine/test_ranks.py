@@ -9,7 +9,7 @@ from support import cases
 from support.jobs import assert_ledger_equals_shim, cli, counting, python, run_on
 
 import distlangevin
-from distlangevin.engine import fetching, step
+from distlangevin.engine import fetching
 
 
 def test_inside_three_ranks():
@@ -29,7 +29,7 @@ def test_thirty_two_ranks_give_the_one_rank_result(tmp_path):
 def test_fetching_ahead_on_a_large_lattice_changes_nothing(tmp_path, monkeypatch):
     large = {"graph": {"kind": "torus", "shape": [601, 601]}, "steps": 3, "partition": {"kind": "block"}}
     config = cases.graph_case("torus", dynamics={"kind": "underdamped", "step": 0.01, "sigma": 0.3}, **large)
-    monkeypatch.setattr(step, "fetching_noise", fetch := Mock(wraps=step.fetching_noise))
+    monkeypatch.setattr(fetching, "bind", fetch := Mock(wraps=fetching.bind))
     states = [distlangevin.run(config).state, run_on(2, [config], tmp_path)[0].state]
     monkeypatch.setattr(fetching, "CACHED_NUMBERS", np.inf)
     plain = distlangevin.run(config).state

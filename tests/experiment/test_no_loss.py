@@ -159,6 +159,13 @@ def test_a_cut_series_does_not_pass_for_a_shorter_run(tmp_path):
         distlangevin.load(tmp_path).to_pandas()
 
 
+def test_a_series_with_an_unnamed_column_gets_a_message(tmp_path):
+    result, path = distlangevin.run(CONFIG, tmp_path), tmp_path / "series.csv"
+    path.write_text(path.read_text().replace("\n", ",\n"))
+    with pytest.raises(InputError, match="not the header"):
+        result.to_pandas()
+
+
 def wells(centres):
     def value(x, ids):
         return ((x - centres[ids]) ** 2).sum(axis=1) / 2

@@ -38,7 +38,8 @@ def test_mean_field_has_its_closed_forms_even_at_an_unstable_step():
     }
     assert {name: figures[name] for name in expected} == pytest.approx(expected, rel=1e-5)
     assert figures["generator_eigenvalues"] == pytest.approx([0, -0.3, -0.6, -0.7, -0.9, -1.0])
-    assert figures["per_step"] == {"edge_messages": 110, "halo_states": 11, "mpi_messages": 2, "mpi_bytes": 264}
+    own = {"rounds": 1, "edge_bytes": 110 * 24, "gradients": 1}
+    assert figures["per_step"] == own | {"edge_messages": 110, "halo_states": 11, "mpi_messages": 2, "mpi_bytes": 264}
     assert "exact" in figures["largest_stable_step_label"] and "not a bound" in figures["proposition_2_rate_label"]
 
 

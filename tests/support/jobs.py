@@ -25,10 +25,12 @@ import distlangevin
 from mpi4py import MPI
 
 jobs = pickle.load(open(sys.argv[1], "rb"))
-results = [distlangevin.run(config, **options) for config, options in jobs]
+results = []
+for config, options in jobs:
+    results.append(distlangevin.run(config, **options))
+    if MPI.COMM_WORLD.rank == 0:  # read them now, as a later job may resume the folder
+        results[-1].columns, results[-1].state
 if MPI.COMM_WORLD.rank == 0:
-    for result in results:
-        result.columns, result.state
     pickle.dump(results, open(sys.argv[2], "wb"))
 """
 

@@ -4,7 +4,7 @@ Values travel as float32: what rounding loses stays in the next change, and is s
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,6 +24,7 @@ class Terms(NamedTuple):
     kept: int  # coordinates
     bits: int  # of an index, or of a level
     order: Integers  # room for a permutation
+    sizes: Floats  # and for two lists of magnitudes
 
 
 class Codec(NamedTuple):
@@ -41,8 +42,9 @@ def codec(saver: Communication, dim: int, seed: int) -> Codec:
         "top_k": (_encode_top, _decode_top, 4 * kept + -(-kept * bits // 8)),
         "random_k": (_encode_random, _decode_random, 4 * kept),
         "quantize": (_encode_levels, _decode_levels, 4 + -(-dim * bits // 8)),
-    }[saver.compression]
-    return Codec(encode, decode, Terms(seed, kept, bits, np.arange(dim)), size)
+        "sign": (_encode_signs, _decode_signs, 4 + -(-dim // 8)),
+    }[saver.compression]  # type: ignore[index]
+    return Codec(encode, decode, Terms(seed, kept, bits, np.arange(dim + 1), np.zeros((2, dim + 1))), size)
 
 
 @kernel
@@ -95,20 +97,50 @@ def _decode_float32(terms: Terms, step: int, particle: int, code: Bytes, copy: F
 
 
 @kernel
+def _kth_largest(sizes: Floats, spare: Floats, k: int) -> tuple[float, int]:
+    """The k-th largest number, and how many that equal it are among the k largest. Both arrays are overwritten.
+
+    This is quickselect. It copies each side without branching, as a branch would be mispredicted half the time.
+    """
+    count = len(sizes) - 1
+    while True:
+        one, two, three = sizes[0], sizes[count // 2], sizes[count - 1]
+        pivot, above, below = max(min(one, two), min(max(one, two), three)), np.uint64(0), np.uint64(0)
+        for place in range(count):
+            size = sizes[place]
+            spare[above], sizes[below] = size, size
+            above, below = above + np.uint64(size > pivot), below + np.uint64(size < pivot)
+        larger: Any = np.int64(above)
+        smaller: Any = np.int64(below)
+        if k <= larger:
+            sizes, spare, count = spare, sizes, larger
+        elif k > count - smaller:
+            k, count = k - (count - smaller), smaller
+        else:
+            return pivot, k - larger
+
+
+@kernel
 def _encode_top(terms: Terms, step: int, particle: int, change: Floats, code: Bytes) -> None:
-    # Insertion keeps the largest so far in falling order. Of equal ones, the first wins.
-    best, held = terms.order, 0
+    """The values and places of the largest changes. Of equal ones, the first are taken."""
+    sizes, best, count = terms.sizes[0], terms.order, 0
     for a in range(len(change)):
-        if held == terms.kept and abs(change[a]) <= abs(change[best[held - 1]]):
-            continue
-        place = held = min(held + 1, terms.kept)
-        while place > 1 and abs(change[a]) > abs(change[best[place - 2]]):
-            best[place - 1] = best[place - 2]
-            place -= 1
-        best[place - 1] = a
+        sizes[a] = _magnitude(change[a])
+    limit, ties = _kth_largest(sizes, terms.sizes[1], terms.kept)
+    for a in range(len(change)):
+        size = _magnitude(change[a])
+        is_tie = (size == limit) & (ties > 0)
+        best[count] = a
+        count, ties = count + ((size > limit) | is_tie), ties - is_tie
     for k in range(terms.kept):
         _floats(code)[k] = change[best[k]]
         _put(code, 32 * terms.kept + k * terms.bits, terms.bits, best[k])
+
+
+@kernel
+def _magnitude(number: float) -> float:
+    """NaN counts as infinite, so that a run that has diverged still has a largest change."""
+    return abs(number) if number == number else np.inf
 
 
 @kernel
@@ -120,7 +152,7 @@ def _decode_top(terms: Terms, step: int, particle: int, code: Bytes, copy: Float
 @kernel
 def _shuffle(terms: Terms, step: int, particle: int) -> Integers:
     """The first coordinates of a permutation that both ends can draw, so that no index is sent."""
-    order = terms.order
+    order = terms.order[:-1]
     for a in range(len(order)):
         order[a] = a
     for k in range(terms.kept):
@@ -159,3 +191,21 @@ def _decode_levels(terms: Terms, step: int, particle: int, code: Bytes, copy: Fl
     spacing, top = np.float64(_floats(code)[0]), (1 << terms.bits - 1) - 1
     for a in range(len(copy)):
         copy[a] += spacing * (_get(code, 32 + a * terms.bits, terms.bits) - top)
+
+
+@kernel
+def _encode_signs(terms: Terms, step: int, particle: int, change: Floats, code: Bytes) -> None:
+    """The mean magnitude, and one bit for the sign of each coordinate."""
+    magnitudes = 0.0
+    code[4:] = 0
+    for a in range(len(change)):
+        magnitudes += abs(change[a])
+        code[4 + a // 8] |= (change[a] < 0) << a % 8
+    _floats(code)[0] = magnitudes / len(change)
+
+
+@kernel
+def _decode_signs(terms: Terms, step: int, particle: int, code: Bytes, copy: Floats) -> None:
+    magnitude = np.float64(_floats(code)[0])
+    for a in range(len(copy)):
+        copy[a] += -magnitude if code[4 + a // 8] >> a % 8 & 1 else magnitude

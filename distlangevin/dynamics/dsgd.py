@@ -1,0 +1,24 @@
+from typing import ClassVar
+
+from distlangevin.dynamics.rule import Rule
+from distlangevin.section import key
+from distlangevin.tracing.operations import Operations, State
+
+
+class Dsgd(Rule):
+    """Decentralized SGD with momentum, which adapts and then combines: v = beta v + g and x = W(x - h v).
+
+    Source: Lian and others (2017); Yu, Jin and Yang (2019). Stable for h < 2 (1 + beta) / smoothness. Sends the point
+    in brackets, so the exchange waits for the gradient. Choose it to train with mini-batches. Where shards differ it
+    stalls at a bias of order h.
+    """
+
+    kind: ClassVar = "dsgd"
+    vectors: ClassVar = ("x", "velocity")
+    noisy: ClassVar = False
+    momentum: float = key("beta.", 0.0, ge=0, lt=1)
+
+    def advance(self, state: State, op: Operations) -> State:
+        velocity = self.momentum * state.velocity + op.gradient(state.x)
+        x = op.mix(state.x - op.step_size * velocity)
+        return state.replace(x=x, velocity=velocity if self.momentum else state.velocity)

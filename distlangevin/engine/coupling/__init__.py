@@ -1,1 +1,0 @@
-"""Forming L x: a file for each shape of graph, and for each way of sending less."""

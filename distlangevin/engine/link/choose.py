@@ -1,0 +1,21 @@
+"""The link that a job needs."""
+
+from distlangevin.engine.block import Block
+from distlangevin.engine.layout import Stored
+from distlangevin.engine.link.broadcast import BroadcastLink
+from distlangevin.engine.link.link import Link
+from distlangevin.engine.link.per_arc import PerArcLink
+from distlangevin.engine.link.radius import RadiusLink
+from distlangevin.graphs.graph import Radius
+
+
+def link_for(block: Block) -> Link:
+    graph, saver = block.layout.graph, block.job.communication
+    if isinstance(graph, Radius):
+        return RadiusLink(block, graph)
+    if isinstance(graph, Stored):
+        misses_codes = saver.lossy and (graph.schedule is not None or saver.drop)
+        loses_mass = saver.drop and "push" in block.trace.weights
+        if misses_codes or loses_mass:
+            return PerArcLink(block, graph)
+    return BroadcastLink(block, graph)

@@ -1,0 +1,90 @@
+"""A Laplacian times a value, over stored arcs."""
+
+from typing import Any
+
+import numpy as np
+
+from distlangevin.arrays import Flags, Floats, Integers
+from distlangevin.engine.layout import Rows, Stored
+from distlangevin.engine.link.arcs import Arcs
+from distlangevin.jit.bind import FIRST, Call, bind
+from distlangevin.jit.kernel import kernel
+from distlangevin.jit.lanes import covering, fma, load, store, width
+from distlangevin.jit.program import Stage
+from distlangevin.jit.views import View
+from distlangevin.tracing.nodes import Weights
+
+
+class StoredLaplacian:
+    """For arcs that are all live. `gain` multiplies it."""
+
+    def __init__(self, arcs: Arcs, gain: float) -> None:
+        self.arcs, self.gain = arcs, gain
+        self.prepare: list[Stage] = []
+
+    def apply(self, values: View, kind: Weights, out: View) -> Call:
+        rows, diagonal = rows_for(self.arcs.graph, kind), None
+        if kind == "push":
+            diagonal = np.zeros(len(rows.starts) - 1)
+            surplus(self.arcs, np.ones(self.arcs.count, bool), diagonal)()
+        return stored_coupling(rows._replace(scale=rows.scale * self.gain), diagonal, values, out)
+
+
+def rows_for(graph: Stored, kind: Weights) -> Rows:
+    if kind == "graph":
+        return graph.rows
+    return graph.rows._replace(weights=graph.shares if kind == "push" else None, scale=1.0)
+
+
+def surplus(arcs: Arcs, live: Flags, out: Floats) -> Call:
+    """The shares that each particle pushes, less those that it gets. I - C is their Laplacian plus this diagonal."""
+    return bind(_surplus, arcs.graph.rows.starts, arcs.speaker_rows, arcs.weights("push"), live, out)
+
+
+def stored_coupling(rows: Rows, diagonal: Floats | None, x: View, out: View) -> Call:
+    return bind(_couple, covering(x.dim), *rows, diagonal, x, FIRST, out)
+
+
+@kernel
+def _surplus(starts: Integers, speakers: Integers, shares: Floats, live: Flags, out: Floats) -> None:
+    out[:] = 0.0
+    # A speaker's live arcs all have one share, so the order of this sum, which depends on the ranks, does not matter.
+    for arc in range(len(live)):
+        if live[arc] and speakers[arc] < len(out):
+            out[speakers[arc]] += shares[arc]
+    for i in range(len(out)):
+        for arc in range(starts[i], starts[i + 1]):
+            out[i] -= shares[arc] * live[arc]
+
+
+@kernel
+def pull(
+    zero: Any, x: Floats, i: int, column: int, begin: int, end: int, columns: Integers, weights: Floats | None
+) -> Any:
+    """sum_j w_j (x_i - x_j) over some entries. As differences, it is exactly 0 at consensus."""
+    own, result = load(zero, x, i, column), zero
+    for entry in range(begin, end):
+        gap = own - load(zero, x, columns[entry], column)
+        result = result + gap if weights is None else fma(weights[entry], gap, result)
+    return result
+
+
+@kernel
+def _couple(
+    zero: Any,
+    starts: Integers,
+    columns: Integers,
+    weights: Floats | None,
+    scale: float,
+    diagonal: Floats | None,
+    x: Floats,
+    first: int,
+    out: Floats,
+) -> None:
+    ends = starts[first:]
+    for column in range(0, x.shape[1], width(zero)):
+        for i in range(len(out)):
+            result = pull(zero, x, first + i, column, ends[i], ends[i + 1], columns, weights)
+            if diagonal is not None:
+                result = fma(diagonal[first + i], load(zero, x, first + i, column), result)
+            store(scale * result, out, i, column)

@@ -1,0 +1,73 @@
+"""The calls of one pass over a range of particles, and the buffers that hold its values."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from distlangevin.engine.block import Block
+from distlangevin.engine.calls import call_for
+from distlangevin.engine.fusion import fused_loop
+from distlangevin.engine.phases import groups, is_pointwise
+from distlangevin.jit.bind import Call
+from distlangevin.jit.views import View
+from distlangevin.tracing.nodes import Kind, Node
+
+
+class Pool:
+    """Buffers by their number of columns. Reusing them keeps a tile in the cache, and a long step's memory small."""
+
+    def __init__(self, make: Callable[[int], View]) -> None:
+        self.make = make
+        self.made: dict[int, list[View]] = defaultdict(list)
+        self.free: dict[int, list[View]] = defaultdict(list)
+
+    def take(self, columns: int) -> View:
+        if self.free[columns]:
+            return self.free[columns].pop()
+        self.made[columns].append(self.make(columns))
+        return self.made[columns][-1]
+
+    def give_back(self, view: View) -> None:
+        self.free[view.dim].append(view)
+
+    def reset(self) -> None:
+        self.free = defaultdict(list, {columns: views[::-1] for columns, views in self.made.items()})
+
+
+def pass_calls(
+    block: Block,
+    nodes: list[Node],
+    sources: Mapping[Node, Any],
+    stores: Sequence[tuple[Node, View]],
+    couple: Callable[[Node, View], Call],
+    scratch: Pool,
+) -> list[Call]:
+    """The calls that compute some nodes on a tile, and at the end write `stores`.
+
+    `sources` has the values from before the pass, and a place for each of its nodes that must outlast it.
+    """
+    scratch.reset()
+    sequence, dim = list(groups(nodes)), block.job.dim
+    last_use = {each: place for place, group in enumerate(sequence) for node in group for each in node.inputs}
+    last_use |= {node: len(sequence) - 1 for node, _ in stores}
+    temporary: dict[Node, View] = {}
+
+    def source_of(node: Node) -> Any:
+        return temporary[node] if node in temporary else sources[node]
+
+    calls = []
+    for place, group in enumerate(sequence):
+        is_last = place == len(sequence) - 1
+        is_loop = is_last or is_pointwise(group[0])
+        results = [node for node in group if node in sources or last_use.get(node, place) > place]
+        temporary |= {node: scratch.take(node.columns(dim)) for node in results if node not in sources}
+        if is_loop:
+            if writes := [(node, source_of(node)) for node in results] + list(stores if is_last else []):
+                calls.append(fused_loop(group, source_of, writes, dim))
+        elif group[0].kind is Kind.EXCHANGE:
+            calls.append(couple(group[0], source_of(group[0])))
+        else:
+            calls.append(call_for(block, group, [*map(source_of, group[0].inputs)], [*map(source_of, group)]))
+        for node in [node for node in temporary if last_use[node] == place]:
+            scratch.give_back(temporary.pop(node))
+    return calls

@@ -1,0 +1,49 @@
+"""What a rule may know of a problem when it settles its own automatic keys."""
+
+from functools import partial
+
+import numpy as np
+
+from distlangevin.dynamics.rule import Setting
+from distlangevin.graphs.graph import Static
+from distlangevin.graphs.spectrum import spectrum
+from distlangevin.problem.problem import Problem
+from distlangevin.problem.stiffness import least_curvature, mean_hessian, top_of_graph
+
+
+def setting_of(problem: Problem) -> Setting:
+    least = least_curvature(problem)
+    return Setting(
+        dim=problem.objective.dim,
+        has_objective=problem.context.has_objective,
+        convexity=(problem.curvature and problem.curvature.convexity) or least,
+        smoothness=lambda: problem.smoothness,
+        hessian=partial(mean_hessian, problem),
+        slowest=lambda: least or problem.spectrum_ends[0],
+        spectrum=partial(_gossip_spectrum, problem),
+        unit_spectrum=partial(_unit_spectrum, problem),
+    )
+
+
+def _gossip_spectrum(problem: Problem) -> tuple[float, float]:
+    """The ends of the spectrum of the Laplacian that `communication.rounds` makes of L."""
+    (low, high), saver = problem.spectrum_ends, problem.config.communication
+    if not problem.fixed:
+        high = top_of_graph(problem)
+    if saver.accelerate:
+        q = ((high**0.5 - low**0.5) / (high**0.5 + low**0.5)) ** saver.rounds
+        return 1 - 2 * q / (1 + q**2), 1 + 2 * q / (1 + q**2)
+    if saver.rounds == 1:
+        return low, high
+    ends = 1 - (1 - np.array([low, high, np.clip(1, low, high)])) ** saver.rounds
+    return float(ends.min()), float(ends.max())
+
+
+def _unit_spectrum(problem: Problem) -> tuple[float, float]:
+    graph = problem.graph
+    if graph.follows_positions:
+        return 0.0, 0.0
+    if graph.all_pairs:
+        return float(graph.nodes), float(graph.nodes)
+    figures = spectrum(Static(graph.links().astype(bool).astype(float).sorted_indices()), patient=True)
+    return figures.lambda2 or 0.0, figures.lambda_max or 0.0

@@ -1,0 +1,46 @@
+"""Applying a rule's short form, `update` or `prepare`, to symbols."""
+
+from typing import Any
+
+from distlangevin.errors import InputError
+from distlangevin.tracing.nodes import SHARED, VECTOR, Formula, Kind, Node
+from distlangevin.tracing.operations import Value
+from distlangevin.tracing.symbol import Symbol, node_of
+from distlangevin.tracing.tape import Tape
+
+
+def apply_formula(function: Any, state: tuple[Value, ...], *others: Any) -> tuple[Value, ...]:
+    """function(state, *others), which returns the next state. The last argument holds the step's coefficients.
+
+    A function that needs real numbers, such as one that branches on a coordinate, becomes a single operation.
+    """
+    tape = next(field.tape for field in state if isinstance(field, Symbol))
+    # A function that draws its own random numbers, or counts its calls, gives other nodes the second time.
+    first, second = (_on_symbols(tape, function, state, others) for _ in range(2))
+    if first is None or first != second:
+        return _as_one_operation(tape, function, (state, *others))
+    if len(first) != len(state):
+        raise InputError(f"{function.__name__} must return a tuple of {len(state)} fields: sent, then kept")
+    return tuple(Symbol(tape, node) for node in first)
+
+
+def _on_symbols(tape: Tape, function: Any, state: tuple[Value, ...], others: Any) -> list[Node] | None:
+    try:
+        results = getattr(function, "py_func", function)(state, *others)
+        return [node_of(tape, result) for result in results] if isinstance(results, tuple) else []
+    except Exception:  # if the function is simply wrong, its first call on numbers says why
+        return None
+
+
+def _as_one_operation(tape: Tape, function: Any, arguments: tuple[Any, ...]) -> tuple[Value, ...]:
+    *rows, coefficients = arguments
+    values = [value for argument in rows for value in (argument if isinstance(argument, tuple) else [argument])]
+    inputs = [tape.as_array(node_of(tape, value), VECTOR) for value in values]
+    inputs += [node_of(tape, value) for value in coefficients]
+    assert all(node.width == SHARED for node in inputs[len(values) :])
+    lengths = tuple(len(argument) if isinstance(argument, tuple) else None for argument in arguments)
+    formula = Formula(function, lengths, len(arguments[0]))
+    return tuple(
+        Symbol(tape, tape.node(Kind.FORMULA, tuple(inputs), (formula, place), VECTOR))
+        for place in range(formula.results)
+    )
