@@ -7,6 +7,7 @@ from pydantic import field_serializer, model_validator
 
 from distlangevin.dynamics.rule import Rule
 from distlangevin.engine.compressor import Compressor
+from distlangevin.objectives.errors import ErrorPlan
 from distlangevin.section import Section, key
 from distlangevin.tracing.operations import Context
 from distlangevin.tracing.trace import Trace
@@ -24,7 +25,9 @@ class Record(Section):
         "All positions every so many steps, in trajectory.nc; 0 keeps none.", 0, ge=0, lt=MOST_STEPS
     )
     energy: bool = key("Add the column `energy`, V(x). Its exchange is booked under statistics.", False)
-    gradient_norm: bool = key("Add the column `gradient_norm`: of F at the mean particle.", False)
+    gradient_norm: bool = key("Add the column `gradient_norm`: of F, or its gradient mapping, at the mean.", False)
+    suboptimality: bool | None = key("True solves for F* at any cost, and false leaves the column out.", None)
+    distance: bool | None = key("Likewise for x*. By default each is recorded where it is cheap.", None)
     diameter: bool = key("Add the column `diameter`. Root gathers all positions for it.", False)
     clusters: bool = key("Add the column `clusters`. Root gathers all positions for it.", False)
     cluster_distance: float | None = key(
@@ -35,6 +38,10 @@ class Record(Section):
 class Stop(Section):
     """Stop at the first recorded step after 0 at which all the given limits hold."""
 
+    suboptimality: float | None = key("Upper limit. The optimum is solved for if need be.", None, ge=0)
+    distance: float | None = key("Upper limit, likewise.", None, ge=0)
+    test_loss: float | None = key("Upper limit, with `objective.test_data`.", None)
+    test_accuracy: float | None = key("Lower limit, likewise.", None, ge=0, le=1)
     consensus_error: float | None = key("Upper limit.", None, ge=0)
     gradient_norm: float | None = key("Upper limit, of F at the mean particle.", None, ge=0)
     loss_at_mean: float | None = key("Upper limit.", None)
@@ -47,7 +54,7 @@ class Stop(Section):
 
     @property
     def tests_optimality(self) -> bool:
-        return self.gradient_norm is not None or self.loss_at_mean is not None
+        return bool(self.limits.keys() - {"consensus_error", "diameter", "clusters"})
 
 
 class Communication(Section):
@@ -117,6 +124,7 @@ class Job:
     communication: Communication
     checkpoint: Checkpoints
     context: Context
+    errors: ErrorPlan
 
     def trace(self) -> Trace:
         """Each rank traces its own copy of the rule, which may hold what cannot be sent."""
@@ -125,4 +133,5 @@ class Job:
     @property
     def extra_statistics(self) -> list[str]:
         names = "energy", "gradient_norm", "diameter", "clusters"
-        return [name for name in names if getattr(self.record, name) or name in self.stop.limits]
+        asked_for = [name for name in names if getattr(self.record, name) or name in self.stop.limits]
+        return [*asked_for, *self.errors.columns]

@@ -20,13 +20,15 @@ from distlangevin.jit.kernel import kernel
 from distlangevin.jit.lanes import covering, fma, load, store, total, width
 from distlangevin.jit.program import Stage, program
 from distlangevin.jit.views import scratch
+from distlangevin.objectives.errors import RESULTS, MeanErrors, MeanSums
 
 STOPPED, DIVERGED = 1, 2
 RUNAWAY = 1e15  # a root mean square position past this counts as divergence
-MEASURES = "loss", "loss_at_mean", "consensus_error", "energy", "gradient_norm", "diameter", "clusters"
+MEASURES = "loss", "consensus_error", "energy", "diameter", "clusters", *RESULTS
 COUNTERS = *WORK, "mpi_messages", "mpi_bytes"
 GRADIENTS, MPI_MESSAGES = COUNTERS.index("gradients"), COUNTERS.index("mpi_messages")
-LOSS, LOSS_AT_MEAN, CONSENSUS, ENERGY, GRADIENT_NORM, DIAMETER, CLUSTERS = range(len(MEASURES))
+LOSS, CONSENSUS, ENERGY, DIAMETER, CLUSTERS, FIRST_AT_MEAN = range(6)
+DISTANCE, ACCURACY = MEASURES.index("distance"), MEASURES.index("test_accuracy")
 
 
 class Sums(NamedTuple):
@@ -34,12 +36,10 @@ class Sums(NamedTuple):
 
     values: Floats
     positions: Floats
-    values_at_mean: Floats
     squares: Floats  # of the deviations from `mean`
     dirichlet: Floats  # the Dirichlet form x'Lx
     deviations: Floats  # 0 but for the rounding of the mean, which they correct
-    gradients_at_mean: Floats
-    mean: Floats  # repeated for a whole tile
+    mean: Floats
 
 
 class Table(NamedTuple):
@@ -55,19 +55,22 @@ class Table(NamedTuple):
 class Statistics:
     def __init__(self, block: Block, transfer: Transfer) -> None:
         self.block, self.transfer, job, channel = block, transfer, block.job, block.channel
-        dim, extras, self.mean = job.dim, job.extra_statistics, block.scratch()
-        self.mean.even[:] = np.nan  # a resumed run may be interrupted before it records anything
-        first, second = np.zeros(1 + dim), np.zeros(3 + 2 * dim)
+        dim, extras = job.dim, job.extra_statistics
+        first, second = np.zeros(1 + dim), np.zeros(2 + MeanSums.size(dim))
+        at_mean = MeanSums.within(second[2:], dim)
         self.sums = sums = Sums(
             values=first[:1],
             positions=first[None, 1:],
-            values_at_mean=second[:1],
-            squares=second[1:2],
-            dirichlet=second[2:3],
-            deviations=second[None, 3 : 3 + dim],
-            gradients_at_mean=second[None, 3 + dim :],
-            mean=self.mean.even,
+            squares=second[:1],
+            dirichlet=second[1:2],
+            deviations=at_mean.deviations,
+            mean=np.full((1, dim), np.nan),  # a resumed run may be interrupted before it records anything
         )
+        objective = block.objective
+        # Where all particles have one f, the first is evaluated on behalf of all.
+        asked = int(np.any(block.layout.ids == 0)) if objective.shared else block.count
+        errors = MeanErrors(objective, job.errors, job.nodes, block.tile, sums.mean, at_mean)
+        errors.build(asked, "gradient_norm" in extras)
         room = min(STRETCH, job.steps) // job.record.every + 3
         tables = (np.zeros(room, np.int64), np.zeros((room, len(MEASURES))), np.zeros((room, len(COUNTERS))))
         self.table = Table(*tables, np.zeros(1, np.int64), np.zeros(1))
@@ -76,24 +79,27 @@ class Statistics:
         limits = np.array([job.stop.limits.get(name, np.nan) for name in MEASURES], float)
         evaluations = np.zeros(0) if block.objective.evaluations is None else block.objective.evaluations
         ledger = channel.ledger.sent[ALGORITHM], channel.ledger.work, evaluations
+        penalty = [] if objective.regulariser is None else [objective.regulariser.add_value(x, values)]
         stages: list[Stage] = [
             bind(_begin, mpi, first, second, self.table),
             block.tiles(
-                [block.objective.value(x, values), bind(_add_up, zero, values, x, sums.values, sums.positions)]
+                [objective.value(x, values), *penalty, bind(_add_up, zero, values, x, sums.values, sums.positions)]
             ),
             *summation(channel, first, Purpose.STATISTICS),
-            bind(_spread_mean, zero, sums, float(job.nodes), 1 if block.objective.shared else block.tile),
+            bind(_divide_mean, zero, sums, float(job.nodes)),
             block.tiles([bind(_add_deviations, zero, x, x, sums.mean, sums.squares, sums.deviations, 1)]),
-            *self._at_mean("gradient_norm" in extras),
+            *errors.before,
+            block.tiles(errors.per_tile, 0, asked),
             *(self._dirichlet_form() if "energy" in extras else []),
             *summation(channel, second, Purpose.STATISTICS),
+            *errors.after,
             *(self._shape(extras) if {"diameter", "clusters"} & set(extras) else []),
             bind(
                 _end,
                 mpi,
                 sums,
                 job.nodes,
-                1 if block.objective.shared else job.nodes,
+                errors.results,
                 self.shape,
                 *ledger,
                 limits,
@@ -102,18 +108,6 @@ class Statistics:
             ),
         ]
         self.record = program(stages)
-
-    def _at_mean(self, with_gradient: bool) -> list[Stage]:
-        block, objective, sums = self.block, self.block.objective, self.sums
-        values, gradients = scratch(block.tile), block.scratch()
-        calls = [objective.value(self.mean, values)]
-        calls += [objective.gradient(self.mean, gradients)] if with_gradient else []
-        calls += [
-            bind(_add_up, covering(gradients.dim), values, gradients, sums.values_at_mean, sums.gradients_at_mean)
-        ]
-        if objective.shared:  # one particle speaks for all
-            return [block.tiles(calls, 0, int(np.any(block.layout.ids == 0)))]
-        return [block.tiles(calls)]
 
     def _dirichlet_form(self) -> list[Stage]:
         block, sums = self.block, self.sums
@@ -173,11 +167,9 @@ def _add_up(zero: Any, values: Floats, x: Floats, value_sum: Floats, row_sum: Fl
 
 
 @kernel
-def _spread_mean(zero: Any, sums: Sums, nodes: float, copies: int) -> None:
+def _divide_mean(zero: Any, sums: Sums, nodes: float) -> None:
     for column in range(0, sums.mean.shape[1], width(zero)):
-        mean = (1 / nodes) * load(zero, sums.positions, 0, column)
-        for i in range(copies):
-            store(mean, sums.mean, i, column)
+        store((1 / nodes) * load(zero, sums.positions, 0, column), sums.mean, 0, column)
 
 
 @kernel
@@ -208,7 +200,7 @@ def _end(
     mpi: Native,
     sums: Sums,
     nodes: int,
-    speakers: int,
+    at_mean: Floats,
     shape: Floats,
     sent: Integers,
     work: Integers,
@@ -219,11 +211,13 @@ def _end(
 ) -> int:
     line = table.filled[0]
     row, counters = table.measures[line], table.counters[line]
-    row[LOSS], row[LOSS_AT_MEAN] = sums.values[0] / nodes, sums.values_at_mean[0] / speakers
+    row[LOSS] = sums.values[0] / nodes
     spread = (sums.squares[0] - _squared_norm(sums.deviations) / nodes) / nodes
     row[CONSENSUS] = 0.0 if spread < 0 else spread
     row[ENERGY] = sums.values[0] + sums.dirichlet[0] / 2
-    row[GRADIENT_NORM] = np.sqrt(_squared_norm(sums.gradients_at_mean)) / speakers
+    for k in range(len(at_mean)):
+        row[FIRST_AT_MEAN + k] = at_mean[k]
+    row[DISTANCE] += row[CONSENSUS]
     row[DIAMETER], row[CLUSTERS] = shape[0], shape[1]
     counters[:] = 0.0
     for k in range(len(work)):
@@ -238,5 +232,6 @@ def _end(
         return DIVERGED
     given = met = 0
     for k in range(len(limits)):
-        given, met = given + (limits[k] == limits[k]), met + (row[k] <= limits[k])
+        given += not np.isnan(limits[k])
+        met += row[k] >= limits[k] if k == ACCURACY else row[k] <= limits[k]
     return STOPPED if step > 0 and 0 < given == met else 0

@@ -2,12 +2,11 @@
 
 from typing import Any
 
-import numpy as np
-
 from distlangevin.arrays import Floats, Integers
 from distlangevin.experiment.preflight import versions
 from distlangevin.experiment.totals import Totals
 from distlangevin.prediction.traffic import graph_summary
+from distlangevin.problem.optimum import optimum_summary
 from distlangevin.problem.problem import Problem
 from distlangevin.results.folder import FORMAT_VERSION
 from distlangevin.results.series import Columns
@@ -26,6 +25,7 @@ def opening_summary(problem: Problem, owners: Integers, ranks: int, step: int) -
         "ranks": ranks,
         "dim": problem.objective.dim,
         "graph": graph_summary(problem, owners),
+        "optimum": optimum_summary(problem.errors.optimum),
         "notes": notes,
         "versions": versions(),
     }
@@ -42,7 +42,7 @@ def closing_summary(
     message = {
         "finished": f"Ran all {step:,} steps{unmet}.",
         "converged": f"Met the limits in [stop] at step {step:,}.",
-        "consensus": f"The particles agree at step {step:,}. Optimality was not tested: stop.gradient_norm does that.",
+        "consensus": f"The particles agree at step {step:,}. Optimality was not tested: stop.suboptimality does that.",
         "diverged": f"Diverged at step {step}{last_good}. Lower dynamics.step, or rescale the problem.",
         "abandoned": f"Abandoned at step {step:,}, as it was not worth finishing.",
         "interrupted": f"Interrupted at step {step:,}.{advice}",
@@ -51,8 +51,6 @@ def closing_summary(
         "status": status,
         "message": message,
         "steps": step,
-        "final": final
-        | {"mean": mean}
-        | (problem.objective.score(mean, problem.graph.nodes) if np.isfinite(mean).all() else {}),
+        "final": final | {"mean": mean},
         **{name: part for name, part in totals.items() if name != "work"},
     }

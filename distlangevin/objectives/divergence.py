@@ -38,7 +38,6 @@ def _place(anchor: Anchor, share: float, offsets: Floats, x: Floats) -> None:
 def divergences(
     value: Addresses,
     gradient: Addresses,
-    exact_gradient: int,
     anchor: Anchor,
     room: tuple[Floats, Floats, Floats, Floats],
     step: int,
@@ -57,7 +56,7 @@ def divergences(
             out[i] -= anchor.gradients[first + i, a] * offsets[i, a]
         cancelled |= abs(out[i]) < CANCELLED * abs(anchor.values[first + i])
         integrals[i] = 0.0
-    if status != 0 or not (cancelled and exact_gradient):
+    if status != 0 or not cancelled:
         return status
     for node in range(len(NODES)):
         _place(anchor, NODES[node], offsets, x)

@@ -104,7 +104,7 @@ class Objective(Regularised, ABC):
         anchor = Anchor(point, self.values(points), self.gradients(points))
         x, values, gradients = scratch(tile, self.dim), scratch(tile), scratch(tile, self.dim)
         calls, probe = (self.value(x, values), self.gradient(x, gradients)), (x, values, gradients, scratch(tile))
-        return bind(divergences, *calls, int(not self.stochastic), anchor, probe, STEP, FIRST, LAST, offsets, out)
+        return bind(divergences, *calls, anchor, probe, STEP, FIRST, LAST, offsets, out)
 
     def test_sum(self, column: str, x: View, out: View) -> Call:
         """Fill out[i] with the sum of a test column at x[i] over particle i's share of the held-out rows."""
@@ -140,17 +140,6 @@ class Objective(Regularised, ABC):
         """From the change in the gradients over a distance of `reach`, times 1 + |x|."""
         here, length = self.gradients(x), reach * (1 + np.linalg.norm(x, axis=1, keepdims=True))
         return stiffest(lambda direction: (self.gradients(x + length * direction) - here) / length, x.shape)
-
-    def score(self, point: Floats, particles: int) -> dict[str, float]:
-        """How one point does on the held-out rows of all the particles, if there are any."""
-        if not self.test_columns:
-            return {}
-        count, scores = 1 if self.shared else particles, {}
-        x, sums = np.tile(point, (count, 1)), np.empty(count)
-        for column in self.test_columns:
-            self.test_sum(column, rows(x), rows(sums))(0, 0, count)
-            scores[column] = float(sums.sum() / self.test_rows)
-        return scores
 
     def values(self, x: Floats) -> Floats:
         """f_i(x[i]) for every row of x."""

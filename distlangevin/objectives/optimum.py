@@ -13,7 +13,7 @@ class Optimum:
     source: Literal["known", "given", "solved", "local"] | None  # "local" is solved for, but F may not be convex
     value: float | None = None  # F*
     point: Floats | None = None  # a minimiser
-    gradient: Floats | None = None  # of mean_i f_i at the point, wherever there are both a value and a point
+    gradient: Floats | None = None  # of mean_i f_i at the point, if there is a value and the gradient is exact
     missing: dict[str, str] = field(default_factory=dict)  # the errors that cannot be measured, each with its reason
 
     @classmethod

@@ -18,6 +18,7 @@ class Pooled(ABC):
     dim: int
     convex = False  # known to be
     strictly_convex = False  # likewise
+    exact = True  # False if the gradient is noisy
     dense = True  # `hessian` returns a matrix
     gradient_work: float
     hessian_work: float

@@ -17,6 +17,7 @@ from distlangevin.jit.kernel import kernel
 from distlangevin.jit.views import View, rows
 from distlangevin.objectives.generators import generators_kept
 from distlangevin.objectives.objective import REACH, Objective
+from distlangevin.objectives.pooled import Pooled
 from distlangevin.objectives.section import ObjectiveSection, probed_ids
 from distlangevin.objectives.source_file import SourceFile
 from distlangevin.objectives.user_code import functions_in, probe
@@ -67,6 +68,11 @@ class UserObjective(Objective):
     def estimate(self, x: View, out: View, seed: int) -> Call:
         _, gradient = self.functions
         return self._call(gradient, x, out, self.descending, self.dim)
+
+    def pooled(self, particles: int) -> Pooled:
+        function = super().pooled(particles)
+        function.exact = not self.stochastic
+        return function
 
     def smoothness(self, x: Floats) -> float:
         """Calls that repeat their draws can be differenced as usual. If not, the reach must outgrow the noise."""

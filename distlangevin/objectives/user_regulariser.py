@@ -85,14 +85,19 @@ class UserRegulariser(Regulariser):
             )
 
 
+def _read_only(x: Floats) -> Floats:
+    """These may be the live positions."""
+    view = x.view()
+    view.flags.writeable = False
+    return view
+
+
 def _prox_in_numpy(prox: Prox, x: Floats, scale: Floats, out: Floats) -> None:
-    x.flags.writeable = False  # these may be the live positions
-    out[:] = prox(x, scale)
+    out[:] = prox(_read_only(x), scale)
 
 
 def _add_in_numpy(penalty: Penalty, x: Floats, out: Floats) -> None:
-    x.flags.writeable = False
-    out += penalty(x)
+    out += penalty(_read_only(x))
 
 
 @kernel

@@ -1,6 +1,7 @@
 """The expected series of a run, its floor, and the step at which it meets a tolerance."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from itertools import pairwise, repeat
 from typing import Any
 
@@ -44,9 +45,19 @@ def expand(problem: Problem) -> Expansion:
             f"objective: the theory holds every Hessian, up to {MAX_HESSIAN_ENTRIES:,} numbers in all, and these "
             f"have {hessian_entries(problem):,}. Use fewer particles or features."
         )
-    return exact_expansion(objective) or linearised(
-        objective, nodes, nearest_minimum(objective, nodes, problem.positions().mean(axis=0))
-    )
+    exact, optimum = exact_expansion(objective), problem.errors.optimum
+    if exact is not None and _averages(problem):
+        return replace(exact, point=start_moments(problem)[0].mean(axis=0))
+    if exact is not None:
+        return exact
+    if optimum.source == "solved" and optimum.point is not None and "distance" in optimum.errors:
+        return linearised(objective, nodes, optimum.point)
+    return linearised(objective, nodes, nearest_minimum(objective, nodes, problem.positions().mean(axis=0)))
+
+
+def _averages(problem: Problem) -> bool:
+    """Whether x* is the mean of the start."""
+    return problem.config.objective.kind == "zero" and problem.errors.optimum.source != "given"
 
 
 def refuse_unpredictable(problem: Problem) -> None:
@@ -98,6 +109,7 @@ class Forecast:
         self.evolution = evolution = evolution_of(problem, expansion)
         self.least = value_at(problem.objective, problem.graph.nodes, expansion.point)
         self.expect = Expectations(evolution.blocks, problem.trace.vectors.index("x"), self.least)
+        self._relate_to_optimum(problem, expansion)
         first, every = evolution.start(), config.record.every
         large = len(evolution.blocks.counts) == 1 and min(evolution.size, config.steps / every) >= WORTH_A_SHORTCUT
         noisy = first.covariance is not None
@@ -112,6 +124,18 @@ class Forecast:
                 rows[-1] = self.expect(self.law)
         self.columns: Columns = {name: np.array([row[name] for row in rows]) for name in rows[0]}
         self.columns["step"] = np.array(steps)
+
+    def _relate_to_optimum(self, problem: Problem, expansion: Expansion) -> None:
+        """The expansion may be around another point than x*, such as a local minimum. `distance` is then unknown."""
+        optimum = problem.errors.optimum
+        if _averages(problem):
+            # Averaging commutes with shifts, so measuring from the start's own mean takes away that mean's variance.
+            self.expect.start_variance = float(np.sum(start_moments(problem)[1] ** 2)) / problem.graph.nodes
+            return
+        at_optimum = optimum.point is not None and np.allclose(expansion.point, optimum.point, rtol=1e-5, atol=1e-7)
+        self.expect.knows_distance = at_optimum
+        if optimum.value is not None and not at_optimum and not np.isclose(self.least, optimum.value, 1e-12, 1e-20):
+            self.expect.excess = self.least - optimum.value
 
     def _follow(self, row: Row, spread: Iterator[Floats | float]) -> tuple[list[int], list[Row]]:
         config, evolution = self.config, self.evolution

@@ -18,7 +18,6 @@ from distlangevin.results.folder import FORMAT_VERSION, strict
 from distlangevin.results.series import COST_COLUMNS, Columns, column_names
 
 DENSE_RATE_LIMIT = 1_000
-UNPREDICTED = "diameter", "clusters"
 
 
 def series(problem: Problem, ranks: int) -> tuple[dict[str, Any], Columns]:
@@ -99,7 +98,9 @@ def _caveats(problem: Problem, quadratic: bool) -> list[str]:
 
 def _remarks(problem: Problem, forecast: Forecast) -> list[str]:
     extras, random = problem.job.extra_statistics, forecast.evolution.random
-    remarks = [f"{name} is not predicted, and a limit on it never holds." for name in UNPREDICTED if name in extras]
+    remarks = [
+        f"{name} is not predicted, and a limit on it never holds." for name in extras if name not in forecast.columns
+    ]
     remarks += ["gradient_norm is a root mean square over runs."] * ("gradient_norm" in extras and random)
     stopped = random and forecast.step < problem.config.steps
     return remarks + ["The expectations meet [stop] here; a single run stops sooner or later."] * stopped

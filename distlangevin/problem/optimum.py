@@ -2,25 +2,68 @@
 
 from collections.abc import Collection
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from distlangevin.arrays import Floats
 from distlangevin.errors import InputError
 from distlangevin.matrix_keys import as_vector
+from distlangevin.objectives.errors import TESTS, ErrorPlan
 from distlangevin.objectives.objective import Objective
-from distlangevin.objectives.optimum import Optimum
+from distlangevin.objectives.optimum import ERRORS, Optimum
 from distlangevin.objectives.quadratic import Flat
 from distlangevin.objectives.regulariser import PROJECTION_SCALE
 from distlangevin.objectives.solver import Unsolved, expected_work, solve
+from distlangevin.objectives.user_regulariser import UserRegulariser
 from distlangevin.problem.problem import Problem
 from distlangevin.problem.reuse import reused
 
 # Work is in nominal nanoseconds, reckoned from sizes and not from a clock, so every machine gives the same columns.
 FREE_WORK, SHARE_OF_RUN = 1e9, 0.1
 OVERRUN = 5  # a solve that nobody asked for is given up at this many times its allowance
+TYPED_PRECISION = 1e-5  # an optimum that was typed in may be off by this share
 NUMBERS_AT_ONCE = 1 << 20
 FORCING = "Name it in [stop], or set record.{name} = true, to solve for it anyway; or give objective.optimum"
+
+
+def with_errors(problem: Problem) -> Problem:
+    """The problem, with its optimum and the errors that a run of it records."""
+    objective, record, limits = problem.objective, problem.config.record, problem.config.stop.limits
+    for name in TESTS:
+        if name in limits and name not in objective.test_columns:
+            need = "a classifier, such as logistic" if objective.test_columns else "objective.test_data"
+            raise InputError(f"This run cannot measure {name}, which needs {need}.")
+    required = [name for name in ERRORS if name in limits or getattr(record, name)]
+    unwanted = {
+        name: f"record.{name} is false" for name in ERRORS if name not in required and getattr(record, name) is False
+    }
+    optimum = Optimum(None) if len(unwanted) == len(ERRORS) else find_optimum(problem, required)
+    optimum = replace(optimum, missing=optimum.missing | unwanted)
+    step = 1 / problem.smoothness if objective.proximal and problem.smoothness else 1.0
+    plan = ErrorPlan(optimum, (*optimum.errors, *objective.test_columns), step)
+    return replace(problem, errors=plan, notes=(*problem.notes, *_caveats(problem, optimum)))
+
+
+def optimum_summary(optimum: Optimum) -> dict[str, Any]:
+    reasons = {f"{name}_reason": reason for name, reason in optimum.missing.items()}
+    return {"source": optimum.source, "loss": optimum.value, "point": optimum.point, **reasons}
+
+
+def _caveats(problem: Problem, optimum: Optimum) -> list[str]:
+    if optimum.source == "local":
+        return ["Errors are measured from the minimum that a descent finds, which may be local unless F is convex."]
+    if optimum.source != "given" or optimum.point is None or optimum.gradient is None or not problem.smoothness:
+        return []
+    following = optimum.point - optimum.gradient / problem.smoothness
+    if problem.objective.regulariser is not None:
+        following = problem.objective.regulariser.prox_at(following, 1 / problem.smoothness)
+    move = np.linalg.norm(following - optimum.point)
+    if move <= TYPED_PRECISION * (1 + np.linalg.norm(optimum.point)):
+        return []
+    return [
+        f"objective.optimum is no minimiser, as a gradient step moves it by {move:.2g}. Errors are measured from it."
+    ]
 
 
 def find_optimum(problem: Problem, required: Collection[str] = ()) -> Optimum:
@@ -53,7 +96,7 @@ def _optimum(problem: Problem, forced: bool) -> Optimum:
 def _solved_if_worthwhile(problem: Problem, forced: bool) -> Optimum:
     objective, particles = problem.objective, problem.graph.nodes
     function = objective.pooled(particles)
-    if objective.stochastic and not function.convex:
+    if not function.exact:
         return Optimum.unknown("a noisy gradient cannot locate the optimum. Give objective.optimum")
     run_work = problem.config.steps * (function.step_work + particles * objective.dim)
     allowance = max(FREE_WORK, SHARE_OF_RUN * run_work)
@@ -66,7 +109,7 @@ def _solved_if_worthwhile(problem: Problem, forced: bool) -> Optimum:
 
 
 def _declined(reason: str) -> Optimum:
-    advice = {name: f"{reason}. {FORCING.format(name=name)}" for name in Optimum.unknown(reason).missing}
+    advice = {name: f"{reason}. {FORCING.format(name=name)}" for name in ERRORS}
     return Optimum(None, missing=advice)
 
 
@@ -79,7 +122,8 @@ def _solved(objective: Objective, particles: int, start: list[float], budget: fl
             return _declined(f"the optimum was not found, as {error}")
         return Optimum.unknown(f"the optimum was not found, as {error}. Give objective.optimum")
     optimum = _at(objective, particles, solution.point, solution.unique)
-    return replace(optimum, source="solved" if function.convex else "local")
+    convex = function.convex and not isinstance(objective.regulariser, UserRegulariser)
+    return replace(optimum, source="solved" if convex else "local")
 
 
 def _at(objective: Objective, particles: int, point: Floats, unique: bool) -> Optimum:
@@ -91,7 +135,8 @@ def _at(objective: Objective, particles: int, point: Floats, unique: bool) -> Op
         return Optimum("known", point=point, missing=missing)
     function = objective.pooled(particles)
     penalty = 0.0 if objective.regulariser is None else objective.regulariser.value_at(point)
-    return Optimum("known", function.value(point) + penalty, point, function.gradient(point), missing)
+    gradient = function.gradient(point) if function.exact else None
+    return Optimum("known", function.value(point) + penalty, point, gradient, missing)
 
 
 def _given_point(problem: Problem) -> Floats:
@@ -102,7 +147,7 @@ def _given_point(problem: Problem) -> Floats:
         raise InputError(f"objective.optimum has {len(point)} entries, but particles have {objective.dim} coordinates.")
     if objective.regulariser is not None:
         projected = objective.regulariser.prox_at(point, PROJECTION_SCALE)
-        if np.abs(projected - point).max() > 1e-5 * (1 + np.abs(point).max()):
+        if np.abs(projected - point).max() > TYPED_PRECISION * (1 + np.abs(point).max()):
             raise InputError("objective.optimum lies outside the constraint.")
     return point
 

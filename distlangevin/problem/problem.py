@@ -1,6 +1,6 @@
 """A config's graph, objective and start."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -16,6 +16,7 @@ from distlangevin.graphs.graph import Complete, Graph, Radius, Static
 from distlangevin.graphs.kinds import GraphSection
 from distlangevin.graphs.spectrum import Spectrum, spectrum
 from distlangevin.graphs.weights import WEIGHT_RULES
+from distlangevin.objectives.errors import ErrorPlan
 from distlangevin.objectives.objective import Curvature, Objective
 from distlangevin.objectives.section import ObjectiveSection
 from distlangevin.problem.reuse import reused
@@ -33,6 +34,7 @@ class Problem:
     objective: Objective
     curvature: Curvature | None
     notes: tuple[str, ...]  # what the user should know before the run
+    errors: ErrorPlan = field(default_factory=ErrorPlan)  # empty until the optimum has been looked for
 
     @property
     def start(self) -> Start:
@@ -57,7 +59,7 @@ class Problem:
     @property
     def job(self) -> Job:
         config = self.config
-        tables = config.record, config.stop, config.communication, config.checkpoint, self.context
+        tables = config.record, config.stop, config.communication, config.checkpoint, self.context, self.errors
         return Job(self.trial_seed, config.steps, self.graph.nodes, self.objective.dim, config.dynamics, *tables)
 
     @cached_property

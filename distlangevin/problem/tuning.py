@@ -8,6 +8,7 @@ from distlangevin.config.schema import Config
 from distlangevin.dynamics.rule import Rule
 from distlangevin.errors import InputError
 from distlangevin.problem.compatibility import bias_notes, refuse_bad_keys, refuse_bad_operations
+from distlangevin.problem.optimum import with_errors
 from distlangevin.problem.problem import Problem, assemble
 from distlangevin.problem.savers import SLIGHT_LAG, catch_up, settled_savers
 from distlangevin.problem.setting import setting_of
@@ -25,7 +26,7 @@ CHANGING_SHARE = 0.5  # of the limit, where the graph or the curvature changes i
 def prepare(config: Config, *, patient: bool = False) -> Problem:
     """The problem of a config, ready to run."""
     problem = settle(assemble(config, patient=patient))
-    return replace(problem, notes=problem.notes + _check_step(problem))
+    return with_errors(replace(problem, notes=problem.notes + _check_step(problem)))
 
 
 def settle(problem: Problem) -> Problem:

@@ -8,12 +8,17 @@ from distlangevin.arrays import Floats
 from distlangevin.theory.blocks import Blocks
 from distlangevin.theory.evolution import Law
 
+CANCELLED = 1e-12  # a difference below this share of its terms is rounding
+
 
 class Expectations:
     """`field` is the place of x among the vectors, and `least` is F at the blocks' point of expansion."""
 
     def __init__(self, blocks: Blocks, field: int, least: float) -> None:
         self.blocks, self.least, self.field = blocks, least, field
+        self.excess = 0.0  # of `least` over F*
+        self.start_variance = 0.0  # of the start's mean, where that mean is x*
+        self.knows_distance = True  # the point is x*
         self.part = slice(self.field * blocks.size, (self.field + 1) * blocks.size)
 
     def positions(self, law: Law) -> tuple[Floats, Floats | None]:
@@ -30,13 +35,18 @@ class Expectations:
             sums += self._sums(columns.reshape(-1, *error.shape), 0.0)
         if covariance is not None:
             sums += self.forms @ covariance.ravel("F")
-        curved, curved_at_mean, squares, tension, gradients = sums / blocks.nodes
+        curved, curved_at_mean, squares, dirichlet, gradients, offset = sums / blocks.nodes
         loss = self.least + curved / 2
+        if abs(offset - self.start_variance) < CANCELLED * self.start_variance:
+            offset = self.start_variance
+        distance = {"distance": max(squares, 0.0) + (offset - self.start_variance)} if self.knows_distance else {}
         return {
             "loss": loss,
             "loss_at_mean": self.least + curved_at_mean / 2,
-            "energy": blocks.nodes * (loss + tension / 2),
+            "energy": blocks.nodes * (loss + dirichlet / 2),
             "consensus_error": max(squares, 0.0),
+            "suboptimality": self.excess + max(curved_at_mean / 2, 0.0),
+            **distance,
             "gradient_norm": np.sqrt(max(gradients, 0.0)),
         }
 
@@ -51,6 +61,7 @@ class Expectations:
                 np.vdot(deviation, deviation),
                 np.vdot(deviation, blocks.couplings[0](deviation)),
                 np.vdot(gradient, gradient),
+                np.vdot(centre, centre),
             ]
         )
 
@@ -68,5 +79,6 @@ class Expectations:
             lambda x: x - blocks.average(x),
             blocks.couplings[0],
             lambda x: pooled(pooled(x)),
+            blocks.average,
         )
         return np.stack([(blocks.counts[:, None, None] * blocks.matrix(each)).ravel("F") for each in operators])
