@@ -5,6 +5,7 @@ Commands import what they need inside `main`, so that `--help` is instant.
 
 import argparse
 import gc
+import io
 import os
 import sys
 import time
@@ -52,6 +53,8 @@ def build_parser() -> Parser:
 def main(words: list[str] | None = None) -> int:
     for name in THREAD_VARIABLES:  # one thread per rank; set before NumPy starts its pool
         os.environ.setdefault(name, "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the locale cannot spell must not end a job
+        sys.stdout.reconfigure(errors="backslashreplace")
     gc.set_threshold(20_000)  # by default, the collector scans what imports create over and over
     try:
         arguments = build_parser().parse_args(words)

@@ -18,6 +18,7 @@ from distlangevin.results.curves import (
     drawable,
     drawn_values,
     finish_axes,
+    is_spent,
     settling_points,
     wants_log,
 )
@@ -67,6 +68,7 @@ def error_against_cost(
         if tolerance is not None:
             _fit_to_tolerance(ax, y, tolerance)
         finish_axes(ax, x, y, ax.get_yscale() == "log")
+        _unmark_invisible_curves(ax)
         ax.set_xlabel(ax.get_xlabel() + _exchange_rates(x, repeats))
         ax.set(xlim=ax.get_xlim(), ylim=ax.get_ylim())  # a prediction may fall far below what rounding allows
         for number, setting in enumerate(settings):
@@ -88,7 +90,7 @@ def error_against_cost(
 def distinct_costs(runs: Sequence[Columns], costs: Sequence[str]) -> dict[str, dict[str, float]]:
     """The costs that deserve a panel. Each comes with the costs that are mere multiples of it, and their factors."""
     runs = [columns for columns in runs if len(columns["step"])]
-    spent = [name for name in costs if all(name in run for run in runs) and any(run[name].any() for run in runs)]
+    spent = [name for name in costs if is_spent(runs, name)]
     distinct: dict[str, dict[str, float]] = {}
     for name in spent or ["step"]:
         for shown, repeats in distinct.items():
@@ -127,6 +129,13 @@ def _draw_settings(ax: "Axes", settings: Sequence[Setting], x: str, y: str) -> N
         ax.set_yscale("log", nonpositive="mask")
     else:
         ax.ticklabel_format(axis="y", useOffset=False)
+
+
+def _unmark_invisible_curves(ax: "Axes") -> None:
+    """matplotlib cannot space markers along a curve with no point on the scales, such as an error of 0 throughout."""
+    for line in ax.lines:
+        if not np.isfinite(ax.transScale.transform(line.get_xydata())).all(axis=1).any():
+            line.set_markevery(None)
 
 
 def _fit_to_tolerance(ax: "Axes", y: str, tolerance: float) -> None:

@@ -88,9 +88,15 @@ def draw_curves(
     return ax
 
 
+def is_spent(runs: Sequence[Columns], cost: str) -> bool:
+    """Whether a cost can be an axis. A result of an earlier version may lack it, in all its rows or the first."""
+    recorded = all(cost in columns and np.isfinite(columns[cost]).all() for columns in runs)
+    return recorded and any(columns[cost].any() for columns in runs)
+
+
 def _leading_cost(runs: Sequence[Columns]) -> str:
     for name in ("mpi_messages", "rounds"):
-        if all(name in columns for columns in runs) and any(columns[name].any() for columns in runs):
+        if is_spent(runs, name):
             return name
     return "step"
 

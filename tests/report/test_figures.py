@@ -64,6 +64,13 @@ def test_a_report_leads_with_the_verdict_and_the_costs(averaging):
     assert next(tables(gather(result))).rows == [[0.1, 20]]
 
 
+def test_a_cost_that_was_not_always_recorded_and_an_error_of_zero():
+    resumed = setting("resumed", 0.98**STEPS, gradients=np.where(STEPS < 500, np.nan, 3))
+    (ax,) = axes(resumed, setting("exact", 0.0 * STEPS))
+    ax.figure.canvas.draw()
+    assert ax.get_xlabel() == "rounds\n(per round: 800 bytes)"
+
+
 def test_every_curve_is_labelled_and_looks_different():
     (ax,) = axes(*(setting(f"method {n}", (0.99 - n / 1000) ** STEPS) for n in range(20)))
     assert [text.get_text() for text in ax.figure.legends[0].get_texts()] == [f"method {n}" for n in range(20)]

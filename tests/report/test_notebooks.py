@@ -33,7 +33,7 @@ def test_a_result_plots_its_own_columns_on_given_axes(averaging, ax):
 
 def test_one_rank_has_no_message_axis(averaging, ax):
     result = averaging()
-    assert result.plot(ax=ax).get_xlabel() == "steps"
+    assert result.plot(ax=ax).get_xlabel() == "rounds"
     with pytest.raises(InputError, match="ranks=4"):
         result.plot(x="mpi_messages", ax=ax)
     with pytest.raises(InputError, match="Did you mean 'consensus_error'"):

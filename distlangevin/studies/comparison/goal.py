@@ -11,6 +11,7 @@ from distlangevin.results.series import Columns
 from distlangevin.studies.fits import REACHED
 
 PROFILE = np.linspace(0, 1, 65)[1:]  # the shares of a run at which its error is kept
+SAFE_SHARE = 0.75  # of the steps allowed; a run that needs more has its cost marked up
 FINAL_SHARE = 0.1  # of a run's rows, averaged into its final error so that noise does not pick the winner
 
 
@@ -47,13 +48,15 @@ class Goal:
     def target(self) -> float:
         return float(self.errors(np.array(self.tolerance)))
 
-    def score(self, result: Result) -> Score:
+    def score(self, result: Result, most_steps: int) -> Score:
         status, series = result.summary["status"], result.columns
         errors = self.errors(series[self.error])
         if status in REACHED:
             share = self._crossing(errors)
             cost, steps = (float(np.interp(share, [0, 1], series[name][-2:])) for name in (self.cost, "step"))
-            score = Score(Ending.REACHED, cost, steps)
+            # Fewer rounds can often be had for more steps, until other starts would run out of them.
+            lateness = max(1.0, steps / (SAFE_SHARE * most_steps))
+            score = Score(Ending.REACHED, cost * lateness**2, steps)
         elif status == "finished" and np.isfinite(errors[-1]):
             final = errors[-max(1, int(FINAL_SHARE * len(errors))) :].mean()
             score = Score(Ending.UNREACHED, float(final), float(series["step"][-1]))

@@ -14,6 +14,7 @@ from distlangevin.studies.comparison.section import CompareSection
 from distlangevin.studies.grid import digest_of
 
 STEP, GAIN = "dynamics.step", "communication.gain"
+MEASURED = "lambda2", "lambda_max"  # "auto" reads these from the graph, which leaves nothing to tune
 ROWS_PER_RUN = 50  # recording at least this often gives the cost at the tolerance to within 2%
 
 
@@ -114,7 +115,8 @@ def _method(base: Document, name: str, changes: dict[str, Any], goal: Goal, rank
         digest = digest_of(base.changed(changes), config, ranks)
     except OSError as error:
         raise InputError(f"{explain(error)} (In the method {name!r}.)") from None
-    automatic = [f"dynamics.{key}" for key, value in config.dynamics if isinstance(value, str) and value == "auto"]
+    keys = [key for key, value in config.dynamics if isinstance(value, str) and value == "auto"]
+    automatic = [f"dynamics.{key}" for key in keys if key not in MEASURED]
     if config.communication.lossy and config.communication.gain is None:
         automatic.append(GAIN)
     given_step = None if STEP in automatic else float(config.dynamics.step)

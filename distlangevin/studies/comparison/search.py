@@ -17,11 +17,18 @@ PER_DOUBLING = 16  # grid points, so neighbours differ by 4.4%
 STRIDES = 16, 8, 4, 2, 1
 FARTHEST = 40 * PER_DOUBLING  # from the start, for a score that improves without end
 MOST_RETREATS = 12
+LEAST_GAIN = 0.01  # smaller gains are mostly luck, and would lead the search far along a plateau
 
 
 def scaled(value: float, points: int) -> float:
     """The value so many grid points away. It has four digits, so that what is printed is what was run."""
     return float(f"{value * 2 ** (points / PER_DOUBLING):.4g}") if points else value
+
+
+def _is_better(score: Score, best: Score) -> bool:
+    if score.ending == best.ending == Ending.REACHED and best.value > 0:
+        return score.value < (1 - LEAST_GAIN) * best.value
+    return score < best
 
 
 class Search:
@@ -73,7 +80,7 @@ class Search:
             return False
         to_beat = None if self.best.ending == Ending.FAILED else self.best
         self.scores[point] = score = self.attempt(self.values(point), to_beat)
-        if score >= self.best:
+        if not _is_better(score, self.best):
             return False
         self.point, self.best = point, score
         return True

@@ -138,7 +138,7 @@ class Tuner:
             raise Stopped
         if goal.cost not in outcome.columns:
             raise InputError(f"compare.cost: these runs do not record {goal.cost}. Choose a column of their series.")
-        return goal.score(outcome), outcome.summary["steps"]
+        return goal.score(outcome, self.method.steps), outcome.summary["steps"]
 
     def _save(self) -> None:
         if self.path is not None and self.worker.channel.is_root:
