@@ -72,4 +72,5 @@ def needed_by_rank(problem: Problem, owners: Integers, ranks: int) -> Floats:
     rows = counts * each + SCRATCH_TILES * np.minimum(counts, TILE_ROWS) + SINGLE_ROWS
     if holds_all_states(problem, ranks):  # in two buffers and two mailboxes
         rows += 4 * in_a_round * job.nodes
-    return 8 * job.dim * rows + counts * (12 * arcs * (ranks > 1) + 32)
+    remembered = np.bincount(owners, np.broadcast_to(problem.objective.memory_size(), job.nodes), ranks)
+    return 8 * (job.dim * rows + remembered) + counts * (12 * arcs * (ranks > 1) + 32)

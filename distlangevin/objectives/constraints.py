@@ -13,7 +13,7 @@ from distlangevin.jit.kernel import kernel
 from distlangevin.jit.views import View
 from distlangevin.objectives.regulariser import Regulariser
 
-ON_SPHERE = 4e-15  # a squared norm within this share of the squared radius differs from it by rounding alone
+ROUNDING = 4e-15  # a point within this share of a sphere or of the simplex is taken to lie on it
 TIE = 1e-9  # a multiplier below this share of the gradient may really be 0
 
 
@@ -101,7 +101,7 @@ class Ball(Box):
 
     def _sphere_multiplier(self, x: Floats, gradient: Floats) -> float:
         inside = x[: self.width]
-        if inside @ inside < (1 - 1e3 * ON_SPHERE) * self.radius**2:
+        if inside @ inside < (1 - 1e3 * ROUNDING) * self.radius**2:
             return 0.0
         return max(0.0, -float((gradient[: self.width] @ inside + self.value_at(x)) / self.radius**2))
 
@@ -202,7 +202,9 @@ def _simplex_prox(width: int, x: Floats, out: Floats) -> None:
                 break
             threshold, previous = (total - 1.0) / count, count
         for a in range(width):
-            out[i, a] = _clip(out[i, a] - largest - threshold, 0.0, np.inf)
+            lifted = _clip(out[i, a] - largest - threshold, 0.0, np.inf)
+            # Where only rounding keeps the sum from 1, a zero stays a zero, and so the point stays on its face.
+            out[i, a] = 0.0 if out[i, a] == 0 and lifted < ROUNDING else lifted
 
 
 @kernel
@@ -226,4 +228,4 @@ def _add_gap(weights: Floats, width: int, point: Floats, multipliers: Multiplier
             squared_distance += (x[i, a] - point[a]) ** 2
             squared_norm += x[i, a] ** 2
         slack = radius**2 - squared_norm
-        out[i] += gap + sphere / 2 * (squared_distance + (slack if slack > ON_SPHERE * radius**2 else 0.0))
+        out[i] += gap + sphere / 2 * (squared_distance + (slack if slack > ROUNDING * radius**2 else 0.0))

@@ -122,6 +122,10 @@ class Objective(Regularised, ABC):
         """
         return {}
 
+    def memory_size(self) -> Integers | int:
+        """How many numbers those arrays have for each held particle. This does not allocate them."""
+        return 0
+
     def batch_smoothness(self) -> float | None:
         """The curvature that a step must respect if `estimate` draws rows at random, or else None."""
         return None

@@ -139,6 +139,9 @@ class Regression(Objective):
         slopes, _, sums, due = self._memory
         return {"estimator_slopes": (slopes, self.held), "estimator_sums": (sums, None), "estimator_due": (due, None)}
 
+    def memory_size(self) -> Integers | int:
+        return 0 if self.estimator is None else self.held + self.dim + 1
+
     def _bounding_quadratic(self) -> Self:
         """The least squares problem, with no targets, whose Hessians bound these."""
         weight = self.shards.weight * self.loss.curvature_bound

@@ -139,6 +139,21 @@ def test_constrained_runs_converge_from_outside_the_constraint(constraint):
     assert result.summary["final"]["gradient_norm"] < 1e-12
 
 
+def test_rounding_in_the_mean_of_many_particles_on_the_simplex_is_no_error():
+    table = {"kind": "quadratic", "matrix": np.eye(4), "vector": [0.5, 0.3, 0.25, -1], "constraint": "simplex"}
+    result = distlangevin.run(config(table | {"heterogeneity": 0.3}, steps=600, graph=RING | {"nodes": 7}))
+    assert result.columns["suboptimality"][-20:].max() < 1e-26
+
+
+def test_an_estimators_memory_counts_against_the_hosts():
+    table = {"kind": "least_squares", "data": (np.ones((10**6, 1)), np.ones(10**6)), "split": "shared"}
+    huge = config(
+        table | {"batch": 1, "estimator": "saga"}, graph={"kind": "empty", "nodes": 10**6}, dynamics={"step": 0.1}
+    )
+    with pytest.raises(distlangevin.InputError, match="GB"):
+        distlangevin.run(huge)
+
+
 def test_a_proximal_map_in_a_file_matches_the_built_in_one(tmp_path):
     (tmp_path / "lasso.py").write_text(
         "import numpy as np\n"
