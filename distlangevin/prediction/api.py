@@ -13,8 +13,8 @@ from distlangevin.config.portable import portable
 from distlangevin.config.saving import config_files, with_copies
 from distlangevin.errors import InputError
 from distlangevin.prediction.gaps import gaps
+from distlangevin.prediction.summary import series, summarise
 from distlangevin.prediction.timing import read_machine
-from distlangevin.prediction.verdict import series, verdict
 from distlangevin.problem.problem import assemble
 from distlangevin.problem.tuning import prepare
 from distlangevin.results.folder import RESULT_FILES, SERIES, Folder, strict
@@ -81,7 +81,7 @@ def predict(
             folder.require_empty(overwrite)
     with np.errstate(all="ignore"):
         limit = tolerance or problem.config.stop.consensus_error or TOLERANCE
-        summary, columns = verdict(problem, ranks, limit, speeds)
+        summary, columns = summarise(problem, ranks, limit, speeds)
     if output is None:
         return Result(summary, resolved.plain(), held={"columns": columns})
     files = config_files(resolved) | {SERIES: series_text(columns).encode()}

@@ -29,7 +29,9 @@ def series(problem: Problem, ranks: int) -> tuple[dict[str, Any], Columns]:
     return {"status": "predicted", "exact": not _caveats(problem, expansion.exact)}, columns
 
 
-def verdict(problem: Problem, ranks: int, tolerance: float, machine: Machine | None) -> tuple[dict[str, Any], Columns]:
+def summarise(
+    problem: Problem, ranks: int, tolerance: float, machine: Machine | None
+) -> tuple[dict[str, Any], Columns]:
     refuse_unpredictable(problem)
     owners, expansion, dim = placement(problem, ranks), expand(problem), problem.objective.dim
     forecast, traffic = Forecast(problem, expansion), Traffic(problem, owners, ranks)
