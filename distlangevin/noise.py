@@ -108,7 +108,7 @@ def noise(seed: int, stream: Stream, ids: Integers, tile: int, out: View, normal
     particles = np.zeros(len(ids) * pairs + 8, np.uint32)
     particles[:-8].reshape(-1, pairs)[:] = ids[:, None]
     draws = np.arange(blocks, dtype=np.uint32) % pairs
-    work = aligned(blocks), aligned(blocks), aligned(2 * blocks)
+    work = aligned(blocks), aligned(blocks), aligned(2 * blocks, dtype=out.even.dtype)
     return bind(_fill, int(normal), (seed, int(stream)), STEP, FIRST, particles, draws, work, out)
 
 

@@ -19,7 +19,9 @@ class Discovery:
         self.channel, self.peers, self.ids, self.fields = channel, peers, ids, fields
         dim = fields[0].dim
         self.limit = (reach * (1 + 1e-9)) ** 2  # rounding must never hide a neighbour
-        self.record = np.dtype([("id", np.uint32), *((str(n), float, (field.dim,)) for n, field in enumerate(fields))])
+        self.record = np.dtype(
+            [("id", np.uint32), *((str(n), field.even.dtype, (field.dim,)) for n, field in enumerate(fields))]
+        )
         self.box, self.theirs, self.chosen = (np.zeros((2, dim)), np.zeros((2, dim)), np.zeros(len(ids), np.int64))
         self.measure = bind(_bounding_box, fields[0], len(ids), self.box)
         self.choose = bind(_near_box, fields[0], self.theirs, self.limit, self.chosen)

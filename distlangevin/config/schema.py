@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 from pydantic import ValidationError
@@ -30,6 +30,7 @@ class Top(Section):
     seed: int = key("Fixes everything random: graph, problem, start and noise.", 0, ge=0, lt=2**63)
     trial: int = key("Draws another start, noise and batches for the same graph, problem and split.", 0, ge=0)
     steps: int = key("How many steps to run, unless [stop] ends the run sooner.", 1000, ge=0, lt=2**31)
+    dtype: Literal["float64", "float32"] = key("Of states and messages. Statistics are summed in float64.", "float64")
 
 
 # Tables with kinds, and the kind that is taken if none is given.
@@ -54,6 +55,7 @@ KEPT_FOR_STUDIES = "sweep", "compare"
 class Config:
     seed: int
     trial: int
+    dtype: str
     steps: int
     graph: GraphSection
     objective: ObjectiveSection

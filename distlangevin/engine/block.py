@@ -34,7 +34,7 @@ class Block:
     def __init__(self, channel: Channel, job: Job, layout: Layout, objective: Objective) -> None:
         self.channel, self.job, self.layout, self.objective = channel, job, layout, objective
         self.count, self.held = len(layout.ids), len(layout.ids) + len(layout.ghosts)
-        self.cleanup, self.trace = ExitStack(), job.trace()
+        self.cleanup, self.trace, self.dtype = ExitStack(), job.trace(), np.dtype(job.dtype)
         parts = objective, objective.regulariser or objective, job.communication, self.trace
         tile = tile_rows(job.dim, compiled=all(part.compiled for part in parts))
         # A last tile of only a few rows would be all overhead, so a block of about one tile is not cut.
@@ -46,10 +46,15 @@ class Block:
     def _field(self, name: str, width: int) -> View:
         columns = self.job.dim if width == VECTOR else 1
         if name in self.sent:  # neighbours read it while its next values are written, so it has two buffers
-            return View(aligned(self.held, columns), aligned(self.held, columns))
-        return whole(aligned(self.held if name == "x" else self.count, columns))
+            return View(self.array(self.held, columns), self.array(self.held, columns))
+        return whole(self.array(self.held if name == "x" else self.count, columns))
+
+    def array(self, rows: int, columns: int) -> Floats:
+        """Zeros in the precision of the states."""
+        return aligned(rows, columns, dtype=self.dtype)
 
     def scratch(self) -> View:
+        """Room for a tile of doubles."""
         return scratch(self.tile, self.job.dim)
 
     def tiles(self, calls: list[Call], first: int = 0, last: int | None = None) -> Tiles:

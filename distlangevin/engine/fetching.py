@@ -39,9 +39,9 @@ def fetching_noise(block: Block, seed: int, z: View) -> Call | None:
     if not read or z.dim != block.job.dim or (rows := _streamed_rows(block)) is None:
         return None
     written = tuple(field.following for field in vectors.values())
-    burst = scratch(max(1, BURST_NUMBERS // z.dim), z.dim)
+    burst = scratch(max(1, BURST_NUMBERS // z.dim), z.dim, dtype=block.dtype)
     draw = noise(seed, Stream.DYNAMICS, block.layout.ids, len(burst.even), burst)
-    zero = covering(CACHE_LINE // 8)
+    zero = covering(CACHE_LINE // block.dtype.itemsize)
     return bind(_in_bursts, zero, rows.starts, rows.columns, read, written, draw, burst.even, STEP, FIRST, z)
 
 

@@ -17,7 +17,7 @@ from distlangevin.tracing.ufuncs import EXPRESSIONS
 
 
 def fused_loop(
-    nodes: Sequence[Node], source_of: Callable[[Node], Any], stores: Sequence[tuple[Node, View]], dim: int
+    nodes: Sequence[Node], source_of: Callable[[Node], Any], stores: Sequence[tuple[Node, View]], dim: int, dtype: str
 ) -> Call:
     """Compute pointwise nodes, and write some values to arrays.
 
@@ -27,7 +27,7 @@ def fused_loop(
     used = [each for node in nodes for each in node.inputs] + [node for node, _ in stores]
     computed = set(nodes)
     inputs = [node for node in dict.fromkeys(used) if node not in computed]
-    writer = _Writer(is_flat=_is_flat([*inputs, *(node for node, _ in stores)], dim))
+    writer = _Writer(dtype, is_flat=_is_flat([*inputs, *(node for node, _ in stores)], dim))
     for node in inputs:
         writer.read(node, source_of(node))
     for node in nodes:
@@ -47,8 +47,8 @@ def _is_flat(nodes: Sequence[Node], dim: int) -> bool:
 class _Writer:
     """Collects the lines of a kernel. Values are computed once, once for each row, or for each number, by width."""
 
-    def __init__(self, is_flat: bool) -> None:
-        self.is_flat = is_flat
+    def __init__(self, dtype: str, is_flat: bool) -> None:
+        self.dtype, self.is_flat = dtype, is_flat
         self.arguments: list[Any] = []
         self.names: dict[Any, str] = {}
         self.lines: dict[int, list[str]] = {SHARED: [], SCALAR: [], VECTOR: []}
@@ -70,6 +70,9 @@ class _Writer:
         return f"{array}[i, k]" if width == VECTOR else f"{array}[i, 0]"
 
     def _assign(self, key: Any, width: int, expression: str) -> None:
+        # Every value is rounded as if it were stored, so that results do not depend on where a pass is cut into loops.
+        if isinstance(key, Node) and self.dtype != "float64":
+            expression = f"np.{self.dtype}({expression})"
         self.names[key] = f"v{len(self.names)}"
         self.lines[width].append(f"{self.names[key]} = {expression}")
 

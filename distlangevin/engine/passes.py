@@ -28,7 +28,8 @@ class Pool:
         return self.made[columns][-1]
 
     def give_back(self, view: View) -> None:
-        self.free[view.dim].append(view)
+        columns = next(columns for columns, views in self.made.items() if any(each is view for each in views))
+        self.free[columns].append(view)
 
     def reset(self) -> None:
         self.free = defaultdict(list, {columns: views[::-1] for columns, views in self.made.items()})
@@ -63,7 +64,7 @@ def pass_calls(
         temporary |= {node: scratch.take(node.columns(dim)) for node in results if node not in sources}
         if is_loop:
             if writes := [(node, source_of(node)) for node in results] + list(stores if is_last else []):
-                calls.append(fused_loop(group, source_of, writes, dim))
+                calls.append(fused_loop(group, source_of, writes, dim, block.dtype.name))
         elif group[0].kind is Kind.EXCHANGE:
             calls.append(couple(group[0], source_of(group[0])))
         else:

@@ -125,6 +125,7 @@ class Job:
     checkpoint: Checkpoints
     context: Context
     errors: ErrorPlan
+    dtype: str = "float64"  # of states and messages
 
     def trace(self) -> Trace:
         """Each rank traces its own copy of the rule, which may hold what cannot be sent."""

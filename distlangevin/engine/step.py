@@ -7,10 +7,12 @@ The step is cut at each round of messages. Between two cuts, the particles go th
     for each tile of boundary rows:   the gradients and the noise that do not need the messages
     receive
     for each tile of boundary rows:   the rest
+
+Long states take the gradients and the noise first, and then go through the rest in segments of their rows.
 """
 
 from collections import ChainMap
-from collections.abc import Sequence
+from collections.abc import Callable, MutableMapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,10 +23,11 @@ from distlangevin.engine.block import Block
 from distlangevin.engine.link.link import Link, Message, Round
 from distlangevin.engine.passes import Pool, pass_calls
 from distlangevin.engine.phases import before_arrival, phases
+from distlangevin.engine.segments import LONG_DIM, SEGMENT_BYTES, can_be_cut, end_to_end, in_segments
 from distlangevin.engine.settings import STRETCH
 from distlangevin.jit.bind import Call, bind
 from distlangevin.jit.program import Stage, program
-from distlangevin.jit.views import View, aligned, rows, scratch, whole
+from distlangevin.jit.views import View, rows, scratch, whole
 from distlangevin.tracing.nodes import Kind, Node
 from distlangevin.tracing.trace import Branch
 
@@ -38,9 +41,11 @@ class Stepper:
         self._coefficients = np.zeros((len(self.trace.coefficients), STRETCH))
         self._given: dict[Node, Any] = dict(zip(self.trace.coefficients, self._coefficients, strict=True))
         self._given |= {node: self._source(node) for node in self.trace.having(*_SOURCES)}
-        self._tiles = Pool(lambda columns: scratch(block.tile, columns))
-        self._boundaries = Pool(lambda columns: rows(aligned(block.count - interior, columns), interior))
-        self._arrays = Pool(lambda columns: whole(aligned(block.held, columns)))
+        self._tiles = Pool(lambda columns: scratch(block.tile, columns, dtype=block.dtype))
+        self._boundaries = Pool(lambda columns: rows(block.array(block.count - interior, columns), interior))
+        self._arrays = Pool(lambda columns: whole(block.array(block.held, columns)))
+        self._early = Pool(lambda columns: rows(block.array(block.count, columns)))
+        self._segments = Pool(lambda _: scratch(SEGMENT_BYTES // block.dtype.itemsize, 1, dtype=block.dtype))
         self._built: dict[int, Call] = {}
         self._build(self.trace.branch_numbers(np.arange(min(block.job.steps, STRETCH))))
 
@@ -99,26 +104,50 @@ class Stepper:
     def _phase(self, nodes: list[Node], stored: dict[Node, View], stores: Sequence[tuple[Node, View]]) -> list[Stage]:
         block, interior = self.block, self.block.layout.interior
         messages = self._messages(nodes, stored)
-        trip = self.link.round(list(messages.values())) if messages else Round([], [], _no_coupling)
+        trip = (
+            self.link.round(list(messages.values())) if messages else Round([], [], _no_coupling, takes_segments=False)
+        )
         sources = ChainMap({node: view.rows for node, view in stored.items()}, self._given)
 
         def couple(node: Node, out: View) -> Call:
             return trip.couple(messages[node.detail.message], node.detail.weights, out)
 
-        everything = pass_calls(block, nodes, sources, stores, couple, self._tiles)
-        if not (messages and len(block.layout.halo.sources)):  # there is nothing to overlap
-            return [*trip.send, *trip.receive, block.tiles(everything)]
         early = before_arrival(nodes)
         late = [node for node in nodes if node not in early]
         needed = {each for node in late for each in node.inputs} | {node for node, _ in stores}
-        self._boundaries.reset()
-        for node in early:
-            if node in needed and node not in sources:
-                sources[node] = self._boundaries.take(node.columns(block.job.dim))
-        overlapped = pass_calls(block, early, sources, [], couple, self._tiles)
+
+        def early_calls(pool: Pool) -> list[Call]:
+            """Compute the early nodes, and keep those that the late ones need in arrays from a pool."""
+            pool.reset()
+            sources.update({n: pool.take(n.columns(block.job.dim)) for n in early if n in needed and n not in sources})
+            return pass_calls(block, early, sources, [], couple, self._tiles)
+
+        if block.job.dim >= LONG_DIM and trip.takes_segments and can_be_cut(late, [node for node, _ in stores]):
+            first = block.tiles(early_calls(self._early))
+            inner, outer = self._in_segments(late, sources, stores, couple)
+            return [*trip.send, first, inner, *trip.receive, outer]
+        everything = pass_calls(block, nodes, sources, stores, couple, self._tiles)
+        if not (messages and len(block.layout.halo.sources)):  # there is nothing to overlap
+            return [*trip.send, *trip.receive, block.tiles(everything)]
+        inner_tiles, overlapped = block.tiles(everything, 0, interior), early_calls(self._boundaries)
         rest = pass_calls(block, late, sources, stores, couple, self._tiles)
-        inner = block.tiles(everything, 0, interior)
-        return [*trip.send, inner, block.tiles(overlapped, interior), *trip.receive, block.tiles(rest, interior)]
+        return [*trip.send, inner_tiles, block.tiles(overlapped, interior), *trip.receive, block.tiles(rest, interior)]
+
+    def _in_segments(
+        self,
+        nodes: list[Node],
+        sources: MutableMapping[Node, Any],
+        stores: Sequence[tuple[Node, View]],
+        couple: Callable[[Node, View], Call],
+    ) -> list[Call]:
+        """The same pass over the segments of the interior rows, and over those of the boundary rows."""
+        block, interior = self.block, self.block.layout.interior
+        cut = {node: end_to_end(each) if isinstance(each, View) else each for node, each in sources.items()}
+        calls = pass_calls(
+            block, nodes, cut, [(node, end_to_end(view)) for node, view in stores], couple, self._segments
+        )
+        shape = block.job.dim, SEGMENT_BYTES // block.dtype.itemsize
+        return [in_segments(calls, 0, interior, *shape), in_segments(calls, interior, block.count, *shape)]
 
     def _messages(self, nodes: list[Node], stored: dict[Node, View]) -> dict[str, Message]:
         """What a phase's exchanges send. A value goes once, however many of them use it."""

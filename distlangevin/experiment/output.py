@@ -123,7 +123,7 @@ class FolderOutput(Output):
 
     def add_state(self, stream: Stream) -> None:
         with self.folder.replacing(STATE) as file:
-            stream(npy_writer(file, (self.job.nodes, self.job.dim)))
+            stream(npy_writer(file, (self.job.nodes, self.job.dim), self.job.dtype))
 
     def add_checkpoint(
         self, meta: dict[str, Any], members: dict[str, Member], owners: Integers | None, durable: bool

@@ -149,7 +149,7 @@ class _Writer:
             case Call():
                 return self.write(argument.addresses)
             case Zero():
-                return f"zeros({argument.width}, {argument.ragged})"
+                return f"zeros({argument.width}, {argument.ragged}, {argument.single})"
             case tuple():
                 named = self.name(type(argument)) if type(argument) is not tuple else ""
                 return f"{named}({''.join(self.write(each) + ', ' for each in argument)})"

@@ -12,8 +12,8 @@ DOUBLE = ir.DoubleType()
 
 
 def fused(builder: Any, a: Any, b: Any, c: Any) -> Any:
-    """Emit a * b + c on doubles or vectors of them, rounded once where the processor can."""
-    suffix = f"v{a.type.count}f64" if isinstance(a.type, ir.VectorType) else "f64"
+    """Emit a * b + c on numbers or vectors of them, rounded once where the processor can."""
+    suffix = f"v{a.type.count}{a.type.element.intrinsic_name}" if isinstance(a.type, ir.VectorType) else "f64"
     signature = ir.FunctionType(a.type, [a.type] * 3)
     function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.fmuladd.{suffix}")
     return builder.call(function, [a, b, c])
@@ -50,6 +50,18 @@ def flat(typing: Any, array: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         source = context.make_array(array)(context, builder, values[0])
         return _make_array(context, builder, row_type, source.data, [source.nitems])
+
+    return (row_type(array), emit) if array.layout == "C" else None
+
+
+@intrinsic
+def as_row(typing: Any, array: Any) -> Any:
+    """A C-ordered array as a matrix of one row."""
+    row_type = array.copy(ndim=2)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        source = context.make_array(array)(context, builder, values[0])
+        return _make_array(context, builder, row_type, source.data, [WORD(1), source.nitems])
 
     return (row_type(array), emit) if array.layout == "C" else None
 

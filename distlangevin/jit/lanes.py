@@ -1,7 +1,8 @@
-"""Short vectors of doubles, for loops along a particle's coordinates.
+"""Short vectors of numbers, for loops along a particle's coordinates.
 
 Such loops are too short for the compiler to vectorise well, so kernels load a piece of a row at once.
 A kernel takes a zero of the right width as an argument (`covering(dim)`), and so compiles once per width.
+Loads and stores convert between the precision of an array and that of the lanes.
 """
 
 import operator
@@ -23,22 +24,24 @@ class Zero(NamedTuple):
 
     width: int
     ragged: bool  # rows end partway through a vector, so loads and stores need a mask
+    single: bool = False  # the lanes are float32
 
 
-def covering(dim: int, widest: int = 16) -> Zero:
+def covering(dim: int, widest: int = 16, single: bool = False) -> Zero:
     """The narrowest vector that covers a row of `dim` numbers, up to `widest`."""
     lanes = min(1 << (dim - 1).bit_length(), widest)
-    return Zero(lanes, dim % lanes != 0)
+    return Zero(lanes, dim % lanes != 0, single)
 
 
 class LanesType(types.Type):
-    def __init__(self, width: int, ragged: bool) -> None:
-        self.width, self.ragged = width, ragged
-        self.vector = ir.VectorType(DOUBLE, width)
-        super().__init__(f"Lanes{width}{'Ragged' * ragged}")
+    def __init__(self, width: int, ragged: bool, single: bool) -> None:
+        self.width, self.ragged, self.single = width, ragged, single
+        self.number = types.float32 if single else types.float64
+        self.vector = ir.VectorType(ir.FloatType() if single else DOUBLE, width)
+        super().__init__(f"Lanes({width}, {ragged}, {single})")
 
     def __reduce__(self) -> Any:
-        return LanesType, (self.width, self.ragged)
+        return LanesType, (self.width, self.ragged, self.single)
 
 
 @register_model(LanesType)
@@ -63,19 +66,29 @@ def _locate(context: Any, builder: Any, lanes: LanesType, matrix_type: Any, valu
     address = builder.gep(array.data, [builder.add(builder.mul(row, columns), column)])
     left = _spread(builder, builder.trunc(builder.sub(columns, column), INDEX), lanes.width)
     mask = builder.icmp_signed("<", left.type([INDEX(lane) for lane in range(lanes.width)]), left)
-    return builder.bitcast(address, lanes.vector.as_pointer()), mask
+    return builder.bitcast(address, _stored_as(context, lanes, matrix_type).as_pointer()), mask
 
 
-def _masked(builder: Any, action: str, lanes: LanesType, returns: Any, arguments: list[Any]) -> Any:
+def _stored_as(context: Any, lanes: LanesType, matrix_type: Any) -> Any:
+    return ir.VectorType(context.get_value_type(matrix_type.dtype), lanes.width)
+
+
+def _converted(builder: Any, vector: Any, target: Any) -> Any:
+    if vector.type == target:
+        return vector
+    return builder.fpext(vector, target) if target.element == DOUBLE else builder.fptrunc(vector, target)
+
+
+def _masked(builder: Any, action: str, vector: Any, returns: Any, arguments: list[Any]) -> Any:
     signature = ir.FunctionType(returns, [argument.type for argument in arguments])
-    name = f"llvm.masked.{action}.v{lanes.width}f64.p0"
+    name = f"llvm.masked.{action}.v{vector.count}{vector.element.intrinsic_name}.p0"
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
 
 
 @intrinsic(prefer_literal=True)
-def zeros(typing: Any, width: Any, ragged: Any) -> Any:
-    lanes = LanesType(width.literal_value, ragged.literal_value)
-    return lanes(width, ragged), lambda *_: lanes.vector(None)
+def zeros(typing: Any, width: Any, ragged: Any, single: Any) -> Any:
+    lanes = LanesType(width.literal_value, ragged.literal_value, single.literal_value)
+    return lanes(width, ragged, single), lambda *_: lanes.vector(None)
 
 
 @intrinsic
@@ -89,9 +102,12 @@ def load(typing: Any, like: Any, matrix: Any, row: Any, column: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         address, mask = _locate(context, builder, like, matrix, values[1:])
-        if not like.ragged:
-            return builder.load(address, align=8)
-        return _masked(builder, "load", like, like.vector, [address, INDEX(8), mask, like.vector(None)])
+        stored, align = _stored_as(context, like, matrix), matrix.dtype.bitwidth // 8
+        if like.ragged:
+            numbers = _masked(builder, "load", stored, stored, [address, INDEX(align), mask, stored(None)])
+        else:
+            numbers = builder.load(address, align=align)
+        return _converted(builder, numbers, like.vector)
 
     return like(like, matrix, types.int64, types.int64), emit
 
@@ -102,7 +118,8 @@ def load_row(typing: Any, like: Any, matrix: Any, row: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         start = context.make_array(matrix)(context, builder, values[1]).data
-        return builder.load(builder.gep(builder.bitcast(start, like.vector.as_pointer()), [values[2]]), align=8)
+        address = builder.gep(builder.bitcast(start, _stored_as(context, like, matrix).as_pointer()), [values[2]])
+        return _converted(builder, builder.load(address, align=matrix.dtype.bitwidth // 8), like.vector)
 
     return like(like, matrix, types.int64), emit
 
@@ -113,10 +130,12 @@ def store(typing: Any, lanes: Any, matrix: Any, row: Any, column: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         address, mask = _locate(context, builder, lanes, matrix, values[1:])
+        stored, align = _stored_as(context, lanes, matrix), matrix.dtype.bitwidth // 8
+        numbers = _converted(builder, values[0], stored)
         if lanes.ragged:
-            _masked(builder, "store", lanes, ir.VoidType(), [values[0], address, INDEX(8), mask])
+            _masked(builder, "store", stored, ir.VoidType(), [numbers, address, INDEX(align), mask])
         else:
-            builder.store(values[0], address, align=8)
+            builder.store(numbers, address, align=align)
 
     return types.none(lanes, matrix, types.int64, types.int64), emit
 
@@ -129,7 +148,7 @@ def prefetch(typing: Any, like: Any, matrix: Any, row: Any, column: Any) -> Any:
         start = builder.bitcast(_locate(context, builder, like, matrix, values[1:])[0], cgutils.voidptr_t)
         kind = ir.FunctionType(ir.VoidType(), [start.type, INDEX, INDEX, INDEX])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        for offset in range(0, 8 * like.width, CACHE_LINE):
+        for offset in range(0, matrix.dtype.bitwidth // 8 * like.width, CACHE_LINE):
             builder.call(function, [builder.gep(start, [WORD(offset)]), INDEX(0), INDEX(2), INDEX(1)])
 
     return types.none(like, matrix, types.int64, types.int64), emit
@@ -146,7 +165,7 @@ def total(typing: Any, lanes: Any) -> Any:
             vector = builder.fadd(*(builder.shuffle_vector(vector, vector, pick) for pick in picks))
         return builder.extract_element(vector, INDEX(0))
 
-    return types.float64(lanes), emit
+    return lanes.number(lanes), emit
 
 
 def _elementwise(operands: tuple[Any, ...], instruction: Any) -> Any:
@@ -156,7 +175,8 @@ def _elementwise(operands: tuple[Any, ...], instruction: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return instruction(builder, *(_spread(builder, v, lanes.width) if lanes else v for v in values))
 
-    accepted = (operand if operand == lanes else types.float64 for operand in operands)
+    number = lanes.number if lanes else types.float64
+    accepted = (operand if operand == lanes else number for operand in operands)
     return (lanes or types.float64)(*accepted), emit
 
 

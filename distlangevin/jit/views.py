@@ -1,10 +1,11 @@
 """Arguments that stand for different rows of an array as the step and the tile move on."""
 
 from dataclasses import dataclass, replace
+from math import prod
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from distlangevin.jit.intrinsics import flat
 from distlangevin.jit.kernel import kernel
@@ -46,7 +47,7 @@ class View:
     def is_same(self, other: object) -> bool:
         if not isinstance(other, View):
             return False
-        return self.even is other.even and (self.tiled, self.origin) == (other.tiled, other.origin)
+        return self.slots() == other.slots()
 
     @property
     def dim(self) -> int:
@@ -72,9 +73,9 @@ def rows(array: NDArray[Any], origin: int = 0) -> View:
     return View(array, array, tiled=True, origin=origin)
 
 
-def scratch(*shape: int) -> View:
+def scratch(*shape: int, dtype: DTypeLike = float) -> View:
     """Room for one tile, which every tile reuses, so that it stays in the cache."""
-    array = aligned(*shape)
+    array = aligned(*shape, dtype=dtype)
     return View(array, array, tiled=True)
 
 
@@ -84,9 +85,9 @@ def copy_rows(source: NDArray[Any], target: NDArray[Any]) -> None:
         flat(target)[k] = flat(source)[k]
 
 
-def aligned(*shape: int) -> NDArray[np.float64]:
+def aligned(*shape: int, dtype: DTypeLike = float) -> NDArray[Any]:
     """Zeros that start on a cache line, so that vector loads do not straddle two."""
-    size = int(np.prod(shape))
-    memory = np.zeros(size + CACHE_LINE // 8)
-    start = -memory.ctypes.data % CACHE_LINE // 8
+    size = prod(shape)
+    memory = np.zeros(size + CACHE_LINE // np.dtype(dtype).itemsize, dtype)
+    start = -memory.ctypes.data % CACHE_LINE // memory.itemsize
     return memory[start : start + size].reshape(shape)

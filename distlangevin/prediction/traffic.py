@@ -41,6 +41,7 @@ class Traffic:
 
     def __init__(self, problem: Problem, owners: Integers, ranks: int) -> None:
         graph, self.trace = problem.graph, problem.trace
+        self.number_bytes = np.dtype(problem.config.dtype).itemsize
         self.arcs = np.array(graph.arc_counts())
         self.timetable = Timetable(self.trace, len(self.arcs), problem.config.steps)
         # By sending rank and layer: the states that leave, and the messages that they leave in.
@@ -64,7 +65,9 @@ class Traffic:
         for place, exchanges in enumerate(branch.rounds):
             layer = (first_layer + place) % len(self.arcs)
             rounds[layer] += 1
-            sizes[layer] += 8 * sum(sent.columns(self.trace.dim) for sent in {node.inputs[0] for node in exchanges})
+            sizes[layer] += self.number_bytes * sum(
+                sent.columns(self.trace.dim) for sent in {node.inputs[0] for node in exchanges}
+            )
         return np.concatenate([rounds, sizes, [len(branch.having(Kind.GRADIENT))]])
 
     def counters(self, steps: Any) -> dict[str, Any]:

@@ -60,7 +60,8 @@ class Problem:
     def job(self) -> Job:
         config = self.config
         tables = config.record, config.stop, config.communication, config.checkpoint, self.context, self.errors
-        return Job(self.trial_seed, config.steps, self.graph.nodes, self.objective.dim, config.dynamics, *tables)
+        shape = config.steps, self.graph.nodes, self.objective.dim
+        return Job(self.trial_seed, *shape, config.dynamics, *tables, dtype=config.dtype)
 
     @cached_property
     def context(self) -> Context:

@@ -24,10 +24,11 @@ class Member(NamedTuple):
     stream: Stream
 
 
-def npy_writer(file: IO[bytes], shape: tuple[int, ...]) -> Callable[[Floats], object]:
-    """Start a .npy of doubles. The function returned appends rows."""
-    np.lib.format.write_array_header_1_0(file, {"descr": "<f8", "fortran_order": False, "shape": shape})
-    return lambda rows: file.write(np.ascontiguousarray(rows, "<f8").data.cast("B"))
+def npy_writer(file: IO[bytes], shape: tuple[int, ...], dtype: str = "float64") -> Callable[[Floats], object]:
+    """Start a .npy. The function returned appends rows."""
+    stored = np.dtype(dtype).newbyteorder("<").str
+    np.lib.format.write_array_header_1_0(file, {"descr": stored, "fortran_order": False, "shape": shape})
+    return lambda rows: file.write(np.ascontiguousarray(rows, stored).data.cast("B"))
 
 
 def write_checkpoint(

@@ -15,6 +15,7 @@ from distlangevin.jit.kernel import kernel
 from distlangevin.noise import Stream, uniform_pair
 
 COMPRESSION = int(Stream.COMPRESSION)
+SAMPLE = 512  # of a long change's coordinates, from which top-k guesses how large the largest ones are
 
 
 class Terms(NamedTuple):
@@ -97,12 +98,12 @@ def _decode_float32(terms: Terms, step: int, particle: int, code: Bytes, copy: F
 
 
 @kernel
-def _kth_largest(sizes: Floats, spare: Floats, k: int) -> tuple[float, int]:
-    """The k-th largest number, and how many that equal it are among the k largest. Both arrays are overwritten.
+def _kth_largest(sizes: Floats, spare: Floats, count: int, k: int) -> tuple[float, int]:
+    """The k-th largest of the first `count` sizes, and how many that equal it are among the k largest.
 
-    This is quickselect. It copies each side without branching, as a branch would be mispredicted half the time.
+    This is quickselect, and it overwrites both arrays. It copies each side without branching, as a branch
+    would be mispredicted half the time.
     """
-    count = len(sizes) - 1
     while True:
         one, two, three = sizes[0], sizes[count // 2], sizes[count - 1]
         pivot, above, below = max(min(one, two), min(max(one, two), three)), np.uint64(0), np.uint64(0)
@@ -121,16 +122,35 @@ def _kth_largest(sizes: Floats, spare: Floats, k: int) -> tuple[float, int]:
 
 
 @kernel
+def _candidates(terms: Terms, change: Floats) -> int:
+    """List in `terms.order` some places that include those of the largest changes, and return how many they are."""
+    dim, sizes, floor = len(change), terms.sizes[0], 0.0
+    if dim >= 4 * SAMPLE:
+        for k in range(SAMPLE):
+            sizes[k] = _magnitude(change[k * dim // SAMPLE])
+        expected = terms.kept * SAMPLE / dim
+        floor = _kth_largest(sizes, terms.sizes[1], SAMPLE, min(SAMPLE, int(expected + 3 * expected**0.5) + 2))[0]
+    while True:
+        count = np.uint64(0)
+        for a in range(dim):
+            terms.order[count] = a
+            count += np.uint64(not abs(change[a]) < floor)
+        if np.int64(count) >= terms.kept:
+            return int(np.int64(count))
+        floor = 0.0  # the guess was too high, which is rare
+
+
+@kernel
 def _encode_top(terms: Terms, step: int, particle: int, change: Floats, code: Bytes) -> None:
     """The values and places of the largest changes. Of equal ones, the first are taken."""
-    sizes, best, count = terms.sizes[0], terms.order, 0
-    for a in range(len(change)):
-        sizes[a] = _magnitude(change[a])
-    limit, ties = _kth_largest(sizes, terms.sizes[1], terms.kept)
-    for a in range(len(change)):
-        size = _magnitude(change[a])
+    candidates, sizes, best, count = _candidates(terms, change), terms.sizes[0], terms.order, 0
+    for k in range(candidates):
+        sizes[k] = _magnitude(change[best[k]])
+    limit, ties = _kth_largest(sizes, terms.sizes[1], candidates, terms.kept)
+    for k in range(candidates):
+        size = _magnitude(change[best[k]])
         is_tie = (size == limit) & (ties > 0)
-        best[count] = a
+        best[count] = best[k]
         count, ties = count + ((size > limit) | is_tie), ties - is_tie
     for k in range(terms.kept):
         _floats(code)[k] = change[best[k]]

@@ -70,8 +70,9 @@ class NumpyCoding:
 
 def codec_for(block: Block, senders: Senders, width: int) -> CompiledCoding | NumpyCoding:
     job, saver = block.job, block.job.communication
-    if width == SCALAR:  # a single number is not worth compressing
-        return CompiledCoding(codec(Communication(), 1, job.seed), senders)
+    if width == SCALAR or saver.compression is None:  # a single number is not worth compressing
+        whole = Communication(compression="float32" if job.dtype == "float32" else None)
+        return CompiledCoding(codec(whole, 1 if width == SCALAR else job.dim, job.seed), senders)
     if isinstance(saver.compression, Compressor):
         return NumpyCoding(saver.compression, block, senders)
     return CompiledCoding(codec(saver, job.dim, job.seed), senders)
@@ -94,8 +95,9 @@ def _encode(
 ) -> None:
     for sender in range(first, last):
         if speaks[sender]:
+            row = rows[sender]
             for a in range(len(change)):
-                change[a] = values[rows[sender], a] - copies[sender, a]
+                change[a] = values[row, a] - copies[sender, a]
             encode(terms, step, ids[sender], change, codes[sender])
 
 

@@ -11,7 +11,8 @@ from distlangevin.comm.ledger import Purpose
 from distlangevin.engine.block import Block
 from distlangevin.engine.link.link import Round
 from distlangevin.graphs.graph import Complete
-from distlangevin.jit.bind import Call, bind
+from distlangevin.jit.bind import FIRST, Call, bind
+from distlangevin.jit.intrinsics import as_row
 from distlangevin.jit.kernel import kernel
 from distlangevin.jit.lanes import covering, load, store, width
 from distlangevin.jit.program import Stage
@@ -36,13 +37,16 @@ class CompleteLaplacian:
     def apply(self, values: View, kind: Weights, out: View) -> Call:
         nodes = self.graph.nodes
         weight = self.gain * {"graph": self.graph.weight, "unit": 1.0, "push": 1 / nodes}[kind]
-        return bind(_couple, covering(values.dim), values.rows, self.sums[id(values)], float(nodes), weight, out)
+        terms = self.sums[id(values)], float(nodes), weight
+        if out.dim == values.dim:
+            return bind(_couple, covering(values.dim), values.rows, *terms, out)
+        return bind(_couple_segment, covering(values.dim), values, *terms, FIRST, out)
 
 
 def aggregated_round(block: Block, graph: Complete, values: Sequence[View], purpose: Purpose) -> Round:
     """Each pair of ranks trades the sums over their own particles."""
     channel, layout = block.channel, block.layout
-    sums = tuple(whole(np.zeros((1 + len(layout.peers), value.dim))) for value in values)
+    sums = tuple(whole(block.array(1 + len(layout.peers), value.dim)) for value in values)
     own = [_row_sum(value, np.arange(block.count), out.even) for value, out in zip(values, sums, strict=True)]
     start, finish = exchange(channel, layout.halo, sums, purpose, block.cleanup)
     laplacian = CompleteLaplacian(graph, values, sums, np.argsort([channel.rank, *layout.peers]))
@@ -76,3 +80,11 @@ def _couple(zero: Any, x: Floats, sums: Floats, nodes: float, weight: float, out
         everyone = load(zero, sums, 0, column)
         for i in range(len(x)):
             store(weight * (nodes * load(zero, x, i, column) - everyone), out, i, column)
+
+
+@kernel
+def _couple_segment(zero: Any, x: Floats, sums: Floats, nodes: float, weight: float, first: int, out: Floats) -> None:
+    i, offset = divmod(first, x.shape[1])
+    for column in range(0, len(out), width(zero)):
+        own, everyone = load(zero, x, i, offset + column), load(zero, sums, 0, offset + column)
+        store(weight * (nodes * own - everyone), as_row(out), 0, column)

@@ -17,14 +17,14 @@ from distlangevin.engine.link.senders import Senders, transmit
 from distlangevin.jit.bind import STEP, bind
 from distlangevin.jit.kernel import kernel
 from distlangevin.jit.program import Stage, Tiles
-from distlangevin.jit.views import aligned, whole
+from distlangevin.jit.views import whole
 
 
 class Copies:
     def __init__(self, block: Block, senders: Senders) -> None:
         self.block, self.senders, dim = block, senders, block.job.dim
         messages = block.trace.messages
-        self.public = {name: aligned(senders.held, node.columns(dim)) for name, node in messages.items()}
+        self.public = {name: block.array(senders.held, node.columns(dim)) for name, node in messages.items()}
         self.codecs = {name: codec_for(block, senders, node.width) for name, node in messages.items()}
 
     def stages(self, messages: Sequence[Message]) -> tuple[list[Stage], list[Stage]]:

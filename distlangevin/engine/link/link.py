@@ -28,6 +28,7 @@ class Round:
     send: list[Stage]  # after these, the interior rows can be coupled
     receive: list[Stage]  # and after these, the rest
     couple: Callable[[Message, Weights, View], Call]  # fills a tile with a Laplacian times the message
+    takes_segments: bool = True  # `couple` can also fill a segment of a long row, which it gets as a column
 
 
 class Link(ABC):

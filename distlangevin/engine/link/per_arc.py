@@ -71,6 +71,7 @@ class PerArcLink(Link):
         if self.copies is not None:
             arrays = {f"public_{name}": copy for name, copy in self.copies.public.items()}
         else:
+            # Totals grow without bound, so they are doubles whatever the states are.
             pushed = [node for node in self.block.trace.having(Kind.EXCHANGE) if node.detail.weights == "push"]
             arrays = {
                 f"{part}_{node.detail.message}": aligned(self.senders.held, node.columns(self.block.job.dim))
@@ -94,7 +95,7 @@ class PerArcLink(Link):
             origin = None if kind == "push" else message.values
             return bind(_net_flow, covering(out.dim), *flows[message.name, kind], gain, origin, FIRST, out)
 
-        return Round([*self.gating, *send, *self.count_round()], receive, couple)
+        return Round([*self.gating, *send, *self.count_round()], receive, couple, takes_segments=False)
 
     def _flows(self, kind: Weights, amounts: Floats) -> tuple[Flow, Flow]:
         parts = self.live, self.weights[kind], amounts
@@ -109,7 +110,7 @@ class PerArcLink(Link):
         for message in messages:
             shape = senders.held, message.values.dim
             if pulled := [kind for kind in message.weights if kind != "push"]:
-                carried.append(values := aligned(*shape))
+                carried.append(values := self.block.array(*shape))
                 own.append(bind(_take_rows, message.values, senders.rows, FIRST, LAST, values))
                 flows |= {(message.name, kind): self._flows(kind, values) for kind in pulled}
             if "push" in message.weights:

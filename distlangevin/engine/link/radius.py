@@ -50,9 +50,11 @@ class RadiusLink(Link):
         elif block.count:
             search = _search(block, self.graph, *arrays, block.layout.ids, np.arange(block.count, dtype=np.uint32))
             receive = [Tiles([search], 0, block.count, block.count)]
-        return Round(
-            self.count_round(), receive, lambda message, _, out: bind(copy_rows, rows(outs[message.name]), out)
-        )
+
+        def couple(message: Message, _: object, out: View) -> Call:
+            return bind(copy_rows, rows(outs[message.name]), out)
+
+        return Round(self.count_round(), receive, couple, takes_segments=False)
 
 
 def _search(
@@ -82,7 +84,7 @@ class _Pool:
 
     def _allocate(self, needed: int) -> None:
         capacity = min(needed + needed // 4, self.graph.nodes)
-        self.fields = tuple(whole(aligned(capacity, field.dim)) for field in self.own)
+        self.fields = tuple(whole(self.block.array(capacity, field.dim)) for field in self.own)
         self.ids, self.order = np.zeros((2, capacity), np.uint32)
         self.ids[: self.block.count] = self.block.layout.ids
         self.search = _search(self.block, self.graph, self.fields, self.outs, self.ids, self.order)

@@ -8,6 +8,7 @@ from distlangevin.arrays import Flags, Floats, Integers
 from distlangevin.engine.layout import Rows, Stored
 from distlangevin.engine.link.arcs import Arcs
 from distlangevin.jit.bind import FIRST, Call, bind
+from distlangevin.jit.intrinsics import as_row
 from distlangevin.jit.kernel import kernel
 from distlangevin.jit.lanes import covering, fma, load, store, width
 from distlangevin.jit.program import Stage
@@ -42,7 +43,7 @@ def surplus(arcs: Arcs, live: Flags, out: Floats) -> Call:
 
 
 def stored_coupling(rows: Rows, diagonal: Floats | None, x: View, out: View) -> Call:
-    return bind(_couple, covering(x.dim), *rows, diagonal, x, FIRST, out)
+    return bind(_couple if out.dim == x.dim else _couple_segment, covering(x.dim), *rows, diagonal, x, FIRST, out)
 
 
 @kernel
@@ -88,3 +89,23 @@ def _couple(
             if diagonal is not None:
                 result = fma(diagonal[first + i], load(zero, x, first + i, column), result)
             store(scale * result, out, i, column)
+
+
+@kernel
+def _couple_segment(
+    zero: Any,
+    starts: Integers,
+    columns: Integers,
+    weights: Floats | None,
+    scale: float,
+    diagonal: Floats | None,
+    x: Floats,
+    first: int,
+    out: Floats,
+) -> None:
+    i, offset = divmod(first, x.shape[1])
+    for column in range(0, len(out), width(zero)):
+        result = pull(zero, x, i, offset + column, starts[i], starts[i + 1], columns, weights)
+        if diagonal is not None:
+            result = fma(diagonal[i], load(zero, x, i, offset + column), result)
+        store(scale * result, as_row(out), 0, column)
