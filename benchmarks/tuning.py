@@ -1,6 +1,6 @@
 """How close `compare` comes to the best cost on a fine grid of steps, and how much work it takes to get there.
 
-Each method's median cost over its trials is set against that of every step on a grid with 2% between neighbours,
+Each method's median rounds over its trials are set against those of every step on a grid with 2% between neighbours,
 run on the same trials. The grid spans a factor of 4 around the tuned step, and a coarser one a factor of 1,000.
 Nothing is timed. Name problems as arguments to run only those.
 """
@@ -31,19 +31,19 @@ TOP_K = {"name": "tracking, top-k", "dynamics.kind": "gradient_tracking", "commu
 
 # The graph, objective, methods, error and tolerance of each.
 PROBLEMS = {
-    "cancer": (KARATE, CANCER, EXACT, "gradient_norm", 1e-6),
-    "heart": (GEANT, HEART, [*EXACT, QUANTIZED], "gradient_norm", 1e-6),
+    "cancer": (KARATE, CANCER, EXACT, "suboptimality", 1e-10),
+    "heart": (GEANT, HEART, [*EXACT, QUANTIZED, "proxskip", "admm", "opapc"], "distance", 1e-12),
     "wine": (RING, WINE, [*EXACT, TOP_K], "gradient_norm", 1e-6),
-    "pima": (ABILENE, PIMA, EXACT, "gradient_norm", 1e-6),
-    "biased": (GEANT, HEART, ["dgd", "overdamped", "heavy_ball"], "gradient_norm", 3e-2),
-    "batches": (RING, CANCER | {"batch": 4}, ["dgd", "gradient_tracking"], "gradient_norm", 1e-2),
-    "averaging": (GEANT, {"kind": "zero", "dim": 8}, ["overdamped", "heavy_ball"], "consensus_error", 1e-12),
+    "pima": (ABILENE, PIMA, EXACT, "suboptimality", 1e-8),
+    "biased": (GEANT, HEART, ["dgd", "dsgd"], "suboptimality", 1e-4),
+    "batches": (RING, CANCER | {"batch": 4}, ["dsgd", "gradient_tracking"], "suboptimality", 1e-3),
+    "averaging": (GEANT, {"kind": "zero", "dim": 8}, ["overdamped", "heavy_ball"], "distance", 1e-12),
 }
 
 
-def median_steps(config, keys, trials, most):
+def median_rounds(config, keys, trials, most):
     """Infinite if any trial fails to meet [stop] within `most` steps."""
-    steps = []
+    rounds = []
     for trial in range(trials):
         try:
             summary = distlangevin.run(config, set=keys | {"trial": trial, "steps": most}).summary
@@ -51,35 +51,35 @@ def median_steps(config, keys, trials, most):
             return np.inf
         if summary["status"] == "finished":
             return np.inf
-        steps.append(summary["steps"])
-    return np.median(steps)
+        rounds.append(summary["final"]["rounds"])
+    return np.median(rounds)
 
 
 def rows(name, graph, objective, methods, error, tolerance):
     config = {"steps": 10_000, "graph": graph, "objective": objective}
     trials = NOISY_TRIALS if "batch" in objective else TRIALS
-    goal = {"methods": methods, "error": error, "tolerance": tolerance, "cost": "step", "trials": trials}
+    goal = {"methods": methods, "error": error, "tolerance": tolerance, "cost": "rounds", "trials": trials}
     comparison = distlangevin.compare(config | {"compare": goal})
     for method, row in zip(methods, comparison.methods, strict=True):
-        tuning, found = comparison.tunings[row["method"]], row["step"] if row["reached"] == 1 else np.inf
+        tuning, found = comparison.tunings[row["method"]], row["rounds"] if row["reached"] == 1 else np.inf
         keys = (
             {"dynamics.kind": method} if isinstance(method, str) else {k: v for k, v in method.items() if k != "name"}
         )
         keys |= tuning.values | {"stop": {error: tolerance}}
         keys |= {"record.every": comparison.results[row["method"]][0].config["record"]["every"]}
-        best = found
+        best, steps = found, row["step"] or config["steps"]
         for factor in FACTORS:
-            most = int(min(1.5 * best, config["steps"]))
-            best = min(best, median_steps(config, keys | {"dynamics.step": factor * row["step_size"]}, trials, most))
+            most = int(min(1.5 * steps, config["steps"]))
+            best = min(best, median_rounds(config, keys | {"dynamics.step": factor * row["step_size"]}, trials, most))
         ratio = 1.0 if found == best else found / best
-        work = sum(run["steps"] for run in tuning.runs) / min(found, config["steps"])
+        work = sum(run["steps"] for run in tuning.runs) / steps
         yield name, row["method"], row["step_size"], found, best, round(ratio, 3), len(tuning.runs), round(work, 1)
 
 
 def main():
     with reusing():
         lines = [line for name in sys.argv[1:] or PROBLEMS for line in rows(name, *PROBLEMS[name])]
-    header = "problem", "method", "step", "steps", "on the grid", "ratio", "tuning runs", "tuning, in trials"
+    header = "problem", "method", "step", "rounds", "on the grid", "ratio", "tuning runs", "tuning, in trials"
     print(table(header, lines))
     worst = max(line[header.index("ratio")] for line in lines)
     print(f"\nThe worst ratio is {worst}, and the limit is {LIMIT}.")

@@ -19,6 +19,7 @@ from distlangevin.results.curves import (
     drawn_values,
     finish_axes,
     is_spent,
+    is_squeezed,
     settling_points,
     wants_log,
 )
@@ -53,7 +54,7 @@ def error_against_cost(
     predictions: Mapping[str, Result] | None = None,
     tolerance: float | None = None,
 ) -> Panel:
-    """With a `tolerance`, it is marked, and the axes are fitted to the race towards it."""
+    """With a `tolerance`, it is marked, and the axes are fitted to the curves that approach it."""
     runs = [result.columns for setting in settings for result in setting.trials]
     if not any(len(columns["step"]) for columns in runs):
         raise LeftOut("no step has been recorded yet")
@@ -63,11 +64,13 @@ def error_against_cost(
     distinct = distinct_costs(runs, costs)
     size = HALF if len(distinct) == 1 else (min(WIDE[0], 0.6 + 4.0 * len(distinct)), 3.6)
     figure, panels = new_figure(1, len(distinct), size, sharey=True, squeeze=False)
-    for ax, (x, repeats) in zip(panels[0], distinct.items(), strict=True):
+    for ax, x in zip(panels[0], distinct, strict=True):
         _draw_settings(ax, settings, x, y)
         if tolerance is not None:
             _fit_to_tolerance(ax, y, tolerance)
-        finish_axes(ax, x, y, ax.get_yscale() == "log")
+    log_x = any(map(is_squeezed, panels[0]))  # for all panels or none, so that their shapes can be compared
+    for ax, (x, repeats) in zip(panels[0], distinct.items(), strict=True):
+        finish_axes(ax, x, y, ax.get_yscale() == "log", log_x)
         _unmark_invisible_curves(ax)
         ax.set_xlabel(ax.get_xlabel() + _exchange_rates(x, repeats))
         ax.set(xlim=ax.get_xlim(), ylim=ax.get_ylim())  # a prediction may fall far below what rounding allows

@@ -150,7 +150,7 @@ def settling_points(ax: "Axes") -> list[float]:
     return points
 
 
-def _is_squeezed(ax: "Axes") -> bool:
+def is_squeezed(ax: "Axes") -> bool:
     """Whether a linear x axis would press most curves, or the whole of one, against its left edge."""
     points, narrow = settling_points(ax), SQUEEZED_SHARE * ax.get_xlim()[1]
     ends = [np.asarray(line.get_xdata(), float)[-1:].sum() for line in ax.lines]
@@ -166,9 +166,9 @@ def finish_axes(ax: "Axes", x: str, y: str, log: bool | None = None, log_x: bool
     elif log is not None and ax.get_yscale() != "linear":
         ax.set_yscale("linear")
     grows = x in ("step", "time", *COSTS)
-    if log_x or (log_x is None and grows and ax.get_xscale() == "linear" and _is_squeezed(ax)):
+    if log_x or (log_x is None and grows and ax.get_xscale() == "linear" and is_squeezed(ax)):
         _use_log_x(ax)
-    elif log_x is not None:
+    elif log_x is not None and ax.get_xscale() != "linear":
         ax.set_xscale("linear")
     if grows and ax.get_xscale() == "linear":
         whole = x not in ("time", "gradients", "network_seconds")

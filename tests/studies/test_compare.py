@@ -13,8 +13,10 @@ from support.jobs import cli
 import distlangevin
 from distlangevin import InputError
 from distlangevin.cli import main
+from distlangevin.config.document import read
 from distlangevin.studies import batch
 from distlangevin.studies.comparison.goal import Ending, Score
+from distlangevin.studies.comparison.methods import read_lineup
 from distlangevin.studies.comparison.search import Search
 
 NODES = 12
@@ -82,6 +84,27 @@ def test_trials_share_the_problem_and_tuning_never_sees_them(executed):
     assert not any(request.accounting for request in executed)
     (row,) = comparison.methods
     assert row["edge_messages"] == np.median([trial.summary["final"]["edge_messages"] for trial in trials])
+
+
+def test_the_defaults_count_rounds_to_a_suboptimality():
+    methods = ["nids", "gradient_tracking", {"name": "twice", "dynamics.kind": "gradient_tracking", "communication.rounds": 2}]
+    comparison = distlangevin.compare(REGRESSION | {"compare": {"methods": methods}}, data=DATA)
+    rows = by_method(comparison)
+    for name, fields, rounds in ("nids", 1, 1), ("gradient_tracking", 2, 1), ("twice", 2, 2):
+        assert rows[name]["rounds"] == rounds * rows[name]["step"]
+        assert rows[name]["edge_bytes"] == rows[name]["rounds"] * fields * 12 * 4 * 8  # arcs, coordinates, bytes
+    for trial in comparison.results["nids"]:
+        losses = [np.mean((FEATURES @ x - DATA[1]) ** 2) / 2 for x in (trial.state.mean(0), np.linalg.lstsq(*DATA)[0])]
+        assert 0 < losses[0] - losses[1] <= 1e-6
+    assert [ax.get_ylabel() for ax in comparison.figure().axes] == ["suboptimality", "", ""]
+
+
+def test_accuracy_is_a_lower_limit():
+    data = FEATURES, FEATURES[:, 0] > FEATURES[:, 1]
+    goal = {"methods": ["dgd"], "error": "test_accuracy", "tolerance": 0.95}
+    config = REGRESSION | {"objective": {"kind": "logistic", "data": data, "test_data": data}, "compare": goal}
+    (row,) = distlangevin.compare(config).methods
+    assert row["reached"] == 1 and row["final_error"] >= 0.95
 
 
 def test_poor_candidates_stop_early():
@@ -215,3 +238,11 @@ def test_launch_shares_the_methods_over_a_job_array(tmp_path, capsys):
     assert main(["launch", str(path), "--cluster", "slurm", "--dry-run"]) == 0
     script = capsys.readouterr().out
     assert "distlangevin compare" in script and "--array=0-1" in script and "--part" in script
+
+
+@pytest.mark.parametrize("name", ["compressed-gossip", "topologies", "lasso"])
+def test_every_method_of_a_shipped_comparison_makes_progress(name):
+    lineup = read_lineup(read(name), ranks=1)
+    for method in lineup.methods:
+        errors = distlangevin.run(lineup.document, set=method.changes | {"steps": 300}).columns[lineup.goal.error]
+        assert errors[-1] < errors[0] / 2, method.name
