@@ -12,15 +12,17 @@ from distlangevin.dynamics.nids import Nids
 from distlangevin.dynamics.nonreversible import Nonreversible
 from distlangevin.dynamics.opapc import Opapc
 from distlangevin.dynamics.overdamped import Overdamped
+from distlangevin.dynamics.primal_dual_langevin import PrimalDualLangevin
 from distlangevin.dynamics.proxskip import ProxSkip
 from distlangevin.dynamics.push_diging import PushDiging
 from distlangevin.dynamics.push_pull import PushPull
 from distlangevin.dynamics.push_sum import PushSum
 from distlangevin.dynamics.rule import Rule
+from distlangevin.dynamics.sghmc import Sghmc
 from distlangevin.dynamics.underdamped import Underdamped
 
 _RULES = (
-    *(Overdamped, Underdamped, HeavyBall, Nonreversible),
+    *(Overdamped, Underdamped, HeavyBall, Nonreversible, PrimalDualLangevin, Sghmc),
     *(Dgd, Dsgd, GradientTracking, Extra, Nids, ProxSkip, Opapc, Admm),
     *(PushSum, PushDiging, PushPull, Chebyshev),
 )

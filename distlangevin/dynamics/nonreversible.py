@@ -31,19 +31,17 @@ class Nonreversible(Rule):
         force = (op.gradient(state.x) + op.laplacian(state.x)) @ (metric + np.array(self.J)).T
         z = op.normal() if self.sigma else op.zeros
         if self.P is not None:
-            z = z @ _power(metric, 0.5).T
+            z = z @ matrix_power(metric, 0.5).T
         return state.replace(x=state.x - op.step_size * force + op.sigma * np.sqrt(op.step_size) * z)
 
     def settled(self, setting: Setting) -> Rule:
         dim = setting.dim
-        metric = np.eye(dim) if self.P is None else as_matrix(self.P, "dynamics.P", dim, mirror=1)
-        if not _is_positive_definite(metric):
-            raise InputError("dynamics.P must be positive definite.")
+        metric = np.eye(dim) if self.P is None else positive_definite(self.P, "dynamics.P", dim)
         if self.J == "optimal" or (self.J is None and self.P is None):
             hessian = setting.hessian()
             if hessian is None or not np.allclose(hessian, hessian.T) or not _is_positive_definite(hessian):
                 raise InputError("The optimal J needs a strictly convex quadratic. Give dynamics.J as a matrix.")
-            root = _power(metric, 0.5)
+            root = matrix_power(metric, 0.5)
             rotation = root @ optimal_rotation(root @ hessian @ root) @ root
         else:
             rotation = 0 * metric if self.J is None else as_matrix(self.J, "dynamics.J", dim, mirror=-1)
@@ -68,8 +66,16 @@ def optimal_rotation(hessian: Floats) -> Floats:
     # Any distinct positive levels will do. Close ones make J large; spread ones make the transient tall.
     levels = np.geomspace(1, 4 * dim, dim)
     gaps = levels[:, None] - levels + np.diag(np.full(dim, np.inf))
-    outer = _power(hessian, -0.5) @ basis
+    outer = matrix_power(hessian, -0.5) @ basis
     return outer @ (-(levels[:, None] + levels) / gaps * (basis.T @ hessian @ basis)) @ outer.T
+
+
+def positive_definite(source: Matrix, name: str, dim: int) -> Floats:
+    """The matrix of a key that must hold a preconditioner."""
+    matrix = as_matrix(source, name, dim, mirror=1)
+    if not _is_positive_definite(matrix):
+        raise InputError(f"{name} must be positive definite.")
+    return matrix
 
 
 def _is_positive_definite(matrix: Floats) -> bool:
@@ -77,6 +83,6 @@ def _is_positive_definite(matrix: Floats) -> bool:
     return bool(eigenvalues[0] > FLAT * eigenvalues[-1] > 0)
 
 
-def _power(matrix: Floats, exponent: float) -> Floats:
+def matrix_power(matrix: Floats, exponent: float) -> Floats:
     eigenvalues, basis = np.linalg.eigh(matrix)
     return np.asarray(basis * eigenvalues**exponent @ basis.T)

@@ -1,4 +1,5 @@
-from typing import ClassVar
+from collections.abc import Callable
+from typing import ClassVar, Self
 
 import numpy as np
 from pydantic import PositiveFloat
@@ -9,7 +10,24 @@ from distlangevin.errors import InputError
 from distlangevin.section import key
 
 
-class Underdamped(Rule):
+class WithFriction(Rule):
+    """A rule whose momentum is damped."""
+
+    friction: PositiveFloat | Automatic = key("gamma. `auto` is critical damping, 2 sqrt(beta).", "auto")
+
+    def settled(self, setting: Setting) -> Rule:
+        return self.with_friction(setting.slowest)
+
+    def with_friction(self, slowest: Callable[[], float]) -> Self:
+        """`slowest` gives beta, the least curvature, and is called only if the friction is automatic."""
+        if self.friction != "auto":
+            return self
+        if not (curvature := slowest()):
+            raise InputError('dynamics.friction = "auto" needs some curvature or a spectral gap. Give a number.')
+        return self.model_copy(update={"friction": rounded(2 * np.sqrt(curvature))})
+
+
+class Underdamped(WithFriction):
     """Underdamped Langevin by BAOAB: dx = p dt, dp = -(g + Lx + gamma p) dt + sigma sqrt(gamma) dW.
 
     Source: Leimkuhler and Matthews (2013). Stable for h^2 lam < 4. Sends x. Choose it to sample an
@@ -19,14 +37,6 @@ class Underdamped(Rule):
 
     kind: ClassVar = "underdamped"
     kept: ClassVar = ("p",)
-    friction: PositiveFloat | Automatic = key("gamma. `auto` is critical damping, 2 sqrt(beta).", "auto")
-
-    def settled(self, setting: Setting) -> Rule:
-        if self.friction != "auto":
-            return self
-        if not (slowest := setting.slowest()):
-            raise InputError('dynamics.friction = "auto" needs some curvature or a spectral gap. Give a number.')
-        return self.model_copy(update={"friction": rounded(2 * np.sqrt(slowest))})
 
     def coefficients(self, k: Integers, h: Floats, sigma: Floats) -> Numbers:
         previous = self.step_sizes(np.maximum(k - 1, 0)) if self.step_schedule else h
