@@ -55,6 +55,11 @@ def _check_columns(training: Table, test: Table, keys: dict[str, Any]) -> None:
             f"objective.test_data has the {len(theirs)} features {abridged(theirs)}, but objective.data has "
             f"the {len(ours)} features {abridged(ours)}. They must be the same, or chosen with objective.features."
         )
+    if training.image_shape and test.image_shape and training.image_shape != test.image_shape:
+        raise InputError(
+            f"objective.test_data has images of shape {test.image_shape}, but objective.data has "
+            f"{training.image_shape}. Put their axes in the same order."
+        )
     # The chosen features may agree while the last columns, which are the targets by default, do not.
     if (
         keys.get("features")

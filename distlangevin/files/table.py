@@ -1,7 +1,7 @@
 """Features and a target, and how arrays become them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -29,6 +29,13 @@ class Table:
     labels: tuple[str, ...] | None = None  # a text target's sorted labels; `target` then holds their indices
     notes: tuple[str, ...] = ()
     indices: range | None = None  # of a LIBSVM file's features, as the file counts them
+    image_shape: tuple[int, ...] | None = None  # of one row's features, if they came with more than one axis
+    float_target: bool = False  # the target came as an array of its own, with a floating-point type
+
+    @property
+    def has_classes(self) -> bool:
+        """Whether the target is text or integers. Where it has no type of its own, as in text, its values tell."""
+        return not self.float_target and bool(np.all(self.target == np.round(self.target)))
 
 
 def number_labels(cells: Sequence[str]) -> tuple[Floats, tuple[str, ...]]:
@@ -49,7 +56,8 @@ def table_from_matrix(source: object, matrix: Any, target: Column | None, featur
     names = column_names(source, matrix.shape[1])
     chosen, columns = choose_columns(source, names, target, features)
     values = matrix[:, [chosen]].toarray() if issparse(matrix) else matrix[:, chosen]
-    return table_from_pair(source, matrix[:, columns], values, [names[i] for i in columns], names[chosen])
+    table = table_from_pair(source, matrix[:, columns], values, [names[i] for i in columns], names[chosen])
+    return replace(table, float_target=False)
 
 
 def table_from_pair(
@@ -62,9 +70,14 @@ def table_from_pair(
     target: Column | None = None,
     features: Sequence[Column] | None = None,
 ) -> Table:
-    """A table whose target, `values`, comes apart from its features."""
+    """A table whose target, `values`, comes apart from its features. These may be images."""
     refuse_masked(f"{source}, {target_name!r}", values)
+    refuse_masked(source, matrix)
+    matrix, image_shape = matrix if issparse(matrix) else np.asarray(matrix), None
+    if matrix.ndim > 2 and matrix.size:
+        matrix, image_shape = matrix.reshape(len(matrix), -1), matrix.shape[1:]
     matrix, values = _as_matrix(source, matrix), np.asarray(values)
+    float_target = values.dtype.kind == "f"
     names = names or column_names(source, matrix.shape[1])
     rows = matrix.shape[0]
     if values.shape not in ((rows,), (rows, 1)):
@@ -73,7 +86,7 @@ def table_from_pair(
         raise InputError(f"objective.target: {source} has its own target, {target_name!r}. Remove the key.")
     if features is not None:
         _, columns = choose_columns(source, [*names, target_name], None, features)
-        matrix, names = matrix[:, columns], [names[column] for column in columns]
+        matrix, names, image_shape = matrix[:, columns], [names[column] for column in columns], None
 
     labels, cells = None, values.ravel().tolist() if values.dtype.kind in "OUS" else []
     cells = [cell.decode(errors="backslashreplace") if isinstance(cell, bytes) else cell for cell in cells]
@@ -83,7 +96,8 @@ def table_from_pair(
                 raise _bad_cell(source, row, target_name, cell, "a label")
         values, labels = number_labels(cells)
     values = _finite(source, values.reshape(rows, 1), [target_name]).ravel()
-    return Table(_finite(source, matrix, names), values, names, target_name, labels)
+    matrix = _finite(source, matrix, names)
+    return Table(matrix, values, names, target_name, labels, image_shape=image_shape, float_target=float_target)
 
 
 def _as_matrix(source: object, matrix: Any) -> Any:

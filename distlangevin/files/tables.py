@@ -10,6 +10,7 @@ from scipy.sparse import load_npz
 
 from distlangevin.errors import InputError, nearest
 from distlangevin.files.columns import choose_columns
+from distlangevin.files.idx import is_idx, read_idx
 from distlangevin.files.matrices import load_npy
 from distlangevin.files.opening import opened, parsing, read_text, suffix_of
 from distlangevin.files.table import Column, Table, table_from_matrix, table_from_pair
@@ -55,13 +56,15 @@ def read_table(
 
     path = Path(source)
     bundled = str(source).startswith("sklearn:")
-    if bundled or suffix_of(path) in (".npz", ".npy"):
+    if bundled or suffix_of(path) in (".npz", ".npy") or is_idx(path):
         refuse_keys(skip_rows=skip_rows or None, header=header, separator=separator, decimal=decimal)
         if bundled:
             return _read_sklearn(str(source), target, features)
         if suffix_of(path) == ".npy":
             return table_from_matrix(path, load_npy(path), target, features)
-        return _read_npz(path, target, features)
+        if suffix_of(path) == ".npz":
+            return _read_npz(path, target, features)
+        return read_idx(path, target=target, features=features)
     text = read_text(path)
     if separator is None and is_libsvm(text):
         refuse_keys(header=header, decimal=decimal)
@@ -73,7 +76,7 @@ def table_from_object(obj: Any, *, target: Column | None = None, features: Seque
     """Take an `(X, y)` pair, or a matrix or pandas DataFrame that has the target among its columns."""
     source = "objective.data"
     with parsing(source, "a table", "Give an (X, y) pair, a 2-D array or a DataFrame."):
-        if isinstance(obj, tuple | list) and len(obj) == 2 and (isinstance(obj, tuple) or np.ndim(obj[0]) == 2):
+        if isinstance(obj, tuple | list) and len(obj) == 2 and (isinstance(obj, tuple) or np.ndim(obj[0]) >= 2):
             matrix, values = obj
             if hasattr(matrix, "iloc") and hasattr(values, "iloc") and not matrix.index.equals(values.index):
                 raise InputError(f"{source}: X and y have different pandas indexes. Align their rows first.")
@@ -124,6 +127,6 @@ def _read_npz(path: Path, target: Column | None, features: Sequence[Column] | No
     if target is not None:
         vectors = [name for name in vectors if name == target]
     y = only(vectors, ("y", "target", "labels"), "Name the target vector in objective.target.")
-    matrices = [name for name, array in arrays.items() if array.ndim == 2 and name != y]
+    matrices = [name for name, array in arrays.items() if array.ndim >= 2 and name != y]
     x = only(matrices, ("x", "features", "data"), "Save the matrix of features as X.")
     return table_from_pair(path, arrays[x], arrays[y], target_name=y, features=features)

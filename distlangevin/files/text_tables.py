@@ -63,7 +63,7 @@ def read_libsvm(
     names = column_names(path, len(indices), "feature", indices.start)
     matrix.resize((matrix.shape[0], indices.stop))
     table = table_from_pair(path, matrix[:, indices.start :], values, names, "label", target=target, features=features)
-    return replace(table, notes=tuple(notes), indices=indices)
+    return replace(table, notes=tuple(notes), indices=indices, float_target=False)
 
 
 def _indices_among(path: Path, used: Integers, columns: int) -> range:

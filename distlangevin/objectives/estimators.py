@@ -1,7 +1,7 @@
 """SAGA and SVRG for linear models: mini-batch gradients whose variance vanishes as the particles settle.
 
-Both remember an old gradient of every row, which for a linear model is one number: the slope of its loss. The
-estimate is the sum of the remembered gradients, plus the batch's estimate of how that sum has changed. SAGA
+Both remember an old gradient of every row, which for a linear model is the slope of its loss in each output.
+The estimate is the sum of the remembered gradients, plus the batch's estimate of how that sum has changed. SAGA
 (Defazio, Bach and Lacoste-Julien, 2014) renews the rows that it draws. SVRG (Johnson and Zhang, 2013) renews
 all of them at once, whenever its batches have added up to two full gradients.
 """
@@ -11,6 +11,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from distlangevin.arrays import Floats, Integers
+from distlangevin.jit.intrinsics import flat
 from distlangevin.jit.kernel import kernel
 from distlangevin.objectives.batches import Batches
 from distlangevin.objectives.shards import (
@@ -19,7 +20,6 @@ from distlangevin.objectives.shards import (
     Shards,
     add_rows,
     centre_margin,
-    fill_slopes,
     rows_drawn,
     rows_in_order,
     subtract_centre,
@@ -29,30 +29,39 @@ SVRG_EPOCH = 2  # in passes over a particle's rows
 
 
 class Memory(NamedTuple):
-    slopes: Floats  # weighted, as a column that has every particle's rows in turn
-    starts: Integers  # where each particle's rows begin in that column
+    slopes: Floats  # weighted, with every particle's rows in turn and a column for each output
+    starts: Integers  # where each particle's rows begin among those
     sums: Floats  # each particle's rows times their remembered slopes
     due: Floats  # a column: the rows that each particle has yet to draw before SVRG renews its slopes
 
     @classmethod
-    def empty(cls, held: Integers, dim: int) -> Self:
+    def empty(cls, held: Integers, dim: int, outputs: int = 1) -> Self:
         """Slopes of 0 give an unbiased estimate too, so SAGA starts without a pass over the data."""
-        count = len(held)
-        return cls(np.zeros((held.sum(), 1)), np.cumsum(held) - held, np.zeros((count, dim)), np.zeros((count, 1)))
+        count, slopes = len(held), np.zeros((held.sum(), outputs))
+        return cls(slopes, np.cumsum(held) - held, np.zeros((count, dim)), np.zeros((count, 1)))
+
+    def saved(self, held: Integers) -> dict[str, tuple[Floats, Integers | None]]:
+        """In the form of `Objective.memory`."""
+        return {
+            "estimator_slopes": (self.slopes, held),
+            "estimator_sums": (self.sums, None),
+            "estimator_due": (self.due, None),
+        }
 
 
 @kernel
 def _renew_all(model: Model, shards: Shards, memory: Memory, chunk: Chunk, shard: int, x: Floats, i: int) -> None:
     begin, end = shards.firsts[shard], shards.lasts[shard]
-    offset, total = centre_margin(shards, x, i), 0.0
+    offset, total, outputs = centre_margin(shards, x, i), 0.0, memory.slopes.shape[1]
     for a in range(x.shape[1]):
         memory.sums[shard, a] = 0.0
     for start in range(begin, end, len(chunk.rows)):
         rows = chunk.rows[: min(len(chunk.rows), end - start)]
-        fill_slopes(model, rows, rows_in_order(shards, start, rows), offset, shards.weight, x, i, chunk.slopes)
+        model.fill_slopes(model, rows, rows_in_order(shards, start, rows), offset, shards.weight, x, i, chunk.slopes)
         total = add_rows(model, shards, rows, chunk.slopes, total, memory.sums, shard)
-        for k in range(len(rows)):
-            memory.slopes[memory.starts[shard] + start - begin + k, 0] = chunk.slopes[k]
+        remembered = flat(memory.slopes)[(memory.starts[shard] + start - begin) * outputs :]
+        for k in range(len(rows) * outputs):
+            remembered[k] = chunk.slopes[k]
     subtract_centre(shards, total, memory.sums, shard)
 
 
@@ -84,16 +93,19 @@ def reduced_gradients(
             continue
         rows, fresh = chunk.rows[: batches.size], chunk.slopes
         targets = rows_drawn(shards, batches.seed, step, shard, 0, rows, chunk.targets)
-        fill_slopes(model, rows, targets, centre_margin(shards, x, i), shards.weight, x, i, fresh)
+        model.fill_slopes(model, rows, targets, centre_margin(shards, x, i), shards.weight, x, i, fresh)
         changes = chunk.targets  # the targets are no longer needed
-        shift = memory.starts[shard] - shards.firsts[shard]
+        shift, outputs = memory.starts[shard] - shards.firsts[shard], memory.slopes.shape[1]
         for k in range(len(rows)):
-            changes[k] = (held / batches.size) * (fresh[k] - memory.slopes[shift + rows[k], 0])
+            for c in range(outputs):
+                change = fresh[k * outputs + c] - memory.slopes[shift + rows[k], c]
+                changes[k * outputs + c] = (held / batches.size) * change
         subtract_centre(shards, add_rows(model, shards, rows, changes, 0.0, out, i), out, i)
         if not saga:
             memory.due[shard, 0] -= batches.size
             continue
         for k in range(len(rows)):  # a row drawn twice changes only the first time
-            changes[k] = fresh[k] - memory.slopes[shift + rows[k], 0]
-            memory.slopes[shift + rows[k], 0] = fresh[k]
+            for c in range(outputs):
+                changes[k * outputs + c] = fresh[k * outputs + c] - memory.slopes[shift + rows[k], c]
+                memory.slopes[shift + rows[k], c] = fresh[k * outputs + c]
         subtract_centre(shards, add_rows(model, shards, rows, changes, 0.0, memory.sums, shard), memory.sums, shard)

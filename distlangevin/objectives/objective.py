@@ -58,6 +58,7 @@ class Objective(Regularised, ABC):
     """
 
     dim: int
+    intercepts = 0  # how many of the last coordinates the penalties and the constraint spare
     shared = True  # one f for all
     compiled = True  # False if its calls go through Python
     start: tuple[list[float], list[float]] | None = None  # corners of the box to start in by default

@@ -2,10 +2,9 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from distlangevin.arrays import Floats, Integers
 from distlangevin.jit.bind import FIRST, STEP, Call, bind
@@ -13,62 +12,30 @@ from distlangevin.jit.views import View, aligned
 from distlangevin.objectives.batches import Batches, Estimator, expected_smoothness
 from distlangevin.objectives.estimators import Memory, reduced_gradients
 from distlangevin.objectives.losses import SQUARED, Loss, RowLoss
-from distlangevin.objectives.objective import Curvature, Objective, QuadraticForm, stiffest
+from distlangevin.objectives.objective import Curvature, QuadraticForm, stiffest
 from distlangevin.objectives.pooled_regression import PooledRegression
 from distlangevin.objectives.products import Product, by_columns, by_rows, chunk_rows
-from distlangevin.objectives.shards import Chunk, Model, Shards, shard_gradients, shard_values
+from distlangevin.objectives.sharded import Sharded
+from distlangevin.objectives.shards import Chunk, Model, Shards, fill_slopes, shard_gradients, shard_values
 
 LARGEST_DENSE_HESSIAN = 500
 TALL = 4  # rows per coordinate, from which a shard is worth factorising
 ALL_ROWS = Batches(size=1 << 62, seed=0, evaluations=np.zeros(0))
 
 
-@dataclass
-class Regression(Objective):
+@dataclass(kw_only=True, eq=False)
+class Regression(Sharded):
+    """An intercept is a last column of ones among the features."""
+
     loss: Loss
-    features: Floats | csr_array
-    shards: Shards
-    batch: int | None
-    shared: bool = False
-    notes: tuple[str, ...] = ()
+    intercepts: int = 0
     long_columns: bool = False  # settled for all shards at once, so that ranks sum in one order
     estimator: Estimator | None = None
-    held_out: "Regression | None" = None  # the test rows, dealt to the particles as well, each with a weight of 1
-    test_rows: int = 0
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         self.dim = self.features.shape[1]
-        self.stochastic = self.batch is not None
-        self.evaluations = np.zeros(len(self.shards.ids)) if self.stochastic else None
         self.test_columns = () if self.held_out is None else tuple(self.loss.tests)
-
-    @property
-    def held(self) -> Integers:
-        """How many rows each particle has."""
-        return self.shards.lasts - self.shards.firsts
-
-    def shard(self, ids: Integers) -> Self:
-        firsts, lasts = self.shards.firsts[ids], self.shards.lasts[ids]
-        shards = self.shards._replace(ids=self.shards.ids[ids], firsts=firsts, lasts=lasts)
-        held_out = None if self.held_out is None else self.held_out.shard(ids)
-        if self.shared or len(ids) == len(self.shards.ids):
-            return replace(self, shards=shards, held_out=held_out)
-        sizes = lasts - firsts
-        ends = np.cumsum(sizes)
-        kept = np.repeat(lasts - ends, sizes) + np.arange(sizes.sum())
-        shards = shards._replace(firsts=ends - sizes, lasts=ends, targets=shards.targets[kept])
-        return replace(self, features=self.features[kept], shards=shards, held_out=held_out)
-
-    def with_test_rows(self, features: Floats | csr_array, targets: Floats) -> Self:
-        """The particles share the work of scoring. If they all have one f, the first does all of it."""
-        count, particles = len(targets), len(self.shards.ids)
-        if self.shared:
-            firsts, lasts = np.zeros(particles, int), np.full(particles, count)
-        else:
-            ends = np.arange(particles + 1) * count // particles
-            firsts, lasts = ends[:-1].copy(), ends[1:].copy()
-        shards = Shards(self.shards.ids, firsts, lasts, targets, self.shards.centre, np.zeros(self.dim), 1.0)
-        return replace(self, held_out=Regression(self.loss, features, shards, None, self.shared), test_rows=count)
 
     def condensed(self) -> Self:
         """Least squares on many dense rows is the same function as on the triangle of their QR factors."""
@@ -81,10 +48,6 @@ class Regression(Objective):
         firsts, lasts = (np.resize(ends, len(self.shards.ids)) for ends in (sizes.cumsum() - sizes, sizes.cumsum()))
         shards = self.shards._replace(firsts=firsts, lasts=lasts, targets=table[:, -1].copy())
         return replace(self, features=table[:, :-1].copy(), shards=shards)
-
-    def _distinct_shards(self) -> list[tuple[int, int]]:
-        count = 1 if self.shared else len(self.shards.ids)
-        return list(zip(self.shards.firsts[:count], self.shards.lasts[:count], strict=True))
 
     @cached_property
     def _by_rows(self) -> tuple[Product, Product]:
@@ -120,24 +83,21 @@ class Regression(Objective):
 
     def gradient(self, x: View, out: View) -> Call:
         dot, add = self._by_rows
-        model = Model(self.loss.row, *dot, *(self._by_columns if self.long_columns else add))
+        model = Model(fill_slopes, self.loss.row, *dot, *(self._by_columns if self.long_columns else add))
         return bind(shard_gradients, model, self.shards, ALL_ROWS, self._chunk(), STEP, FIRST, x, out)
 
     def estimate(self, x: View, out: View, seed: int) -> Call:
         if self.batch is None or self.evaluations is None:
             return self.gradient(x, out)
         dot, add = self._by_rows
-        model, batches = Model(self.loss.row, *dot, *add), Batches(self.batch, seed, self.evaluations)
+        model, batches = Model(fill_slopes, self.loss.row, *dot, *add), Batches(self.batch, seed, self.evaluations)
         if self.estimator is None:
             return bind(shard_gradients, model, self.shards, batches, self._chunk(), STEP, FIRST, x, out)
         saga, chunk = int(self.estimator == "saga"), self._chunk(min(self.batch, len(self.shards.targets)))
         return bind(reduced_gradients, saga, model, self.shards, batches, self._memory, chunk, STEP, FIRST, x, out)
 
     def memory(self) -> dict[str, tuple[Floats, Integers | None]]:
-        if self.estimator is None:
-            return {}
-        slopes, _, sums, due = self._memory
-        return {"estimator_slopes": (slopes, self.held), "estimator_sums": (sums, None), "estimator_due": (due, None)}
+        return {} if self.estimator is None else self._memory.saved(self.held)
 
     def memory_size(self) -> Integers | int:
         return 0 if self.estimator is None else self.held + self.dim + 1
@@ -158,18 +118,14 @@ class Regression(Objective):
     def batch_smoothness(self) -> float | None:
         if self.batch is None:
             return None
-        pooled = self.pooled(len(self.shards.ids))
-        squares: Any = self.features * self.features
-        squared_norms = squares.sum(axis=1) - 2 * (self.features @ pooled.centre) + pooled.centre @ pooled.centre
-        longest = np.array([squared_norms[first:last].max() for first, last in self._distinct_shards()])
+        longest = self._longest_rows()
         held = self.held[: len(longest)]
         row_smoothness = self.loss.curvature_bound * self.shards.weight * held * longest + self.shards.penalty.max()
         return expected_smoothness(self._smoothness, row_smoothness, held, self.batch, self.estimator)
 
     def pooled(self, particles: int) -> PooledRegression:
-        used = self.held if self.batch is None else np.minimum(self.held, self.batch)
-        shards = self.shards._replace(weight=self.shards.weight / (1 if self.shared else len(self.shards.ids)))
-        return PooledRegression(self.loss, self.features, shards, float(used.sum() / len(shards.targets)))
+        passes_per_step = float(self.used.sum() / len(self.shards.targets))
+        return PooledRegression(self.loss, self.features, self._pooled_shards(), passes_per_step)
 
     def curvature(self) -> Curvature:
         pooled, bound = self.pooled(len(self.shards.ids)), self.loss.curvature_bound

@@ -63,10 +63,6 @@ class ObjectiveSection(Section):
             # Many maps leave the origin, a usual start, where it is, so the points are spread out.
             objective.regulariser.verify(x + np.random.default_rng(0).standard_normal(x.shape))
 
-    def penalised_coordinates(self, dim: int) -> int:
-        """How many of the first coordinates the penalties and the constraint act on."""
-        return dim
-
     def penalty_share(self, particles: int) -> float:
         """The factor by which `l1` enters F."""
         return 1.0
@@ -79,7 +75,7 @@ class ObjectiveSection(Section):
             return UserRegulariser(self.source_file(self.prox, objective))
         if self.prox is not None:
             return UserRegulariser((self.prox, self.penalty))
-        weights, width = np.zeros(objective.dim), self.penalised_coordinates(objective.dim)
+        weights, width = np.zeros(objective.dim), objective.dim - objective.intercepts
         weights[:width] = (self.l1 or 0.0) * self.penalty_share(particles)
         if self.constraint is not None:
             return self.constraint.build(weights, width)

@@ -22,6 +22,7 @@ class Shards(NamedTuple):
 class Model(NamedTuple):
     """A row's loss, and the two products of the table, each a kernel with its arrays."""
 
+    fill_slopes: Any  # the kernel of that name below, or its like for a model with several outputs
     loss: Any
     dot: Any
     dot_arrays: Any
@@ -34,7 +35,7 @@ class Chunk(NamedTuple):
 
     rows: Integers
     targets: Floats
-    slopes: Floats
+    slopes: Floats  # each row's in turn, one for each output
 
 
 @kernel
@@ -127,7 +128,7 @@ def shard_gradients(
                 targets = rows_drawn(shards, batches.seed, step, shard, start, rows, chunk.targets)
             else:
                 targets = rows_in_order(shards, begin + start, rows)
-            fill_slopes(model, rows, targets, offset, weight, x, i, chunk.slopes)
+            model.fill_slopes(model, rows, targets, offset, weight, x, i, chunk.slopes)
             total = add_rows(model, shards, rows, chunk.slopes, total, out, i)
         subtract_centre(shards, total, out, i)
         if len(batches.evaluations):
