@@ -8,7 +8,7 @@ import sys
 from harness import A9A, WORKLOADS, best_seconds, pin, step_seconds, table
 
 NO_ERRORS = {"record.suboptimality": False, "record.distance": False}
-NIDS = {"dynamics": {"kind": "nids", "step": 0.01}, "graph.weights": "metropolis"}
+NIDS = {"dynamics": {"kind": "nids", "step": 0.01}, "graph.strength": 0.8}
 BATCHES = NIDS | {"objective.batch": 8, "record.every": 1000}
 # A workload, a multiple of its steps, the changes to both sides, and those to one side alone.
 PAIRS = {
