@@ -77,7 +77,8 @@ class ProgressBar:
 def show_closing(result: Result) -> None:
     summary = result.summary
     final, graph, seconds = summary["final"], summary["graph"], summary["seconds"]
-    measures = "loss", "loss_at_mean", "consensus_error", "gradient_norm", "diameter", "clusters"
+    errors = "suboptimality", "distance", "consensus_error", "gradient_norm"
+    measures = "loss", "loss_at_mean", *errors, "diameter", "clusters"
     rows = [(name, final[name]) for name in (*measures, "test_loss", "test_accuracy") if name in final]
     unknown = f"none: {graph['reason']}"
     rows += [("lambda2", unknown if graph["lambda2"] is None else graph["lambda2"])]

@@ -15,7 +15,10 @@ from support.jobs import cli, python
 import distlangevin
 from distlangevin.examples import EXAMPLES
 
-COLUMNS = "step time loss loss_at_mean consensus_error edge_messages halo_states mpi_messages mpi_bytes"
+COLUMNS = (
+    "step time loss loss_at_mean consensus_error suboptimality distance "
+    "rounds edge_messages edge_bytes gradients halo_states mpi_messages mpi_bytes"
+)
 
 
 def test_the_first_example_writes_a_folder_that_runs_again(tmp_path):
