@@ -1,7 +1,4 @@
 import os
-import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -24,15 +21,14 @@ def shared():
 @pytest.fixture(scope="session")
 def shim(tmp_path_factory):
     """A PMPI library that counts sends independently of the ledger."""
-    prefix = Path(sys.prefix)
-    libraries = sorted(prefix.glob("lib/libmpi.so.[0-9][0-9]"))
-    if not shutil.which("cc") or not libraries:
-        pytest.skip("the PMPI shim needs a C compiler, and an MPI wheel on Linux")
-    target = tmp_path_factory.mktemp("shim") / "mpicount.so"
-    source = Path(__file__).parent / "support" / "mpicount.c"
-    flags = ["-O2", "-shared", "-fPIC", "-pthread", f"-I{prefix}/include", f"-Wl,-rpath,{prefix}/lib"]
-    subprocess.run(["cc", *flags, source, libraries[0], "-o", target], check=True, timeout=120)
-    return target
+    from support.jobs import build_shim
+
+    try:
+        return build_shim(tmp_path_factory.mktemp("shim"))
+    except FileNotFoundError as error:
+        if os.environ.get("CI", "false") != "false":  # there, the ledger must never go unchecked
+            raise
+        pytest.skip(str(error))
 
 
 @pytest.fixture(scope="session")

@@ -96,8 +96,9 @@ def mixes(trace: Trace) -> bool:
     """Whether the rule applies W = I - L whole. If not, the coupling is scaled by the step, and vanishes with it."""
     steps, labels, _ = late_steps(trace)
     numbers, table = trace.table(steps[np.unique(labels, return_index=True)[1][:SHORTEST_WINDOW]], np.array(TINY_STEP))
-    widths = trace.rule.widths
-    state = {name: np.ones((1, 1 if width == SCALAR else trace.dim)) for name, width in widths.items()}
+    widths, random = trace.rule.widths, np.random.default_rng(0)
+    # Fields with equal values could cancel, and leave nothing to be mixed.
+    state = {name: random.uniform(1, 2, (1, 1 if width == SCALAR else trace.dim)) for name, width in widths.items()}
 
     def positions(place: int, mu: float) -> Any:
         operators = Operators(np.zeros_like, lambda value, *_: mu * value, None, np.ones((1, 1)), np.zeros((1, 1)))

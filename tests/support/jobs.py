@@ -3,6 +3,7 @@
 import json
 import os
 import pickle
+import shutil
 import subprocess
 import sys
 from collections import Counter
@@ -55,8 +56,11 @@ def cli(ranks, *words, **options):
     return python(ranks, "-m", "distlangevin", *words, **options)
 
 
-def run_on(ranks, configs, folder, shim=None):
-    """Run configs, or (config, keywords) pairs, in one job. With a shim, their ledgers must equal its count."""
+def run_on(ranks, configs, folder, shim=None, earlier=()):
+    """Run configs, or (config, keywords) pairs, in one job. With a shim, their ledgers must equal its count.
+
+    `earlier` has the summaries of the one-rank runs that these resume, whose collective calls the shim did not see.
+    """
     folder = Path(folder) / f"job-{len(list(Path(folder).glob('job-*')))}"
     folder.mkdir()
     jobs = [config if isinstance(config, tuple) else (config, {}) for config in configs]
@@ -65,15 +69,25 @@ def run_on(ranks, configs, folder, shim=None):
     assert done.returncode == 0, done.stderr
     results = pickle.loads((folder / "results").read_bytes())
     if shim:
-        assert_ledger_equals_shim([result.summary for result in results], folder)
+        assert_ledger_equals_shim([result.summary for result in results], folder, earlier)
     return results
+
+
+def build_shim(folder):
+    prefix, source, target = Path(sys.prefix), Path(__file__).parent / "mpicount.c", folder / "mpicount.so"
+    libraries = sorted(prefix.glob("lib/libmpi.so.[0-9][0-9]"))
+    if not shutil.which("cc") or not libraries:
+        raise FileNotFoundError("the PMPI shim needs a C compiler, and an MPI wheel on Linux")
+    flags = ["-O2", "-shared", "-fPIC", "-pthread", f"-I{prefix}/include", f"-Wl,-rpath,{prefix}/lib"]
+    subprocess.run(["cc", *flags, source, libraries[0], "-o", target], check=True, timeout=120)
+    return target
 
 
 def counting(shim, folder):
     return [f"LD_PRELOAD={shim}", f"MPICOUNT_DIR={folder}"] if shim else []
 
 
-def assert_ledger_equals_shim(summaries, folder):
+def assert_ledger_equals_shim(summaries, folder, earlier=()):
     """Per pair of ranks, in messages and bytes; and in collective calls."""
     reports = [json.loads(path.read_text()) for path in Path(folder).glob("rank*.json")]
     assert len(reports) == summaries[0]["ranks"]
@@ -84,5 +98,9 @@ def assert_ledger_equals_shim(summaries, folder):
             booked[pair["source"], pair["target"]] += pair[unit]
         assert dict(booked) == counted
         assert sum(a[unit] for s in summaries for a in s["ledger"].values()) == sum(counted.values())
-    collectives = sum(account["collectives"] for s in summaries for account in s["ledger"].values())
+    collectives = _collectives(summaries) - _collectives(earlier)
     assert {sum(report["collectives"].values()) for report in reports} == {collectives}
+
+
+def _collectives(summaries):
+    return sum(account["collectives"] for summary in summaries for account in summary["ledger"].values())

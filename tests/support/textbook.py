@@ -1,9 +1,18 @@
-"""The update rules as their papers state them, on dense arrays. They share only the noise with the engine."""
+"""The update rules on dense arrays. They share only the keyed random numbers with the engine.
+
+Each rule is a generator of positions. It takes the start, a `textbook_objective.Objective`, a `textbook_link.Link`,
+the noise of each step and the keys of [dynamics].
+"""
+
+from itertools import count
 
 import numpy as np
 from scipy.linalg import sqrtm
 
-from distlangevin.noise import Stream, draw
+from distlangevin.noise import Stream, draw, shared_uniforms
+from support.textbook_link import chebyshev_weights, laplacian
+
+__all__ = ["RULES", "all_pairs", "kicks", "laplacian", "metropolis"]
 
 
 def kicks(seed, shape):
@@ -12,83 +21,147 @@ def kicks(seed, shape):
     return lambda k: draw(seed, Stream.DYNAMICS if k >= 0 else Stream.MEMORY, ids, shape[1], max(k, 0))
 
 
-def laplacian(adjacency):
-    return np.diag(adjacency.sum(axis=1)) - adjacency
+def overdamped(x, f, link, z, step, sigma, scheme="euler"):
+    for k in count():
+        noise = z(k) if scheme == "euler" else (z(k - 1) + z(k)) / 2
+        yield (x := f.prox(x - step * (f.gradient(x) + link.L(x)) + sigma * np.sqrt(step) * noise, step))
 
 
-def euler(x, grad, L, z, steps, step, sigma, **_):
-    for k in range(steps):
-        x = x - step * (grad(x) + L @ x) + sigma * np.sqrt(step) * z(k)
-    return x
-
-
-def overdamped(x, grad, L, z, steps, scheme="euler", **keys):
-    noise = z if scheme == "euler" else lambda k: (z(k - 1) + z(k)) / 2
-    return euler(x, grad, L, noise, steps, **keys)
-
-
-def underdamped(x, grad, L, z, steps, step, sigma, friction, **_):
+def underdamped(x, f, link, z, step, friction, sigma=0.0):
     p, c = np.zeros_like(x), np.exp(-friction * step)
-    for k in range(steps):
-        p = p - step / 2 * (grad(x) + L @ x)
+    for k in count():
+        force = f.gradient(x) + link.L(x)
+        if k > 0:  # the half kick that ends the step before
+            p = p - step / 2 * force
+        p = p - step / 2 * force
         x = x + step / 2 * p
         p = c * p + np.sqrt(sigma**2 / 2 * (1 - c**2)) * z(k)
-        x = x + step / 2 * p
-        p = p - step / 2 * (grad(x) + L @ x)
-    return x
+        yield (x := x + step / 2 * p)
 
 
-def nonreversible(x, grad, L, z, steps, step, sigma, J, P=None, **_):
-    P = np.eye(len(J)) if P is None else np.array(P)
-    for k in range(steps):
-        x = x - step * ((P + J) @ (grad(x) + L @ x).T).T + sigma * np.sqrt(step) * (sqrtm(P) @ z(k).T).T
-    return x
+def nonreversible(x, f, link, z, step, sigma, J, P):
+    for k in count():
+        force = f.gradient(x) + link.L(x)
+        yield (x := x - step * force @ np.add(P, J).T + sigma * np.sqrt(step) * z(k) @ sqrtm(P).T)
 
 
-def dgd(x, grad, L, z, steps, step, sigma, **_):
-    W = np.eye(len(L)) - L
-    for k in range(steps):
-        x = W @ x - step * grad(x) + sigma * np.sqrt(step) * z(k)
-    return x
+def dgd(x, f, link, z, step, sigma):
+    for k in count():
+        yield (x := f.prox(link.W(x) - step * f.gradient(x) + sigma * np.sqrt(step) * z(k), step))
 
 
-def gradient_tracking(x, grad, L, z, steps, step, **_):
-    W, y = np.eye(len(L)) - L, grad(x)
-    for _ in range(steps):
-        following = W @ x - step * y
-        x, y = following, W @ y + grad(following) - grad(x)
-    return x
+def dsgd(x, f, link, z, step, momentum):
+    v = 0.0
+    while True:
+        v = momentum * v + f.gradient(x)
+        yield (x := link.W(x - step * v))
 
 
-def extra(x, grad, L, z, steps, step, **_):
-    twice = 2 * np.eye(len(L)) - L
-    before, x = x, x - L @ x - step * grad(x)
-    for _ in range(steps - 1):
-        before, x = x, twice @ x - twice / 2 @ before - step * (grad(x) - grad(before))
-    return x
+def gradient_tracking(x, f, link, z, step):
+    y, g = np.zeros_like(x), 0.0
+    while True:
+        (mixed_x, mixed_y), before, g = link.mix((x, "graph"), (y, "graph")), g, f.gradient(x)
+        y = mixed_y + g - before
+        yield (x := mixed_x - step * y)
 
 
-def nids(x, grad, L, z, steps, step, **_):
-    lazy = np.eye(len(L)) - L / 2
-    before, x = x, x - step * grad(x)
-    for _ in range(steps - 1):
-        before, x = x, lazy @ (2 * x - before - step * (grad(x) - grad(before)))
-    return x
+def extra(x, f, link, z, step):
+    """PG-EXTRA. Without savers, the bracket is (I + W) x - (I + W)/2 x- with x- taken out."""
+    half, before, g, pull = x, x, 0.0, 0.0
+    while True:
+        old_g, old_pull, g, pull = g, pull, f.gradient(x), link.L(x)
+        half = half + (x - pull - before + (1 - link.share / 2) * old_pull) - step * (g - old_g)
+        before, x = x, f.prox(half, step)
+        yield x
 
 
-def chebyshev(x, grad, L, z, steps, **_):
-    low, high = np.linalg.eigvalsh(L)[[1, -1]]
-    U, r, before, w = np.eye(len(L)) - 2 * L / (low + high), (high - low) / (high + low), x, 1.0
-    for k in range(steps):
-        before, x = x, w * U @ x + (1 - w) * before
-        w = 2 / (2 - r**2) if k == 0 else 1 / (1 - r**2 * w / 4)
-    return x
+def nids(x, f, link, z, step):
+    """Without savers, the new `half` is (I + W)/2 times the bracket, as in the paper."""
+    half, before, g, pull = x, x, 0.0, 0.0
+    for k in count():
+        old_g, g = g, f.gradient(x)
+        bracket = half + x - before - step * (g - old_g) + (1 - link.share) * pull
+        pull = link.L(bracket) / 2 * (k > 0)
+        half = bracket - pull
+        before, x = x, f.prox(half, step)
+        yield x
 
 
-TEXTBOOK = {
-    **{rule.__name__: rule for rule in (overdamped, underdamped, nonreversible, dgd, gradient_tracking)},
-    **{"heavy_ball": underdamped, "extra": extra, "nids": nids, "chebyshev": chebyshev},
-}
+def proxskip(x, f, link, z, step, probability, lambda_max):
+    c = 0.0
+    for k in count():
+        v = mixed = x - step * (f.gradient(x) - c)
+        if shared_uniforms(link.seed, np.array(k), 0) < probability:
+            mixed = v - link.L(v) / lambda_max
+            c = c + probability * link.share / step * (mixed - v)
+        yield (x := f.prox(mixed, step))
+
+
+def admm(x, f, link, z, step, penalty):
+    a, scale = 0.0, 1 / (2 * penalty * link.graph.degrees() + 1 / step)
+    for k in count():
+        pull = penalty * link.unit_laplacian(x)
+        if k > 0:  # the dual update of the step before
+            a = a + link.share * pull
+        yield (x := f.prox(x - scale * (f.gradient(x) + a + pull), scale))
+
+
+def chebyshev(x, f, link, z, step, lambda2, lambda_max):
+    before = x
+    for w in chebyshev_weights(lambda2, lambda_max):
+        before, x = x, w * (x - 2 * link.L(x) / (lambda2 + lambda_max)) + (1 - w) * before
+        yield x
+
+
+def opapc(x, f, link, z, step, lambda2, lambda_max, convexity):
+    m, root = convexity, np.sqrt(lambda_max / lambda2)
+    q = ((root - 1) / (root + 1)) ** int(root)
+    tau = min(1, (1 + q) / (2 * (1 - q) * np.sqrt(1 / (step * m))))
+    eta = step / (4 * tau)
+    theta, anchor, y = (1 + q**2) / (eta * (1 + q) ** 2), x, 0.0
+    while True:
+        u = tau * x + (1 - tau) * anchor
+        G = f.gradient(u) - m * u
+        predictor = (x - eta * (G + y)) / (1 + eta * m)
+        gossip = chebyshev(predictor, f, link, z, step, lambda2, lambda_max)
+        y = y + theta * (predictor - [next(gossip) for _ in range(int(root))][-1])
+        before, x = x, (x - eta * (G + y)) / (1 + eta * m)
+        anchor = u + 2 * tau * (x - before) / (2 - tau)
+        yield x
+
+
+def push_sum(x, f, link, z, step):
+    u, w = x, np.ones((len(x), 1))
+    while True:
+        u, w = link.mix((u - step * f.gradient(x), "push"), (w, "push"))
+        yield (x := u / w)
+
+
+def push_diging(x, f, link, z, step):
+    u, w, pushed, g = x, np.ones((len(x), 1)), 0.0, 0.0
+    while True:
+        before, g = g, f.gradient(x)
+        y = pushed + g - before
+        u, w, pushed = link.mix((u - step * y, "push"), (w, "push"), (y, "push"))
+        yield (x := u / w)
+
+
+def push_pull(x, f, link, z, step):
+    pushed, g = 0.0, 0.0
+    while True:
+        before, g = g, f.gradient(x)
+        y = pushed + g - before
+        x, pushed = link.mix((x - step * y, "graph"), (y, "push"))
+        yield x
+
+
+RULES = {
+    rule.__name__: rule
+    for rule in (
+        *(overdamped, underdamped, nonreversible, dgd, dsgd, gradient_tracking, extra, nids),
+        *(proxskip, admm, chebyshev, opapc, push_sum, push_diging, push_pull),
+    )
+} | {"heavy_ball": underdamped}
 
 
 def metropolis(graph):
