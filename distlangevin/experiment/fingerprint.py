@@ -1,27 +1,53 @@
-"""Identifying a user's objective by what it returns.
+"""Identifying a user's objective or rule by what it returns.
 
 A function's name or source does not identify it, as it may close over data, import a module or read a file.
 """
 
+from collections import defaultdict
 from collections.abc import Callable
 
 import numpy as np
 
 from distlangevin.arrays import Floats
+from distlangevin.jit.kernel import is_ours
 from distlangevin.objectives.generators import generators_kept
 from distlangevin.objectives.user import UserObjective
 from distlangevin.problem.problem import Problem
+from distlangevin.theory.modes import Operators, apply_step
+from distlangevin.tracing.nodes import SCALAR
+from distlangevin.tracing.trace import Trace
 
 Fingerprint = dict[str, list[float]]  # for each function, a few sums of what it returned
 
 PROBED_NUMBERS = 1_000_000
 DISTANCES = 0.0, 0.01, 1.0  # from the start. The short one serves functions with a narrow domain.
 GROUPS = 32
+PROBED_STEPS = np.array([*range(12), 100, 1000])
 TOLERANCE = 1e-6  # single precision rounds differently on another processor
 
 
 def fingerprint(problem: Problem) -> Fingerprint:
-    """Empty for a built-in objective, which its keys and files identify."""
+    """Empty for a built-in objective and rule, which their keys and files identify."""
+    found = _of_objective(problem)
+    if not is_ours(type(problem.config.dynamics)):
+        start = np.cos(np.arange(1.0, problem.objective.dim + 1))[None]
+        with generators_kept():
+            sums = _probe(lambda x: _next_states(problem.trace, x), start)
+        found |= {} if sums is None else {"rule": sums}
+    return found
+
+
+def _next_states(trace: Trace, x: Floats) -> Floats:
+    """What some steps make of one state, with simple functions in place of the gradient and the graph."""
+    widths, one = trace.rule.widths, np.ones((1, 1))
+    state = {name: 2 + (x[:, :1] if width == SCALAR else x) / n for n, (name, width) in enumerate(widths.items(), 2)}
+    operators = Operators(np.sin, lambda value, *_: 0.3 * value, defaultdict(lambda: np.cos(x)), one, one)
+    steps = zip(*trace.table(PROBED_STEPS), strict=True)
+    states = [apply_step(trace, trace.branches[branch], row, state, operators, list(widths)) for branch, row in steps]
+    return np.concatenate([np.ravel(field) for fields in states for field in fields])
+
+
+def _of_objective(problem: Problem) -> Fingerprint:
     objective, nodes = problem.objective, problem.graph.nodes
     user_prox = problem.config.objective.prox is not None
     if not isinstance(objective, UserObjective) and not user_prox:

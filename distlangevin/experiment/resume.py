@@ -76,7 +76,9 @@ class EarlierRun:
                 self.refuse(f"the file in {name} has changed. Undo that, or start a new run.")
             self.refuse(f"{name} was {old}, and is now {new}. Undo that, or start a new run.")
         if self.checkpoint and not same_fingerprint(self.checkpoint.meta.get("fingerprint", {}), fingerprint):
-            self.refuse("the objective's functions now return other numbers. Undo that, or start a new run.")
+            self.refuse(
+                "the objective's or the rule's functions now return other numbers. Undo that, or start a new run."
+            )
 
     def require_steps(self, steps: int) -> None:
         if self.step > steps:

@@ -87,7 +87,11 @@ def test_trials_share_the_problem_and_tuning_never_sees_them(executed):
 
 
 def test_the_defaults_count_rounds_to_a_suboptimality():
-    methods = ["nids", "gradient_tracking", {"name": "twice", "dynamics.kind": "gradient_tracking", "communication.rounds": 2}]
+    methods = [
+        "nids",
+        "gradient_tracking",
+        {"name": "twice", "dynamics.kind": "gradient_tracking", "communication.rounds": 2},
+    ]
     comparison = distlangevin.compare(REGRESSION | {"compare": {"methods": methods}}, data=DATA)
     rows = by_method(comparison)
     for name, fields, rounds in ("nids", 1, 1), ("gradient_tracking", 2, 1), ("twice", 2, 2):
