@@ -116,7 +116,7 @@ class Tuner:
         for run in self.tuning.runs:
             if (run["trial"], run["values"]) == (trial, values):
                 return Score(**run["score"])
-        changes = self.method.changes | values | {"trial": trial, "record.states_every": 0}
+        changes: dict[str, Any] = self.method.changes | values | {"trial": trial, "record.states_every": 0}
         monitor = None
         if best is not None:
             changes |= self.method.recording(int(best.steps))
