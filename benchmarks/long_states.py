@@ -44,7 +44,10 @@ def measure():
         for every in (100, 10)
     )
     rows.append(["top-k averaging, dim 50,000", "argpartition", floor, alone, recorded])
-    cells = [[*row[:2], f"{row[2] * 1e6:,.0f}", f"{row[3] * 1e6:,.0f}", *(f"{t / row[2]:.2f}" for t in row[3:])] for row in rows]
+    cells = [
+        [*row[:2], f"{row[2] * 1e6:,.0f}", f"{row[3] * 1e6:,.0f}", *(f"{t / row[2]:.2f}" for t in row[3:])]
+        for row in rows
+    ]
     return table(["step", "yardstick", "its us", "our us", "ratio", "with default statistics"], cells)
 
 

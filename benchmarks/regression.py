@@ -39,7 +39,9 @@ def serve():
 
 def worker(folder):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    return subprocess.Popen([sys.executable, __file__, "--serve"], env=os.environ | {"PYTHONPATH": str(folder)}, **pipes)
+    return subprocess.Popen(
+        [sys.executable, __file__, "--serve"], env=os.environ | {"PYTHONPATH": str(folder)}, **pipes
+    )
 
 
 def seconds(process, *words):

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from distlangevin.arrays import Bytes, Floats, Integers
 from distlangevin.engine.settings import Communication
@@ -24,7 +25,7 @@ class Terms(NamedTuple):
     seed: int
     kept: int  # coordinates
     bits: int  # of an index, or of a level
-    order: Integers  # room for a permutation
+    order: Integers  # room for an integer for each coordinate, and one more
     sizes: Floats  # and for two lists of magnitudes
 
 
@@ -54,21 +55,34 @@ def _floats(code: Bytes) -> np.ndarray:
 
 
 @kernel
-def _put(code: Bytes, position: int, bits: int, value: int) -> None:
-    """Write `bits` bits at a position. Fields must be written in order: this clears what follows them."""
-    value <<= position % 8
-    for byte in range(position // 8, (position + bits + 7) // 8):
-        below = code[byte] & ((1 << position % 8) - 1) if byte == position // 8 else 0
-        code[byte] = below | value & 255
-        value >>= 8
+def _words(code: Bytes) -> np.ndarray:
+    return array_at(address_of(code), (len(code) // 4,), np.uint32)
 
 
 @kernel
-def _get(code: Bytes, position: int, bits: int) -> int:
-    value = 0
-    for byte in range((position + bits + 7) // 8 - 1, position // 8 - 1, -1):
-        value = value << 8 | code[byte]
-    return value >> position % 8 & ((1 << bits) - 1)
+def _pack(values: Integers, bits: int, code: Bytes) -> None:
+    """Write some integers of up to 32 bits each, lowest bits first, so that they fill `code`."""
+    words, word, waiting, count = _words(code), 0, 0, 0
+    for value in values:
+        waiting, count = waiting | value << count, count + bits
+        if count >= 32:
+            words[word] = waiting
+            word, waiting, count = word + 1, waiting >> 32 & 0xFFFFFFFF, count - 32
+    for byte in range(4 * word, len(code)):
+        code[byte], waiting = waiting & 255, waiting >> 8
+
+
+@kernel
+def _unpack(code: Bytes, bits: int, values: Integers) -> None:
+    """The reverse of `_pack`."""
+    words, word, waiting, count, last = _words(code), 0, 0, 0, 0
+    for byte in range(len(code) - 1, 4 * len(words) - 1, -1):
+        last = last << 8 | code[byte]
+    for k in range(len(values)):
+        if count < bits:
+            waiting |= (np.int64(words[word]) if word < len(words) else last) << count
+            word, count = word + 1, count + 32
+        values[k], waiting, count = waiting & ((1 << bits) - 1), waiting >> bits, count - bits
 
 
 @kernel
@@ -131,12 +145,17 @@ def _candidates(terms: Terms, change: Floats) -> int:
         expected = terms.kept * SAMPLE / dim
         floor = _kth_largest(sizes, terms.sizes[1], SAMPLE, min(SAMPLE, int(expected + 3 * expected**0.5) + 2))[0]
     while True:
-        count = np.uint64(0)
-        for a in range(dim):
-            terms.order[count] = a
-            count += np.uint64(not abs(change[a]) < floor)
-        if np.int64(count) >= terms.kept:
-            return int(np.int64(count))
+        count = 0
+        for start in range(0, dim, 64):
+            # The comparisons for 64 coordinates vectorise, and only the bits that they set are visited.
+            part, flags = change[start : start + 64], 0
+            for a in range(len(part)):
+                flags |= (not abs(part[a]) < floor) << a
+            while flags:
+                terms.order[np.uint64(count)] = start + trailing_zeros(flags)
+                count, flags = count + 1, flags & (flags - 1)
+        if count >= terms.kept:
+            return count
         floor = 0.0  # the guess was too high, which is rare
 
 
@@ -145,16 +164,16 @@ def _encode_top(terms: Terms, step: int, particle: int, change: Floats, code: By
     """The values and places of the largest changes. Of equal ones, the first are taken."""
     candidates, sizes, best, count = _candidates(terms, change), terms.sizes[0], terms.order, 0
     for k in range(candidates):
-        sizes[k] = _magnitude(change[best[k]])
+        sizes[k] = _magnitude(change[np.uint64(best[k])])
     limit, ties = _kth_largest(sizes, terms.sizes[1], candidates, terms.kept)
     for k in range(candidates):
-        size = _magnitude(change[best[k]])
+        size = _magnitude(change[np.uint64(best[k])])
         is_tie = (size == limit) & (ties > 0)
         best[count] = best[k]
         count, ties = count + ((size > limit) | is_tie), ties - is_tie
     for k in range(terms.kept):
-        _floats(code)[k] = change[best[k]]
-        _put(code, 32 * terms.kept + k * terms.bits, terms.bits, best[k])
+        _floats(code)[k] = change[np.uint64(best[k])]
+    _pack(best[: terms.kept], terms.bits, code[4 * terms.kept :])
 
 
 @kernel
@@ -165,8 +184,9 @@ def _magnitude(number: float) -> float:
 
 @kernel
 def _decode_top(terms: Terms, step: int, particle: int, code: Bytes, copy: Floats) -> None:
+    _unpack(code[4 * terms.kept :], terms.bits, terms.order[: terms.kept])
     for k in range(terms.kept):
-        copy[_get(code, 32 * terms.kept + k * terms.bits, terms.bits)] += _floats(code)[k]
+        copy[np.uint64(terms.order[k])] += _floats(code)[k]
 
 
 @kernel
@@ -202,15 +222,16 @@ def _encode_levels(terms: Terms, step: int, particle: int, change: Floats, code:
     _floats(code)[0] = largest / top
     per_level = 1 / np.float64(_floats(code)[0]) if _floats(code)[0] > 0 else 0.0
     for a in range(len(change)):
-        level = int(np.rint(min(max(change[a] * per_level, -top), top)))
-        _put(code, 32 + a * terms.bits, terms.bits, level + top)
+        terms.order[a] = top + int(np.rint(min(max(change[a] * per_level, -top), top)))
+    _pack(terms.order[:-1], terms.bits, code[4:])
 
 
 @kernel
 def _decode_levels(terms: Terms, step: int, particle: int, code: Bytes, copy: Floats) -> None:
     spacing, top = np.float64(_floats(code)[0]), (1 << terms.bits - 1) - 1
+    _unpack(code[4:], terms.bits, terms.order[:-1])
     for a in range(len(copy)):
-        copy[a] += spacing * (_get(code, 32 + a * terms.bits, terms.bits) - top)
+        copy[a] += spacing * (terms.order[a] - top)
 
 
 @kernel

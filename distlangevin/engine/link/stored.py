@@ -10,10 +10,12 @@ from distlangevin.engine.link.arcs import Arcs
 from distlangevin.jit.bind import FIRST, Call, bind
 from distlangevin.jit.intrinsics import as_row
 from distlangevin.jit.kernel import kernel
-from distlangevin.jit.lanes import covering, fma, load, store, width
+from distlangevin.jit.lanes import Zero, covering, fma, load, prefetch, store, width
 from distlangevin.jit.program import Stage
 from distlangevin.jit.views import View
 from distlangevin.tracing.nodes import Weights
+
+SEGMENT_VECTOR_BYTES = 256
 
 
 class StoredLaplacian:
@@ -43,7 +45,12 @@ def surplus(arcs: Arcs, live: Flags, out: Floats) -> Call:
 
 
 def stored_coupling(rows: Rows, diagonal: Floats | None, x: View, out: View) -> Call:
-    return bind(_couple if out.dim == x.dim else _couple_segment, covering(x.dim), *rows, diagonal, x, FIRST, out)
+    if out.dim == x.dim:
+        return bind(_couple, covering(x.dim), *rows, diagonal, x, FIRST, out)
+    # Wide vectors in the states' own precision spread the cost of walking the arcs over many coordinates.
+    size = x.even.itemsize
+    body, tail = (Zero(SEGMENT_VECTOR_BYTES // size, ragged, single=size == 4) for ragged in (False, True))
+    return bind(_couple_segment, body, tail, *rows, diagonal, x, x.following, FIRST, out)
 
 
 @kernel
@@ -71,6 +78,22 @@ def pull(
 
 
 @kernel
+def _row_times(
+    zero: Any,
+    x: Floats,
+    i: int,
+    column: int,
+    begin: int,
+    end: int,
+    columns: Integers,
+    weights: Floats | None,
+    diagonal: Floats | None,
+) -> Any:
+    result = pull(zero, x, i, column, begin, end, columns, weights)
+    return result if diagonal is None else fma(diagonal[i], load(zero, x, i, column), result)
+
+
+@kernel
 def _couple(
     zero: Any,
     starts: Integers,
@@ -85,27 +108,33 @@ def _couple(
     ends = starts[first:]
     for column in range(0, x.shape[1], width(zero)):
         for i in range(len(out)):
-            result = pull(zero, x, first + i, column, ends[i], ends[i + 1], columns, weights)
-            if diagonal is not None:
-                result = fma(diagonal[first + i], load(zero, x, first + i, column), result)
+            result = _row_times(zero, x, first + i, column, ends[i], ends[i + 1], columns, weights, diagonal)
             store(scale * result, out, i, column)
 
 
 @kernel
 def _couple_segment(
-    zero: Any,
+    body: Any,
+    tail: Any,
     starts: Integers,
     columns: Integers,
     weights: Floats | None,
     scale: float,
     diagonal: Floats | None,
     x: Floats,
+    following: Floats,
     first: int,
     out: Floats,
 ) -> None:
+    """Only the last vector of a row needs the masks of `tail`."""
     i, offset = divmod(first, x.shape[1])
-    for column in range(0, len(out), width(zero)):
-        result = pull(zero, x, i, offset + column, starts[i], starts[i + 1], columns, weights)
-        if diagonal is not None:
-            result = fma(diagonal[i], load(zero, x, i, offset + column), result)
+    whole = len(out) - len(out) % width(body)
+    for column in range(0, whole, width(body)):
+        # Memory would idle otherwise, so fetch where this segment's next values go, and the row's next segment.
+        prefetch(body, following, i, offset + column)
+        prefetch(body, x, i, offset + column + len(out))
+        result = _row_times(body, x, i, offset + column, starts[i], starts[i + 1], columns, weights, diagonal)
         store(scale * result, as_row(out), 0, column)
+    if whole < len(out):
+        last = _row_times(tail, x, i, offset + whole, starts[i], starts[i + 1], columns, weights, diagonal)
+        store(scale * last, as_row(out), 0, whole)
