@@ -84,7 +84,7 @@ class Stepper:
         for phase, nodes in enumerate(sequence):
             stored |= {node: self._arrays.take(node.columns(block.job.dim)) for node in nodes if last_use[node] > phase}
             stores = self._stores(branch) if phase == len(sequence) - 1 else []
-            stages += self._phase(nodes, stored, stores)
+            stages += self.link.around_phase(nodes, self._phase(nodes, stored, stores))
             for node in [node for node in stored if last_use[node] == phase]:
                 self._arrays.give_back(stored.pop(node))
         gradients = block.count * len(branch.having(Kind.GRADIENT))

@@ -1,7 +1,7 @@
 """Edges as a source records them, and the simple graph that they make."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -32,6 +32,7 @@ class Edges:
     weights: Floats | None = None
     notes: tuple[str, ...] = ()
     directed: bool | None = None  # what the source itself declares, if it does
+    node_attributes: Mapping[Any, Mapping[Any, Any]] = field(default_factory=dict)  # by the node's name
 
 
 def simple_graph(source: object, edges: Edges, directed: bool | None = None) -> Static:
@@ -83,13 +84,15 @@ def simple_graph(source: object, edges: Edges, directed: bool | None = None) -> 
 
 
 def named_edges(
-    source: object, names: Sequence[object], records: Sequence[Record], weight: Weight, directed: bool
+    source: object, nodes: Mapping[Any, Mapping[Any, Any]], records: Sequence[Record], weight: Weight, directed: bool
 ) -> Edges:
+    """`nodes` has each node's attributes, in particle order."""
+    names = list(nodes)
     index = {name: position for position, name in enumerate(names)}
     tails = np.array([index[tail] for tail, _, _ in records], np.int64)
     heads = np.array([index[head] for _, head, _ in records], np.int64)
     weights, notes = attribute_weights(source, [attributes for _, _, attributes in records], weight)
-    return Edges(names, tails, heads, weights, notes, directed)
+    return Edges(names, tails, heads, weights, notes, directed, nodes)
 
 
 def attribute_weights(

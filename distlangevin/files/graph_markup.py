@@ -1,7 +1,7 @@
-"""GraphML and GML. Only the nodes, edges and weights are interpreted, so no other attribute can stop a file."""
+"""GraphML and GML. Attributes are kept as text, so that one which is not used cannot stop a file."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -19,16 +19,13 @@ def read_graphml(path: Path, weight: Weight) -> Edges:
         graphs = root.findall("{*}graph")
         if len(graphs) != 1:
             raise InputError(f"{path} holds {len(graphs)} GraphML graphs. Save exactly one in it.")
-        keys = [key for key in root.findall("{*}key") if key.get("for", "all") in ("edge", "all")]
-        name_of = {key.get("id"): key.get("attr.name", key.get("id")) for key in keys}
-        defaults = {name_of[key.get("id")]: text for key in keys if (text := key.findtext("{*}default"))}
-        nodes, records, both_ways = [], [], []
+        of_node, of_edge = _graphml_attributes(root, "node"), _graphml_attributes(root, "edge")
+        nodes, records, both_ways = {}, [], []
         for tag, element, default in _graphml_members(graphs[0]):
             if tag == "node":
-                nodes.append(element.attrib["id"])
+                nodes[element.attrib["id"]] = of_node(element)
             elif tag == "edge":
-                data = {name_of.get(child.get("key"), child.get("key")): child.text for child in element if child.text}
-                records.append((element.attrib["source"], element.attrib["target"], defaults | data))
+                records.append((element.attrib["source"], element.attrib["target"], of_edge(element)))
                 if element.get("directed", default) not in ("true", "1", "directed"):
                     both_ways.append(records[-1])
             elif tag == "hyperedge":
@@ -36,8 +33,22 @@ def read_graphml(path: Path, weight: Weight) -> Edges:
     directed = len(both_ways) < len(records)
     if directed:
         records += [(head, tail, attributes) for tail, head, attributes in both_ways]
-    nodes += [end for record in records for end in record[:2]]  # an edge may name a node that was not declared
-    return named_edges(path, list(dict.fromkeys(nodes)), records, weight, directed)
+    # An edge may name a node that was not declared.
+    nodes |= {end: {} for record in records for end in record[:2] if end not in nodes}
+    return named_edges(path, nodes, records, weight, directed)
+
+
+def _graphml_attributes(root: ElementTree.Element, tag: str) -> Callable[[ElementTree.Element], dict[Any, Any]]:
+    """What finds the attributes of a node or of an edge, by their names."""
+    keys = [key for key in root.findall("{*}key") if key.get("for", "all") in (tag, "all")]
+    name_of = {key.get("id"): key.get("attr.name", key.get("id")) for key in keys}
+    defaults = {name_of[key.get("id")]: text for key in keys if (text := key.findtext("{*}default"))}
+
+    def attributes(element: ElementTree.Element) -> dict[Any, Any]:
+        given = {name_of.get(child.get("key"), child.get("key")): child.text for child in element if child.text}
+        return defaults | given
+
+    return attributes
 
 
 def _graphml_members(graph: ElementTree.Element) -> Iterator[tuple[str, ElementTree.Element, str | None]]:
@@ -56,10 +67,11 @@ def read_gml(path: Path, weight: Weight) -> Edges:
         graphs = [value for key, value in _gml_list(tokens, nested=False) if key == "graph"]
         if len(graphs) != 1:
             raise InputError(f"{path} holds {len(graphs)} GML graphs. Save exactly one in it.")
-        nodes = [_gml_id(dict(value), "id") for key, value in graphs[0] if key == "node"]
+        declared = [dict(value) for key, value in graphs[0] if key == "node"]
+        nodes = {_gml_id(node, "id"): node for node in declared}
         edges = [dict(value) for key, value in graphs[0] if key == "edge"]
         records = [(_gml_id(edge, "source"), _gml_id(edge, "target"), edge) for edge in edges]
-        if len(set(nodes)) < len(nodes):
+        if len(nodes) < len(declared):
             raise ValueError("two nodes have the same id")
         if unknown := {end for record in records for end in record[:2]}.difference(nodes):
             raise ValueError(f"an edge ends at {unknown.pop()!r}, which is no node's id")

@@ -16,9 +16,11 @@ def networkx_edges(source: object, graph: Any, weight: Weight) -> Edges:
     names = list(graph)
     if all(isinstance(name, Real) and name % 1 == 0 for name in names):
         names.sort()
-    defaults = graph.graph.get("edge_default", {})  # networkx keeps GraphML's defaults here
+    # networkx keeps GraphML's defaults among the graph's own attributes.
+    nodes = {name: graph.graph.get("node_default", {}) | graph.nodes[name] for name in names}
+    defaults = graph.graph.get("edge_default", {})
     records = [(tail, head, defaults | attributes) for tail, head, attributes in graph.edges(data=True)]
-    return named_edges(source, names, records, weight, graph.is_directed())
+    return named_edges(source, nodes, records, weight, graph.is_directed())
 
 
 def matrix_entries(source: object, matrix: Any) -> coo_array:
@@ -32,6 +34,8 @@ def matrix_entries(source: object, matrix: Any) -> coo_array:
 
 def matrix_edges(source: object, matrix: Any, weight: Weight) -> Edges:
     """Entry (i, j) is the weight that i gives to j. A matrix of zeros and ones carries no weights."""
+    if isinstance(weight, str) and weight != "weight":
+        raise InputError(f"graph.weight: {source} is a matrix, which has no attribute {weight!r}. Remove the key.")
     refuse_masked(source, matrix)
     names = None
     if hasattr(matrix, "iloc"):

@@ -5,7 +5,7 @@ from typing import Any
 
 from distlangevin.errors import InputError, nearest
 from distlangevin.files.edge_lists import read_edge_list
-from distlangevin.files.edges import Weight, simple_graph
+from distlangevin.files.edges import Edges, Weight, simple_graph
 from distlangevin.files.graph_formats import read_matrix_market, read_metis
 from distlangevin.files.graph_markup import read_gml, read_graphml
 from distlangevin.files.graph_objects import matrix_edges, networkx_edges
@@ -36,24 +36,35 @@ def read_graph(
     directed: bool | None = None,
 ) -> Static:
     """Read a file as a simple graph. The keywords are the config's `graph` keys of those names."""
+    return simple_graph(path, read_edges(path, format, header, weight), directed)
+
+
+def read_edges(path: Path, format: str | None, header: bool | None, weight: Weight) -> Edges:
     format = format or _find_format(path)
     if format not in GRAPH_FORMATS:
         raise InputError(f"graph.format: {format!r} is unknown. {nearest(format, GRAPH_FORMATS)}")
     if format == "edgelist":
-        return simple_graph(path, read_edge_list(path, header, weight), directed)
+        return read_edge_list(path, header, weight)
     if header is not None:
         raise InputError(f"graph.header is for edge lists, but {path} is read as {format}. Remove the key.")
-    return simple_graph(path, _READERS[format](path, weight), directed)
+    return _READERS[format](path, weight)
+
+
+def is_networkx(obj: Any) -> bool:
+    return hasattr(obj, "is_multigraph")  # known by its methods, to spare the import of networkx
+
+
+def object_edges(source: str, obj: Any, weight: Weight) -> Edges:
+    return networkx_edges(source, obj, weight) if is_networkx(obj) else matrix_edges(source, obj, weight)
 
 
 def graph_from_object(obj: Any, *, weight: Weight = None, directed: bool | None = None) -> Static:
     """Take a networkx graph, or an adjacency matrix (sparse, dense or a DataFrame), as a simple graph."""
     source = f"The graph ({type(obj).__name__})"
-    is_networkx = hasattr(obj, "is_multigraph")  # known by its methods, to spare the import of networkx
-    edges = networkx_edges(source, obj, weight) if is_networkx else matrix_edges(source, obj, weight)
+    edges = object_edges(source, obj, weight)
     if edges.directed and directed is None:
         raise InputError(
-            f"{source} is {'directed' if is_networkx else 'not symmetric'}. Set graph.directed = true to keep "
+            f"{source} is {'directed' if is_networkx(obj) else 'not symmetric'}. Set graph.directed = true to keep "
             "the directions, or false to make each edge go both ways."
         )
     return simple_graph(source, edges, directed)

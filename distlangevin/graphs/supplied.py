@@ -1,6 +1,6 @@
 """Graphs that the user supplies: a file, a Python object, a list of edges, or one that networkx ships."""
 
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -9,6 +9,9 @@ from distlangevin.graphs.adjacency import MAX_NODES, from_arcs, from_pairs
 from distlangevin.graphs.graph import Static
 from distlangevin.graphs.sections import Count, Topology
 from distlangevin.section import InputFile, key
+
+if TYPE_CHECKING:
+    from distlangevin.files.edges import Edges, Weight
 
 DIRECTIONS = "An edge u, v means that u sends to v. Entry (i, j) of a matrix is the weight that i gives to j."
 
@@ -30,6 +33,16 @@ class GraphFile(Topology):
 
         return read_graph(self.path, format=self.format, header=self.header, weight=self.weight, directed=self.directed)
 
+    @property
+    def label(self) -> str:
+        return self.path.name
+
+    def recorded_edges(self, weight: "Weight") -> "Edges":
+        """The edges as the source lists them, with some attribute in place of their weights."""
+        from distlangevin.files.graphs import read_edges
+
+        return read_edges(self.path, self.format, self.header, weight)
+
 
 class GraphObject(Topology):
     """A graph passed from Python."""
@@ -45,6 +58,16 @@ class GraphObject(Topology):
         from distlangevin.files.graphs import graph_from_object
 
         return graph_from_object(self.graph, weight=self.weight, directed=self.directed)
+
+    @property
+    def label(self) -> str:
+        return "the graph"
+
+    def recorded_edges(self, weight: "Weight") -> "Edges":
+        """The edges as the source lists them, with some attribute in place of their weights."""
+        from distlangevin.files.graphs import object_edges
+
+        return object_edges(self.label, self.graph, weight)
 
 
 class Bundled(Topology):

@@ -12,7 +12,7 @@ from distlangevin.engine.link.arcs import Arcs
 from distlangevin.engine.link.complete import CompleteLaplacian, aggregated_round
 from distlangevin.engine.link.copies import Copies
 from distlangevin.engine.link.gate import Gate
-from distlangevin.engine.link.link import Link, Message, Round, row_bytes
+from distlangevin.engine.link.link import Carried, Link, Message, Round, row_bytes
 from distlangevin.engine.link.live import LiveArcs
 from distlangevin.engine.link.senders import Senders
 from distlangevin.engine.link.stored import StoredLaplacian
@@ -44,16 +44,19 @@ class BroadcastLink(Link):
         elif self.copies is not None:
             public = {message.name: whole(self.copies.public[message.name]) for message in messages}
             laplacian = _laplacian(block, self.graph, list(public.values()), block.job.communication.gain or 1.0)
-            send, receive = self.copies.stages(messages)
+            send, receive, carried = self.copies.stages(messages)
             result = Round(
                 send,
                 receive + laplacian.prepare,
                 lambda message, weights, out: laplacian.apply(public[message.name], weights, out),
+                carried=carried,
+                rewritten=self.copies.own_rows(messages),
             )
         else:
             result = plain_round(block, self.graph, values, Purpose.HALO)
             arcs = len(self.graph.rows.columns) if isinstance(self.graph, Stored) else int(block.degrees().sum())
             result.send += self.count_arcs(arcs, row_bytes(values))
+            result.carried = Carried(row_bytes(values))
         result.send += self.count_round()
         return result
 

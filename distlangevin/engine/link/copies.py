@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from distlangevin.arrays import Flags, Integers
+from distlangevin.arrays import Flags, Floats, Integers
 from distlangevin.engine.block import Block
 from distlangevin.engine.link.coding import codec_for
 from distlangevin.engine.link.link import Message
-from distlangevin.engine.link.senders import Senders, transmit
+from distlangevin.engine.link.senders import Senders, Transmission, transmit
 from distlangevin.jit.bind import STEP, bind
 from distlangevin.jit.kernel import kernel
 from distlangevin.jit.program import Stage, Tiles
@@ -27,7 +27,7 @@ class Copies:
         self.public = {name: block.array(senders.held, node.columns(dim)) for name, node in messages.items()}
         self.codecs = {name: codec_for(block, senders, node.width) for name, node in messages.items()}
 
-    def stages(self, messages: Sequence[Message]) -> tuple[list[Stage], list[Stage]]:
+    def stages(self, messages: Sequence[Message]) -> Transmission:
         """The stages that bring the own senders' copies up to date and send, and those that update the ghosts'."""
         block, senders, saver = self.block, self.senders, self.block.job.communication
         copies = tuple(self.public[message.name] for message in messages)
@@ -43,9 +43,15 @@ class Copies:
             codes.append(np.zeros((senders.held, codec.size), np.uint8))
             encoding.append(codec.encoder(speaks, message.values, copy, codes[-1]))
             decoding.append(codec.decoder(speaks, codes[-1], copy))
-        start, finish = transmit(block, senders, [*map(whole, codes)], None if speaks is senders.live else speaks)
+        start, finish, carried = transmit(
+            block, senders, [*map(whole, codes)], None if speaks is senders.live else speaks
+        )
         before.append(Tiles(encoding + decoding, 0, senders.owned, block.tile))
-        return [*before, *start], [*finish, Tiles(decoding, senders.owned, senders.held, block.tile)]
+        ghosts = Tiles(decoding, senders.owned, senders.held, block.tile)
+        return Transmission([*before, *start], [*finish, ghosts], carried)
+
+    def own_rows(self, messages: Sequence[Message]) -> list[Floats]:
+        return [self.public[message.name][: self.senders.owned] for message in messages]
 
 
 @kernel

@@ -10,7 +10,7 @@ from distlangevin.comm.ledger import EDGE_BYTES, EDGE_MESSAGES, Purpose
 from distlangevin.engine.block import Block
 from distlangevin.engine.link.arcs import Arcs
 from distlangevin.engine.link.gate import Gate
-from distlangevin.engine.link.link import Message, Round, row_bytes
+from distlangevin.engine.link.link import Carried, Message, Round, row_bytes
 from distlangevin.engine.link.stored import rows_for, stored_coupling, surplus
 from distlangevin.jit.bind import bind
 from distlangevin.jit.kernel import kernel
@@ -26,6 +26,7 @@ class LiveArcs:
         leaving, arriving = np.zeros(len(block.layout.halo.slots), bool), np.zeros(len(block.layout.ghosts), bool)
         self.choice = Choice(leaving, leaving, arriving, arriving, announced=0)
         self.slots = arcs.graph.outgoing.slots.astype(np.uint32)
+        self.places = np.arange(arcs.incoming, dtype=np.uint32)
         self.surplus = np.zeros(block.count if "push" in self.all_rows else 0)
 
     def round(self, messages: Sequence[Message]) -> Round:
@@ -41,12 +42,15 @@ class LiveArcs:
         kept, work = self.live_rows[kinds[0]], block.channel.ledger.work
         send.append(bind(_choose, kept.starts, kept.columns, live, self.slots, self.choice, row_bytes(values), work))
         start, finish = exchange(block.channel, block.layout.halo, values, Purpose.HALO, block.cleanup, self.choice)
+        kept_arrays = [array for kind in kinds for array in self.live_rows[kind] if isinstance(array, np.ndarray)]
         return Round(
             [*send, *start],
             [*finish],
             lambda message, kind, out: stored_coupling(
                 self.live_rows[kind], self.surplus if kind == "push" else None, message.values, out
             ),
+            carried=Carried(row_bytes(values), live, self.places),
+            rewritten=[live, self.choice.expected, self.surplus, *kept_arrays],
         )
 
 

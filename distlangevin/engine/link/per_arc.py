@@ -21,11 +21,11 @@ from distlangevin.engine.link.arcs import Arcs
 from distlangevin.engine.link.copies import Copies
 from distlangevin.engine.link.gate import Gate
 from distlangevin.engine.link.link import Link, Message, Round
-from distlangevin.engine.link.senders import Senders, take_flags, transmit
+from distlangevin.engine.link.senders import Senders, Transmission, take_flags, transmit
 from distlangevin.jit.bind import FIRST, LAST, Call, bind
 from distlangevin.jit.kernel import kernel
 from distlangevin.jit.lanes import covering, fma, load, store, width
-from distlangevin.jit.program import Stage, Tiles
+from distlangevin.jit.program import Tiles
 from distlangevin.jit.views import View, aligned, whole
 from distlangevin.tracing.nodes import Kind, Weights
 
@@ -83,27 +83,33 @@ class PerArcLink(Link):
     def round(self, messages: Sequence[Message]) -> Round:
         flows: dict[tuple[str, Weights], tuple[Flow, Flow]] = {}
         if self.copies is None:
-            send, receive = self._exact(messages, flows)
+            send, receive, carried = self._exact(messages, flows)
+            gain, public = 1.0, []
         else:
-            send, receive = self.copies.stages(messages)
+            send, receive, carried = self.copies.stages(messages)
+            gain, public = self.block.job.communication.gain or 1.0, self.copies.own_rows(messages)
             for message in messages:
                 flows |= {(message.name, k): self._flows(k, self.copies.public[message.name]) for k in message.weights}
-        gain = self.block.job.communication.gain or 1.0
 
         def couple(message: Message, kind: Weights, out: View) -> Call:
             # Measuring both flows from the particle's own value makes the coupling L v also where L is not symmetric.
             origin = None if kind == "push" else message.values
             return bind(_net_flow, covering(out.dim), *flows[message.name, kind], gain, origin, FIRST, out)
 
-        return Round([*self.gating, *send, *self.count_round()], receive, couple, takes_segments=False)
+        return Round(
+            [*self.gating, *send, *self.count_round()],
+            receive,
+            couple,
+            takes_segments=False,
+            carried=carried._replace(places=self.incoming[1].astype(np.uint32)),
+            rewritten=[self.scheduled, self.live, *public],
+        )
 
     def _flows(self, kind: Weights, amounts: Floats) -> tuple[Flow, Flow]:
         parts = self.live, self.weights[kind], amounts
         return Flow(*self.outgoing, *parts), Flow(*self.incoming, *parts)
 
-    def _exact(
-        self, messages: Sequence[Message], flows: dict[tuple[str, Weights], tuple[Flow, Flow]]
-    ) -> tuple[list[Stage], list[Stage]]:
+    def _exact(self, messages: Sequence[Message], flows: dict[tuple[str, Weights], tuple[Flow, Flow]]) -> Transmission:
         """The stages of a round without compression. It adds that round's flows to `flows`."""
         senders, ones = self.senders, np.ones(self.senders.held)
         own, ghosts, carried = [], [], []
@@ -122,9 +128,10 @@ class PerArcLink(Link):
                 carried.append(total)
                 outflow = Flow(*self.outgoing, self.scheduled, ones, pushed)
                 flows[message.name, "push"] = outflow, Flow(*self.incoming, self.live, ones, delivered)
-        start, finish = transmit(self.block, senders, [whole(array) for array in carried])
+        start, finish, sent = transmit(self.block, senders, [whole(array) for array in carried])
         tile = self.block.tile
-        return [Tiles(own, 0, senders.owned, tile), *start], [*finish, Tiles(ghosts, senders.owned, senders.held, tile)]
+        send, receive = Tiles(own, 0, senders.owned, tile), Tiles(ghosts, senders.owned, senders.held, tile)
+        return Transmission([send, *start], [*finish, receive], sent)
 
 
 @kernel

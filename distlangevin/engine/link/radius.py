@@ -11,7 +11,7 @@ from distlangevin.comm.ledger import EDGE_BYTES, EDGE_MESSAGES
 from distlangevin.engine.block import Block
 from distlangevin.engine.cells import Cells, empty_cells, nearby, sort_into_cells, squared_distance, squared_limits
 from distlangevin.engine.link.gate import Failures, is_up
-from distlangevin.engine.link.link import Link, Message, Round, row_bytes
+from distlangevin.engine.link.link import Carried, Link, Message, Round, row_bytes
 from distlangevin.engine.link.stored import pull
 from distlangevin.graphs.graph import Radius
 from distlangevin.jit.bind import LAST, STEP, Call, Constant, bind
@@ -54,7 +54,7 @@ class RadiusLink(Link):
         def couple(message: Message, _: object, out: View) -> Call:
             return bind(copy_rows, rows(outs[message.name]), out)
 
-        return Round(self.count_round(), receive, couple, takes_segments=False)
+        return Round(self.count_round(), receive, couple, takes_segments=False, carried=Carried(row_bytes(arrays[0])))
 
 
 def _search(

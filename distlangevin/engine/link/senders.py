@@ -6,13 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from distlangevin.arrays import Flags, Integers
-from distlangevin.comm.exchange import INDEX_BYTES, Choice, Exchange, exchange
+from distlangevin.comm.exchange import INDEX_BYTES, Choice, exchange
 from distlangevin.comm.halo import Halo
 from distlangevin.comm.ledger import EDGE_BYTES, EDGE_MESSAGES, Purpose
 from distlangevin.engine.block import Block
-from distlangevin.engine.link.link import row_bytes
+from distlangevin.engine.link.link import Carried, row_bytes
 from distlangevin.jit.bind import bind
 from distlangevin.jit.kernel import kernel
+from distlangevin.jit.program import Stage
 from distlangevin.jit.views import View
 
 
@@ -35,7 +36,13 @@ class Senders(NamedTuple):
         return len(self.ids)
 
 
-def transmit(block: Block, senders: Senders, arrays: Sequence[View], speaks: Flags | None = None) -> Exchange:
+class Transmission(NamedTuple):
+    send: list[Stage]
+    receive: list[Stage]
+    carried: Carried  # with a flag for each sender
+
+
+def transmit(block: Block, senders: Senders, arrays: Sequence[View], speaks: Flags | None = None) -> Transmission:
     """Send the live senders' rows. With `speaks`, only those go, and the flags of the ghosts that arrive are set."""
     channel, halo, live = block.channel, senders.halo, senders.live
     announced, speaks = speaks is not None, live if speaks is None else speaks
@@ -46,7 +53,7 @@ def transmit(block: Block, senders: Senders, arrays: Sequence[View], speaks: Fla
         choice = Choice(offered, leaving, live[senders.owned :], speaks[senders.owned :], int(announced))
         calls += [bind(take_flags, live, halo.slots, offered), bind(take_flags, speaks, halo.slots, leaving)]
     start, finish = exchange(channel, halo, tuple(arrays), Purpose.HALO, block.cleanup, choice)
-    return Exchange([*calls, *start], finish)
+    return Transmission([*calls, *start], [*finish], Carried(size, speaks))
 
 
 @kernel
