@@ -42,6 +42,7 @@ def step_seconds(config, repeats=3, **keywords):
     """Wall time per step of `distlangevin.run`: that of the config's steps, less that of a run of none."""
     import distlangevin
 
+    keywords["set"] = {"record.probe": False} | keywords.get("set", {})  # its cost does not grow with the steps
     whole, nothing = (
         best_seconds(lambda steps=steps: distlangevin.run(config | {"steps": steps}, **keywords), repeats)
         for steps in (config["steps"], 0)

@@ -15,7 +15,7 @@ import tomli_w
 
 import distlangevin
 from distlangevin.config.document import read
-from distlangevin.prediction.accounting import accounting
+from distlangevin.experiment.accounting import accounting
 from distlangevin.problem.tuning import prepare
 
 QUADRATIC = {"steps": 5000, "objective": {"kind": "quadratic", "dim": 10}, "dynamics": {"sigma": 0.01}}
@@ -54,7 +54,9 @@ def predict(folder):
 def account(folder):
     config = QUADRATIC | {"graph": {"kind": "mean_field", "nodes": 100}}
     result, problem = distlangevin.run(config), prepare(read(config).validated())
-    seconds = min(repeat(lambda: accounting(problem, result.columns, result.state.mean(0), False), number=1, repeat=50))
+    seconds = min(
+        repeat(lambda: accounting(problem, result.columns, result.state.mean(0), False, ""), number=1, repeat=50)
+    )
     print(f"{'accounting':10} {'N = 100, d = 10, 5,000 steps':42} {1e3 * seconds:8.2f} ms")
 
 

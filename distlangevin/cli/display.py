@@ -1,32 +1,46 @@
 """What a run prints."""
 
 import sys
+import textwrap
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from rich.console import Console
 from rich.filesize import decimal
 from rich.table import Table
 
+from distlangevin.cli.accounting_display import cost_table, rate_rows
+from distlangevin.results.card import counted
 from distlangevin.results.result import Result
 
-BAR_WIDTH = 20
+BAR_WIDTH, TEXT_WIDTH = 20, 100
+CLEAR_LINE = "\r\x1b[K"
+FINAL_COLUMNS = (
+    *("suboptimality", "distance", "loss", "loss_at_mean", "consensus_error", "gradient_norm", "diameter", "clusters"),
+    *("test_loss", "test_accuracy", "edge_messages", "halo_states"),
+)
 LINE_SECONDS, QUIET_SECONDS = 1.0, 60.0
 
 
 def number(value: Any) -> str:
     if value is None:
         return "-"
-    return f"{value:,}" if isinstance(value, int) else f"{value:.6g}" if isinstance(value, float) else str(value)
+    if isinstance(value, int):
+        return f"{value:,}"
+    return f"{value:.6g}" if isinstance(value, float) else str(value)
+
+
+def _console() -> Console:
+    # Under a launcher there is no terminal to measure. Markup is off, so that users' text stays text.
+    return Console(width=None if sys.stdout.isatty() else 120, markup=False, highlight=False, emoji=False)
 
 
 def show_table(rows: Iterable[Iterable[Any]], header: Iterable[str] = ()) -> None:
     table = Table(*header, show_header=bool(header), box=None, pad_edge=False, padding=(0, 3, 0, 0))
     for row in rows:
         table.add_row(*map(number, row))
-    # Under a launcher there is no terminal to measure. Markup is off, so that users' text stays text.
-    console = Console(width=None if sys.stdout.isatty() else 120, markup=False, highlight=False, emoji=False)
+    console = _console()
     with console.capture() as captured:
         console.print(table)
     print("\n".join(line.rstrip() for line in captured.get().splitlines()), flush=True)
@@ -35,13 +49,13 @@ def show_table(rows: Iterable[Iterable[Any]], header: Iterable[str] = ()) -> Non
 def show_opening(summary: Mapping[str, Any], config: Mapping[str, Any]) -> None:
     graph, rule, ranks = summary["graph"], config["dynamics"], summary["ranks"]
     edges = "" if graph["edges"] is None else f"{graph['edges']:,} edges, "
-    print(
-        f"Graph: {graph['nodes']:,} particles, {edges}{graph['weights']} weights, on {ranks} rank{'s' * (ranks > 1)}."
-    )
+    print(f"Graph: {graph['nodes']:,} particles, {edges}{graph['weights']} weights, on {counted(ranks, 'rank')}.")
     settings = ", ".join(f"{name} {rule[name]:g}" for name in ("step", "friction", "sigma") if rule.get(name))
     print(f"Dynamics: {rule['kind']} ({settings}) on {config['objective']['kind']}, dim {summary['dim']}.")
-    for note in summary["notes"] + [f"Resuming at step {summary['steps']:,}."] * bool(summary["steps"]):
+    for note in summary["notes"]:
         print(note)
+    if summary["steps"]:
+        print(f"Resuming at step {summary['steps']:,}.")
     sys.stdout.flush()
 
 
@@ -71,41 +85,41 @@ class ProgressBar:
         share = step / steps if steps else 1.0
         bar = f"[{'#' * int(BAR_WIDTH * share):{BAR_WIDTH}}] {share:4.0%}  step {step:,}"
         loss = f"  loss {row['loss']:.4g}" if row.get("loss") is not None else ""
-        print("\r\x1b[K" * self.in_place + bar + loss + tail, end=end, file=sys.stderr, flush=True)
+        start = CLEAR_LINE if self.in_place else ""
+        print(start + bar + loss + tail, end=end, file=sys.stderr, flush=True)
+
+
+def show_verdict(accounting: Mapping[str, Any]) -> None:
+    """The cost of each tenfold fall in the error, and what to make of it."""
+    if accounting.get("costs"):
+        print()
+        show_table(*cost_table(accounting))
+    if verdict := accounting.get("verdict"):
+        print(f"\n{textwrap.fill(verdict, min(_console().width, TEXT_WIDTH), break_on_hyphens=False)}")
 
 
 def show_closing(result: Result) -> None:
     summary = result.summary
-    final, graph, seconds = summary["final"], summary["graph"], summary["seconds"]
-    errors = "suboptimality", "distance", "consensus_error", "gradient_norm"
-    measures = "loss", "loss_at_mean", *errors, "diameter", "clusters"
-    rows = [(name, final[name]) for name in (*measures, "test_loss", "test_accuracy") if name in final]
-    unknown = f"none: {graph['reason']}"
-    rows += [("lambda2", unknown if graph["lambda2"] is None else graph["lambda2"])]
-    # Past 1, I - L is no averaging matrix: the weights are meant to be scaled by the step.
-    rows += [("mixing gap", 1 - graph["slem"])] if graph["slem"] is not None and graph["slem"] <= 1 else []
-    rows += [(name, final[name]) for name in ("edge_messages", "halo_states") if name in final]
-    for purpose, account in summary["ledger"].items():
-        if purpose == "halo" or (purpose == "discovery" and account["messages"]):
-            rows += [(f"MPI {purpose}", f"{account['messages']:,} messages, {decimal(account['bytes'])}")]
-    rows += _accounting_rows(summary.get("accounting", {}))
-    names = {"compute": "computing", "wait": "waiting", "statistics": "statistics", "setup": "set-up"}
-    rows += [("seconds", ", ".join(f"{seconds[name]:.3f} {word}" for name, word in names.items()))]
+    show_verdict(summary.get("accounting", {}))
     print()
-    show_table(rows)
-    failed = summary["status"] == "diverged"
-    print(f"\n{'error: ' * failed}{summary['message']}", file=sys.stderr if failed else sys.stdout, flush=True)
+    show_table(_closing_rows(summary))
+    if summary["status"] == "diverged":
+        print(f"\nerror: {summary['message']}", file=sys.stderr, flush=True)
+    else:
+        print(f"\n{summary['message']}")
     print(f"Results are in {result.folder}", flush=True)
 
 
-def _accounting_rows(accounting: Mapping[str, Any]) -> list[tuple[str, Any]]:
-    rows = []
-    for name in ("predicted_rate", "measured_rate"):
-        if name in accounting:
-            rate = accounting[name]
-            text = f"none: {accounting.get(f'{name}_reason')}" if rate is None else f"{rate:.4g} per step"
-            rows.append((name.replace("_", " "), text))
-    if accounting.get("messages_per_decade") is not None:
-        cost = f"{accounting['messages_per_decade']:,.0f} MPI messages, {decimal(int(accounting['bytes_per_decade']))}"
-        rows.append(("per decade", f"{cost}, {accounting['edge_messages_per_decade']:,.0f} edge messages"))
-    return rows
+def _closing_rows(summary: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    final, graph, seconds = summary["final"], summary["graph"], summary["seconds"]
+    yield from rate_rows(summary.get("accounting", {}))
+    yield "lambda2", f"none: {graph['reason']}" if graph["lambda2"] is None else graph["lambda2"]
+    # Past 1, I - L is no averaging matrix: the weights are meant to be scaled by the step.
+    if graph["slem"] is not None and graph["slem"] <= 1:
+        yield "mixing gap", 1 - graph["slem"]
+    yield from ((name, final[name]) for name in FINAL_COLUMNS if name in final)
+    for purpose, account in summary["ledger"].items():
+        if purpose == "halo" or (purpose == "discovery" and account["messages"]):
+            yield f"MPI {purpose}", f"{account['messages']:,} messages, {decimal(account['bytes'])}"
+    names = {"compute": "computing", "wait": "waiting", "statistics": "statistics", "setup": "set-up"}
+    yield "seconds", ", ".join(f"{seconds[name]:.3f} {word}" for name, word in names.items())

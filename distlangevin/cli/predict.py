@@ -26,7 +26,7 @@ def declare(parser: ArgumentParser) -> None:
 
 
 def main(arguments: Namespace) -> int:
-    from distlangevin.cli.display import show_opening, show_table
+    from distlangevin.cli.display import show_opening, show_table, show_verdict
     from distlangevin.config.document import parse_settings, read
     from distlangevin.prediction.api import predict
     from distlangevin.results.folder import new_folder
@@ -44,6 +44,7 @@ def main(arguments: Namespace) -> int:
                 folder.rmdir()  # succeeds only if a refusal left it empty
     summary = result.summary
     show_opening(summary | {"steps": 0}, result.config)
+    show_verdict(summary["accounting"])
     print()
     floor = summary["floor"]
     rows = [(name, summary["final"][name], floor[name]) for name in floor if name != "reason"]
@@ -55,14 +56,12 @@ def main(arguments: Namespace) -> int:
 
 
 def _rows(summary: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    from distlangevin.cli.accounting_display import rate_rows
+
     if reason := summary["floor"].get("reason"):
         yield "floor", f"none: {reason}"
-    account, tolerance = summary["accounting"], summary["to_tolerance"]["tolerance"]
-    if (rate := account["predicted_rate"]) is None:
-        yield "predicted rate", f"none: {account['predicted_rate_reason']}"
-    else:
-        label = account.get("predicted_rate_label")
-        yield "predicted rate", f"{rate:.4g} per step" + (f" ({label})" if label else "")
+    tolerance = summary["to_tolerance"]["tolerance"]
+    yield from rate_rows(summary["accounting"])
     yield "whole run", _cost(summary["final"] | {"steps": summary["steps"]})
     yield f"to consensus_error {tolerance:g}", _cost(summary["to_tolerance"])
     if "to_optimum" in summary:

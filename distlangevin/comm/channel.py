@@ -68,6 +68,11 @@ def open_channel(communicator: Any = None) -> Iterator["Channel"]:
         channel.communicator.Free()
 
 
+def lone_channel() -> "Channel":
+    """For work that this rank does by itself."""
+    return Channel(MPI.COMM_SELF)
+
+
 def _wait_idly(request: Any) -> None:
     """MPI waits by spinning, which slows root where ranks share its core. So sleep through a long wait."""
     began = time.perf_counter()

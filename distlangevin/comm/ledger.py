@@ -20,6 +20,7 @@ class Purpose(IntEnum):
     STATISTICS = 2
     CHECKPOINT = 3
     SETUP = 4
+    PROBE = 5
 
 
 ALGORITHM = slice(Purpose.HALO, Purpose.DISCOVERY + 1)

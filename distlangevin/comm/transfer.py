@@ -61,11 +61,16 @@ class Transfer:
 
     def scatter(self, whole: Floats, field: Floats, purpose: Purpose) -> None:
         """Collective. The reverse of `whole`."""
-        given = 0
+        self.distribute(row_reader(whole), field, purpose)
 
-        def give(count: int) -> Floats:
-            nonlocal given
-            given += count
-            return whole[given - count : given]
 
-        self.distribute(give, field, purpose)
+def row_reader(array: Floats) -> Callable[[int], Floats]:
+    """A function that hands out the array's next so many rows at each call."""
+    given = 0
+
+    def give(count: int) -> Floats:
+        nonlocal given
+        given += count
+        return array[given - count : given]
+
+    return give

@@ -14,7 +14,7 @@ from distlangevin.nested import leaves
 from distlangevin.section import Section
 
 # These change how long a run goes on and what it costs, but not its path.
-FREE_ON_RESUME = "steps", "stop", "checkpoint", "partition"
+FREE_ON_RESUME = "steps", "stop", "checkpoint", "partition", "record.probe"
 
 # The first release wrote these keys into an identity even at their defaults, so they must stay there. Any other key
 # is left out at its default, and so can be added without making stored runs look like different problems.
@@ -60,7 +60,7 @@ def unset_keys(config: Config) -> set[str]:
 def _tokens(config: Config, saved: Portable, without: tuple[str, ...]) -> dict[str, str]:
     omitted = {key.dotted for key in _keys(config) if _is_default(key) and not _is_always_listed(key.dotted)}
     tables = {name: table for name, table in saved.tables.items() if name not in without}
-    return {dotted: _token(value, saved) for dotted, value in leaves(tables) if dotted not in omitted}
+    return {dotted: _token(value, saved) for dotted, value in leaves(tables) if dotted not in omitted.union(without)}
 
 
 def _token(value: Any, saved: Portable) -> str:

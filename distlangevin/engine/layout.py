@@ -61,13 +61,13 @@ class Layout:
 
 
 def layouts(
-    graph: Graph, owners: Integers, ranks: int, aggregate: bool = False, pushes: bool = False
+    graph: Graph, owners: Integers, ranks: int, aggregate: bool = False, share_scale: float | None = None
 ) -> Iterator[Layout]:
-    """Each rank's layout in turn, so that root need not hold them all."""
+    """Each rank's layout in turn, so that root need not hold them all. Only a rule that pushes has a `share_scale`."""
     by_rank = np.argsort(owners, kind="stable").astype(np.uint32)
     members = np.split(by_rank, np.bincount(owners, minlength=ranks).cumsum()[:-1])
     if isinstance(graph, Static | Scheduled):
-        yield from _cut(graph, owners, members, pushes)
+        yield from _cut(graph, owners, members, share_scale)
         return
     for rank, ids in enumerate(members):
         peers = [peer for peer in range(ranks) if peer != rank and len(members[peer]) and len(ids)]
@@ -116,9 +116,12 @@ def _taken(array: Any, places: Any) -> Any:
     return None if array is None else array[places]
 
 
-def _cut(graph: Static | Scheduled, owners: Integers, members: Sequence[Integers], pushes: bool) -> Iterator[Layout]:
+def _cut(
+    graph: Static | Scheduled, owners: Integers, members: Sequence[Integers], share_scale: float | None
+) -> Iterator[Layout]:
     arcs, layers = _arcs(graph)
-    shares, linked = _push_shares(graph, arcs.columns, layers) if pushes else None, len(arcs.columns) > 0
+    shares = None if share_scale is None else share_scale * _push_shares(graph, arcs.columns, layers)
+    linked = len(arcs.columns) > 0
 
     def outgoing(slots: Integers, listeners: Integers, places: Integers) -> Outgoing:
         return Outgoing(slots, listeners, *(_taken(array, places) for array in (arcs.weights, layers, shares)))

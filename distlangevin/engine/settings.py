@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, Self
 
-from pydantic import field_serializer, model_validator
+from pydantic import NonNegativeFloat, field_serializer, model_validator
 
 from distlangevin.dynamics.rule import Rule
 from distlangevin.engine.compressor import Compressor
@@ -32,6 +32,10 @@ class Record(Section):
     clusters: bool = key("Add the column `clusters`. Root gathers all positions for it.", False)
     cluster_distance: float | None = key(
         "Particles this close are in one cluster. By default, a radius graph's largest radius.", None, gt=0
+    )
+    probe: bool | NonNegativeFloat | None = key(
+        "Multiplies the cap on the work of measuring the rate; 0 or false is off. In sweeps it is off unless given.",
+        None,
     )
 
 

@@ -34,6 +34,7 @@ class RootData(NamedTuple):
     graph: Graph
     objective: Objective
     owners: Integers
+    share_scale: float = 1.0  # multiplies the shares that particles push, which do not depend on the weights
 
 
 class Simulation:
@@ -109,8 +110,8 @@ class Simulation:
 def _deal(channel: Channel, job: Job, root: RootData | None, purpose: Purpose) -> Block:
     if root is None:
         return Block(channel, job, *channel.receive(0, purpose))
-    pushes = "push" in job.trace().weights
-    pieces = layouts(root.graph, root.owners, channel.size, job.communication.aggregate, pushes)
+    share_scale = root.share_scale if "push" in job.trace().weights else None
+    pieces = layouts(root.graph, root.owners, channel.size, job.communication.aggregate, share_scale)
     own = next(pieces)
     for rank, layout in enumerate(pieces, start=1):
         channel.send((layout, root.objective.shard(layout.ids)), rank, purpose)

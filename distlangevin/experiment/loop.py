@@ -17,7 +17,7 @@ from distlangevin.engine.statistics import DIVERGED, STOPPED
 from distlangevin.experiment.output import Output
 from distlangevin.experiment.poll import Poll
 from distlangevin.experiment.signals import Signals
-from distlangevin.experiment.totals import RunningTotals, Totals
+from distlangevin.experiment.totals import RunningTotals
 from distlangevin.results.checkpoint import Member, Stream
 from distlangevin.results.series import Columns, column_names
 
@@ -87,12 +87,11 @@ class Loop:
             return "converged" if job.stop.tests_optimality else "consensus"
         return "diverged" if stop_code == DIVERGED else "finished" if self.step == job.steps else "interrupted"
 
-    def finish(self, status: str) -> Totals:
+    def finish(self, status: str) -> None:
         self._timed("output", self.output.add_state, self._stream(self._positions(), Purpose.STATISTICS))
         if status != "diverged":
             lasted = time.perf_counter() - self.began + self.seconds["setup"] > WORTH_A_SYNC
             self.checkpoint(durable=lasted or status == "interrupted")
-        return self.totals.total(self.channel, self.seconds, Purpose.STATISTICS)
 
     def _is_abandoned(self) -> bool:
         monitor = self.monitor

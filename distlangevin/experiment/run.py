@@ -21,16 +21,18 @@ from distlangevin.engine.settings import Job
 from distlangevin.engine.simulation import RootData, Simulation
 from distlangevin.engine.start import Start
 from distlangevin.errors import InputError, explain
+from distlangevin.experiment.accounting import accounting
 from distlangevin.experiment.fingerprint import fingerprint
 from distlangevin.experiment.loop import Loop, Monitor, Progress
 from distlangevin.experiment.migration import stored_arrays, stored_totals
 from distlangevin.experiment.output import FolderOutput, Output
 from distlangevin.experiment.preflight import RankInfo, rank_info, refuse_disagreement, refuse_oversize
+from distlangevin.experiment.probe import Probe
+from distlangevin.experiment.probe_budget import most_steps
 from distlangevin.experiment.resume import EarlierRun, earlier_run, open_keys
 from distlangevin.experiment.signals import Signals
 from distlangevin.experiment.summary import closing_summary, opening_summary
 from distlangevin.experiment.totals import RunningTotals
-from distlangevin.prediction.accounting import accounting
 from distlangevin.problem.problem import Problem
 from distlangevin.problem.tuning import prepare
 from distlangevin.results.checkpoint import Checkpoint
@@ -52,6 +54,7 @@ class Request:
     progress: Progress | None = None
     monitor: Monitor | None = None
     accounting: bool = True  # whether to predict and measure the rate once the run has ended
+    probes_by_default: bool = True  # whether that takes a probe, where record.probe is not given
 
 
 @dataclass(frozen=True)
@@ -153,11 +156,11 @@ class Root:
         self.output = output
         return description
 
-    def close(self, loop: Loop, status: str, totals: dict[str, Any]) -> Result:
+    def close(self, loop: Loop, status: str, totals: dict[str, Any], probe: Probe | str) -> Result:
         output, mean, history = self.output, loop.simulation.statistics.mean_position(), self.output.history()
         self.summary |= closing_summary(self.problem, status, loop.step, history, mean, totals, loop.saves)
         if self.request.accounting:
-            self.summary["accounting"] = accounting(self.problem, history, mean, status == "diverged")
+            self.summary["accounting"] = accounting(self.problem, history, mean, status == "diverged", probe)
         summary = strict(self.summary)
         if isinstance(output, FolderOutput):
             output.folder.write_record(SUMMARY, summary)
@@ -192,11 +195,13 @@ def execute(request: Request, communicator: Any = None) -> Result:
             monitor=request.monitor,
         )
         status = loop.run()
-        totals = loop.finish(status)
+        loop.finish(status)
+        probe = _probe(loop, root, status)
+        totals = root.totals.total(channel, loop.seconds, Purpose.STATISTICS)
         loop.simulation.close()
         if channel.is_root and channel.size > 1:  # the broadcast below cannot count itself
             totals["ledger"]["statistics"]["collectives"] += 2
-        return channel.on_root(lambda: root.close(loop, status, totals), Purpose.STATISTICS)
+        return channel.on_root(lambda: root.close(loop, status, totals, probe), Purpose.STATISTICS)
 
 
 def _place(channel: Channel, plan: Plan, root: Root) -> Simulation:
@@ -214,6 +219,22 @@ def _place(channel: Channel, plan: Plan, root: Root) -> Simulation:
         simulation.transfer.scatter(root.problem.positions() if channel.is_root else x, x, Purpose.SETUP)
         simulation.start(x)
     return simulation
+
+
+def _probe(loop: Loop, root: Root, status: str) -> Probe | str:
+    """Collective. Bring the last state to root, or say why there is no probe. Only root's answer is of use."""
+    request, asked = root.request, loop.job.record.probe
+    if not (request.accounting and (request.probes_by_default if asked is None else asked)):
+        return "record.probe is off"
+    if status in ("diverged", "interrupted", "abandoned"):
+        return f"the run is {status}"
+    steps = loop.channel.on_root(lambda: most_steps(root.problem, root.output.history()), Purpose.PROBE)
+    if isinstance(steps, str):
+        return steps
+    simulation, state = loop.simulation, {}
+    for name, saved in simulation.state(loop.step).items():
+        state[name] = simulation.transfer_of(saved, Purpose.PROBE).whole(saved.rows, Purpose.PROBE)
+    return Probe(root.problem, loop.step, state, steps, loop.signals) if loop.channel.is_root else "root probes alone"
 
 
 def code_in(request: Request) -> list[object]:

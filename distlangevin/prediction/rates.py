@@ -1,10 +1,13 @@
 """The rate per step at which sqrt(consensus_error) falls in the long run."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from distlangevin.arrays import Floats
 from distlangevin.graphs.graph import Radius
 from distlangevin.prediction.figures import Figure
+from distlangevin.problem.halving import WEIGHTS_UNUSED, halved, ignores_weights
 from distlangevin.problem.problem import Problem
 from distlangevin.theory.blocks import by_coordinate, coordinates_separate, whole
 from distlangevin.theory.evolution import CONSERVED, Evolution
@@ -14,7 +17,7 @@ from distlangevin.theory.stability import Modes
 from distlangevin.tracing.linearity import is_linear, mixes_coordinates, treats_particles_alike
 
 LONGEST_PERIOD = 64
-LINEARISED = "linearised at the optimum"
+LINEARISED, ESTIMATE = "linearised at the optimum", "an estimate"
 
 
 def obstacle(problem: Problem) -> str | None:
@@ -51,6 +54,28 @@ def no_rate(problem: Problem) -> str | None:
     return obstacle(problem)
 
 
+def mean_separates(problem: Problem) -> bool:
+    """Whether the mean particle moves by itself, so that its error is no part of the disagreement."""
+    if problem.config.objective.kind == "zero":
+        return True
+    one_hessian = problem.curvature.shared if problem.curvature else problem.objective.shared
+    return one_hessian and treats_particles_alike(problem.trace)
+
+
+def gap_exponent(problem: Problem, rate: Figure, rate_of: Callable[[Problem], Figure]) -> Figure:
+    """log2 of the factor by which the problem's `rate` falls when every weight is halved."""
+    if rate.value is None:
+        return rate
+    if ignores_weights(problem) or "push" in problem.trace.weights:
+        return Figure(None, WEIGHTS_UNUSED)
+    slower = rate_of(halved(problem))
+    if slower.value is None:
+        return Figure(None, f"with halved weights, {slower.remark}")
+    if min(rate.value, slower.value) < 0:
+        return Figure(None, "disagreement grows, with these weights or with halved ones")
+    return Figure(float(np.log2(rate.value / slower.value)), rate.remark)
+
+
 def consensus_rate(problem: Problem, expansion: Expansion, dense_limit: int) -> Figure:
     """Where the problem does not separate, it is solved whole up to `dense_limit` numbers of state."""
     if reason := no_rate(problem):
@@ -67,8 +92,10 @@ def consensus_rate(problem: Problem, expansion: Expansion, dense_limit: int) -> 
         if problem.spectrum.lambda2 is None or problem.spectrum.lambda_max is None:
             return Figure(None, problem.spectrum.reason)
         factor = _mode_factor(problem, expansion)
-        labels += ["an estimate from the mean Hessian"] * (len(expansion.hessians) > 1)
-        labels += ["an estimate from the graph's mean effect in one round"] * (not problem.fixed)
+        if len(expansion.hessians) > 1:
+            labels.append(f"{ESTIMATE} from the mean Hessian")
+        if not problem.fixed:
+            labels.append(f"{ESTIMATE} from the graph's mean effect in one round")
     if factor < 1e-7:
         return Figure(None, "the particles agree exactly after finitely many steps")
     if factor > 1 - 1e-15:
@@ -114,12 +141,12 @@ def _whole_factor(problem: Problem, expansion: Expansion, dense_limit: int) -> f
     if len(blocks.counts) * evolution.size**3 > dense_limit**3:
         return None
     matrix = evolution.late_cycle().matrix
-    mean_separates = len(expansion.hessians) == 1 and treats_particles_alike(trace)
-    if mean_separates:  # the mean moves by itself, and is no part of the disagreement
+    without_mean = len(expansion.hessians) == 1 and treats_particles_alike(trace)
+    if without_mean:  # the mean moves by itself, and is no part of the disagreement
         deviation = blocks.matrix(lambda x: x - blocks.average(x))[0]
         matrix = matrix @ np.kron(np.eye(len(trace.vectors)), deviation)
     values = np.linalg.eigvals(matrix)
-    if not mean_separates:
+    if not without_mean:
         values = values[np.abs(values - 1) > CONSERVED]
     radius = float(np.abs(values).max(initial=0))
     return 0.0 if radius < 1e-7 else 1.0 if abs(radius - 1) < 1e-13 else radius ** (1 / evolution.period)

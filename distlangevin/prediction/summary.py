@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 
 import distlangevin
-from distlangevin.prediction.accounting import COSTS
+from distlangevin.prediction.costs import costs_per_decade
 from distlangevin.prediction.figures import entries
 from distlangevin.prediction.forecast import Forecast, expand, refuse_unpredictable
 from distlangevin.prediction.laws import distances, risk_bound
-from distlangevin.prediction.rates import consensus_rate
+from distlangevin.prediction.rates import ESTIMATE, consensus_rate, gap_exponent
 from distlangevin.prediction.timing import Machine
 from distlangevin.prediction.traffic import Traffic, graph_summary, placement
+from distlangevin.prediction.verdict import conclusions
 from distlangevin.problem.problem import Problem
 from distlangevin.results.folder import FORMAT_VERSION, strict
 from distlangevin.results.series import COST_COLUMNS, Columns, column_names
@@ -46,7 +47,9 @@ def summarise(
         return {"steps": step, **traffic.counters(step), **seconds}
 
     rate, per_step = consensus_rate(problem, expansion, DENSE_RATE_LIMIT), traffic.per_step()
-    decade = {name: rate.value and per_step[column] * np.log(10) / rate.value for name, column in COSTS.items()}
+    exponent = gap_exponent(problem, rate, lambda halved: consensus_rate(halved, expansion, DENSE_RATE_LIMIT))
+    accounting = conclusions(problem, columns, exponent, doubtful=ESTIMATE in (rate.remark or ""))
+    accounting |= entries({"predicted_rate": rate}) | costs_per_decade(rate.value, per_step)
     caveats = _caveats(problem, expansion.exact)
     quality = "Approximate" if caveats else "Exact"
     minimises = expansion.hessians.any() and expansion.signs.min() > 0
@@ -70,7 +73,7 @@ def summarise(
         "per_step": per_step,
         "ledger": {"halo": {"messages": final["mpi_messages"], "bytes": final["mpi_bytes"], "collectives": 0}},
         "traffic": traffic.pairs(forecast.step),
-        "accounting": entries({"predicted_rate": rate}) | decade,
+        "accounting": accounting,
         **({"estimated_seconds": machine.seconds(traffic, owners, dim, forecast.step)} if machine else {}),
         "versions": {
             "distlangevin": distlangevin.__version__,
@@ -88,14 +91,15 @@ def _columns(problem: Problem, forecast: Forecast, traffic: Traffic) -> Columns:
 
 def _caveats(problem: Problem, quadratic: bool) -> list[str]:
     """The ways in which the prediction is not exact."""
-    caveats = {
-        "The objective is not quadratic: this is its linearisation at the minimum that a descent from the "
-        "mean start finds, and holds only near there.": not quadratic,
-        "Mini-batch noise is left out: this is the run with full gradients, whose floor is lower.": getattr(
-            problem.config.objective, "batch", None
-        ),
-    }
-    return [text for text, applies in caveats.items() if applies]
+    caveats = []
+    if not quadratic:
+        caveats.append(
+            "The objective is not quadratic: this is its linearisation at the minimum that a descent from the "
+            "mean start finds, and holds only near there."
+        )
+    if getattr(problem.config.objective, "batch", None):
+        caveats.append("Mini-batch noise is left out: this is the run with full gradients, whose floor is lower.")
+    return caveats
 
 
 def _remarks(problem: Problem, forecast: Forecast) -> list[str]:
@@ -103,6 +107,8 @@ def _remarks(problem: Problem, forecast: Forecast) -> list[str]:
     remarks = [
         f"{name} is not predicted, and a limit on it never holds." for name in extras if name not in forecast.columns
     ]
-    remarks += ["gradient_norm is a root mean square over runs."] * ("gradient_norm" in extras and random)
-    stopped = random and forecast.step < problem.config.steps
-    return remarks + ["The expectations meet [stop] here; a single run stops sooner or later."] * stopped
+    if random and "gradient_norm" in extras:
+        remarks.append("gradient_norm is a root mean square over runs.")
+    if random and forecast.step < problem.config.steps:
+        remarks.append("The expectations meet [stop] here; a single run stops sooner or later.")
+    return remarks

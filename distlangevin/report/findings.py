@@ -103,10 +103,15 @@ def _rates(accounting: Row) -> Iterator[str]:
     measured, predicted = accounting.get("measured_rate"), accounting.get("predicted_rate")
     if measured and measured > 0:
         theory = f", against a predicted {predicted:.4g}" if predicted else ""
+        if predicted and (label := accounting.get("predicted_rate_label")):
+            theory += f" ({label})"
         cost = f"{np.log(10) / measured:,.0f} steps"
         if messages := accounting.get("messages_per_decade"):
             cost += f" and {messages:,.0f} MPI messages"
-        yield f"Disagreement shrank at a rate of {measured:.4g} per step{theory}: a tenfold fall took {cost}."
+        rate = f"an estimated rate of {measured:.4g} per step"
+        if interval := accounting.get("measured_rate_interval"):
+            rate += f" (between {interval[0]:.3g} and {interval[1]:.3g})"
+        yield f"In the long run, disagreement shrinks at {rate}{theory}: a tenfold fall in its root takes {cost}."
 
 
 def _of_study(study: Study) -> Iterator[str]:

@@ -27,7 +27,7 @@ def study_request(
     document: Document, changes: Mapping[str, Any], *, accounting: bool, monitor: Monitor | None = None
 ) -> Request:
     """One run of a study. This is where studies leave out the work at a run's end that they do not need."""
-    return Request(document, changes, accounting=accounting, monitor=monitor)
+    return Request(document, changes, accounting=accounting, probes_by_default=False, monitor=monitor)
 
 
 class Stopped(Exception):

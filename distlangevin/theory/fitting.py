@@ -58,14 +58,15 @@ def _fit_window(steps: Integers, tops: Floats, logs: Floats, first: int, last: i
         return None
     window = slice(first, last + 1, 1 + (last - first) // MOST_POINTS)
     x, y = steps[window].astype(float), tops[window]
-    rate, half = _fall(x, y), len(x) // 2
+    rate, half = fall(x, y), len(x) // 2
     if rate * (x[-1] - x[0]) < LEAST_FALL:
         return None
     # The halves differ if the decay is still bending, and the raw values differ if the ceiling is only noise.
-    halves = abs(_fall(x[: half + 1], y[: half + 1]) - _fall(x[half:], y[half:]))
-    return Fit(rate, first, last, max(halves, abs(_fall(x, logs[window]) - rate)) / rate)
+    halves = abs(fall(x[: half + 1], y[: half + 1]) - fall(x[half:], y[half:]))
+    return Fit(rate, first, last, max(halves, abs(fall(x, logs[window]) - rate)) / rate)
 
 
-def _fall(x: Floats, y: Floats) -> float:
+def fall(x: Floats | Integers, y: Floats) -> float:
+    """Minus the slope of the least squares line."""
     centred = x - x.mean()
     return float(centred @ (y[0] - y) / (centred @ centred))

@@ -63,7 +63,7 @@ def test_a_linearisation_is_labelled():
 @pytest.mark.parametrize(
     ("tables", "name", "words"),
     [
-        ({"dynamics": {"sigma": 3.0}}, "measured_rate", "noise"),
+        ({"dynamics": {"sigma": 3.0}, "record": {"probe": False}}, "measured_rate", "noise"),
         ({"steps": 0}, "measured_rate", "too few"),
         ({"graph": GRAPHS["isolated"]}, "predicted_rate", "disconnected"),
         ({"graph": GRAPHS["radius"], "steps": 5}, "predicted_rate", "radius"),

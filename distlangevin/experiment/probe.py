@@ -1,0 +1,155 @@
+"""Measuring a run's rate from the distance between two copies of it, which go on from its last state.
+
+Noise and bias put a floor under a run's errors, but not under that distance. Root does this alone, so the figure does
+not depend on the rank count. Only bringing the last state to root takes messages.
+"""
+
+from collections.abc import Mapping
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from distlangevin.arrays import Floats
+from distlangevin.engine.settings import Job
+from distlangevin.engine.simulation import RootData
+from distlangevin.engine.twins import Twins
+from distlangevin.experiment.signals import Signals
+from distlangevin.objectives.objective import Objective
+from distlangevin.objectives.sharded import Sharded
+from distlangevin.prediction.rates import has_random_links, mean_separates
+from distlangevin.problem.halving import WEIGHTS_UNUSED, halved, ignores_weights
+from distlangevin.problem.problem import Problem
+from distlangevin.theory.decay import Decay, slowest_decay
+from distlangevin.tracing.linearity import is_linear
+from distlangevin.tracing.timetable import Timetable
+
+SNAPSHOTS = 48  # when there are more, every other one is dropped
+KEPT_NUMBERS = 512  # of each snapshot
+SETTLED = 0.06  # the relative width of an interval that is narrow enough to stop at
+LEAST_FALL = 1e-4  # of the logarithm of the distance, across the whole probe
+FAINT = 1e-30  # a level of noise that does nothing, and unlike 0 leaves the compiled step as it is
+
+
+class Measurement(NamedTuple):
+    decay: Decay
+    steps: tuple[int, int]  # the first and the last that it was taken from
+    label: str
+
+
+@dataclass(frozen=True)
+class Probe:
+    problem: Problem
+    step: int  # at which the run ended
+    state: Mapping[str, Floats]
+    most_steps: int  # for each copy
+    signals: Signals
+
+    def rate(self, *, halve_weights: bool = False) -> Measurement | str:
+        """The rate, or why there is none."""
+        if halve_weights and ignores_weights(self.problem):
+            return WEIGHTS_UNUSED
+        problem = halved(self.problem) if halve_weights else self.problem
+        job, objective, conditions = _steady(problem, self.step)
+        owners = np.zeros(job.nodes, int)
+        root = RootData(problem.graph, objective, owners, share_scale=0.5 if halve_weights else 1.0)
+        try:
+            decay, steps = self._follow(job, root)
+        except Exception as error:  # a user's gradient or rule may raise anything, and the run must survive it
+            return f"the probe failed with {error!r}"
+        if self.signals.raised:
+            return "the probe was interrupted"
+        if decay is None:
+            return "two copies of the run agree exactly within a few steps"
+        if not decay.rate * steps > LEAST_FALL:
+            return "two copies of the run that start close together do not draw closer"
+        if problem.curvature is None or problem.curvature.convexity is None:
+            conditions.append("local, so it does not cover moves between wells")
+        if decay.low == 0:
+            conditions.append("a slower mode may be hidden, and a larger record.probe would look longer")
+        label = "; ".join(["an estimate from two copies of the run", *conditions])
+        return Measurement(decay, (self.step, self.step + steps), label)
+
+    def _follow(self, job: Job, root: RootData) -> tuple[Decay | None, int]:
+        """Advance two copies until the rate of their difference has settled. Also returns the steps that it took.
+
+        The difference is never rescaled: that would magnify the rounding errors in the sums that the rule conserves,
+        which do not decay. It falls by eight decades or more before it meets rounding, and that is enough.
+        """
+        x, random = self.state["x"], np.random.default_rng(job.seed)
+        size, precision = float(np.sqrt(np.mean(x**2))), float(np.finfo(x.dtype).eps)
+        if size < precision**0.4:  # particles at the origin say nothing of the problem's scale
+            size = 1.0
+        offset = self._observed(size * self._relative_offset(precision) * random.standard_normal(x.shape))
+        kept = random.choice(x.size, min(x.size, KEPT_NUMBERS), replace=False)
+        floor = size * precision**0.7 * np.sqrt(len(kept))
+        spacing, snapshots = self._period, [offset.flat[kept]]
+        estimates: dict[int, Decay | None] = {0: None}  # by the steps taken
+        with closing(Twins(job, root, self.step, self.state, offset)) as twins:
+            while True:
+                twins.advance(spacing)
+                snapshots.append(self._observed(twins.difference()).flat[kept])
+                taken, distance = twins.step - self.step, np.linalg.norm(snapshots[-1])
+                if not distance < size / precision:
+                    return Decay(-np.inf, 0.0, 0.0), taken
+                ended = distance <= floor or taken + spacing > self.most_steps or self.signals.raised
+                if ended or len(snapshots) > SNAPSHOTS:
+                    earlier = estimates[max(steps for steps in estimates if 3 * steps <= 2 * taken)]
+                    estimates[taken] = decay = slowest_decay(np.array(snapshots), spacing, floor, earlier)
+                    decay = decay and decay.widened(self._sampling_error(twins.rounds))
+                    if ended or (decay is not None and decay.spread < SETTLED):
+                        return decay, taken
+                    snapshots, spacing = snapshots[::2], 2 * spacing
+
+    def _relative_offset(self, precision: float) -> float:
+        problem = self.problem
+        quadratic = problem.curvature is not None and problem.curvature.constant and not problem.objective.proximal
+        if quadratic and is_linear(problem.trace) and not problem.graph.follows_positions:
+            return 1.0
+        # Two copies choose and round their codes differently, which would hide a small offset.
+        return 0.1 if problem.config.communication.lossy else precision**0.2
+
+    def _sampling_error(self, rounds: int) -> float:
+        """Where coins or links are drawn, the probe sees only a sample of them. This is about two relative errors."""
+        problem = self.problem
+        return 2 / max(rounds, 1) ** 0.5 if has_random_links(problem) or problem.trace.tosses_coins else 0.0
+
+    def _observed(self, difference: Floats) -> Floats:
+        return difference if self._follows_mean else difference - difference.mean(axis=0)
+
+    @cached_property
+    def _follows_mean(self) -> bool:
+        """Where an error in the mean particle turns into disagreement, its decay counts, and shows sooner in itself.
+
+        That needs a unique minimiser, or else part of the error stays for ever.
+        """
+        return not mean_separates(self.problem) and "distance" in self.problem.errors.optimum.errors
+
+    @cached_property
+    def _period(self) -> int:
+        """Snapshots are a whole number of periods apart, so that one linear map takes each to the next."""
+        problem = self.problem
+        period = Timetable(problem.trace, problem.graph.period or 1, 0).period or problem.config.communication.every
+        return period if 8 * period <= self.most_steps else 1
+
+
+def _steady(problem: Problem, step: int) -> tuple[Job, Objective, list[str]]:
+    """The run without what would keep its rate from settling, and the conditions under which that rate holds."""
+    job, objective = problem.job, problem.objective
+    rule, saver, conditions = job.rule, job.communication, []
+    if rule.step_schedule:
+        last = float(rule.step_sizes(np.array([step - 1]))[0])
+        rule = rule.model_copy(update={"step": last, "step_schedule": None})
+        conditions.append("at the last step size")
+    if saver.lossy and rule.sigma:  # the copies would compress the same noise differently
+        rule = rule.model_copy(update={"sigma": FAINT})
+        conditions.append("without the noise")
+    if saver.lossy and isinstance(objective, Sharded) and objective.batch is not None:
+        objective = replace(objective, batch=int(objective.held.max()))
+        conditions.append("with full gradients")
+    if saver.threshold and saver.threshold_decay == 1:
+        saver = saver.model_copy(update={"threshold": 0.0})
+        conditions.append("above the floor that the threshold sets")
+    return replace(job, rule=rule, communication=saver), objective, conditions

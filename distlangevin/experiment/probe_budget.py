@@ -1,0 +1,86 @@
+"""How long a probe may go on. Work is counted from the problem's sizes, not timed, so that results repeat.
+
+Its unit is about a nanosecond of a current core.
+"""
+
+import numpy as np
+from scipy.sparse import issparse
+
+from distlangevin.objectives.objective import Objective
+from distlangevin.objectives.sharded import Sharded
+from distlangevin.objectives.user import UserObjective
+from distlangevin.problem.problem import Problem
+from distlangevin.results.series import Columns
+
+MOST_WORK = 4e8
+COPIES = 4  # two on the run's graph, and two with halved weights
+RUN_LENGTHS = 4  # the most steps of a copy, for each of the run's own
+FEWEST_STEPS = 120
+SETUP_STEPS = 20  # building a copy takes as long as this many steps with full gradients
+STEP_WORK, PYTHON_STEP_WORK = 300, 30_000
+
+
+def most_steps(problem: Problem, history: Columns) -> int | str:
+    """The steps that each copy may take, or why there is no probe."""
+    if reason := obstacle(problem):
+        return reason
+    probe, steps = problem.config.record.probe, int(history["step"][-1]) if len(history["step"]) else 0
+    factor = 1.0 if probe is None else float(probe)
+    if factor * RUN_LENGTHS * steps < FEWEST_STEPS:
+        return "the run is too short to probe"
+    per_step = {name: float(np.nan_to_num(history[name][-1])) / steps for name in history}
+    gradients = problem.graph.nodes * _gradient_work(problem.objective)
+    rest = _work_without_gradients(problem, per_step)
+    # Under compression the probe takes full gradients, where the run may have taken mini-batches.
+    share = max(per_step["gradients"], 1.0) if problem.config.communication.lossy else per_step["gradients"]
+    step_work = rest + share * gradients
+    affordable = (factor * MOST_WORK / COPIES - SETUP_STEPS * (rest + gradients)) / step_work
+    if not affordable >= FEWEST_STEPS:
+        return "the run is too large to probe within the cap, which record.probe raises"
+    return int(min(affordable, factor * RUN_LENGTHS * steps, 2**30))
+
+
+def obstacle(problem: Problem) -> str | None:
+    """Why two copies of this run cannot show its rate, if they cannot."""
+    if problem.graph.nodes == 1:
+        return "a single particle has no one to agree with"
+    if (
+        problem.config.objective.kind == "zero"
+        and (problem.spectrum.components or 1) > 1
+        and not problem.graph.directed
+    ):
+        return "the graph is disconnected"
+    if isinstance(problem.objective, UserObjective) and problem.objective.stochastic:
+        return "two copies of the run cannot share the draws of your gradient"
+    return None
+
+
+def _work_without_gradients(problem: Problem, per_step: dict[str, float]) -> float:
+    graph, config, objective = problem.graph, problem.config, problem.objective
+    numbers, saver = graph.nodes * objective.dim, config.communication
+    compiled = all(part.compiled for part in (objective, objective.regulariser or objective, saver, problem.trace))
+    work = STEP_WORK if compiled else PYTHON_STEP_WORK + 10.0 * numbers
+    work += numbers * (0.5 * len(problem.trace.vectors) + per_step["rounds"] * (10 if saver.lossy else 0.3))
+    if config.dynamics.sigma:
+        work += 2 * numbers
+    if not graph.all_pairs:
+        work += per_step["edge_messages"] * (1 + 0.2 * objective.dim)
+    if graph.changing or saver.drop:
+        work += 10 * per_step["rounds"] * graph.stored_arcs
+    if graph.follows_positions:
+        work += 100 * graph.nodes + 10 * per_step["edge_messages"]
+    return work
+
+
+def _gradient_work(objective: Objective) -> float:
+    """Of one particle's full gradient. An objective may state it, as infinite if root cannot compute them all."""
+    if (stated := getattr(objective, "gradient_work", None)) is not None:
+        return 0.25 * float(stated)  # it is stated in multiply-adds
+    if isinstance(objective, Sharded):
+        table = objective.features
+        rows, columns = table.shape[0], table.shape[1]
+        per_row = objective.dim * (2 * table.size / (rows * columns) if issparse(table) else 0.3)
+        return 50 + float(objective.held.mean()) * (8 + per_row)
+    if objective.compiled:
+        return objective.dim * (1 + 0.05 * min(objective.dim, 2_000))
+    return 1_000 + 100 * objective.dim

@@ -1,0 +1,25 @@
+"""The same problem on a graph whose weights are all halved, which shows how much the rate owes to the graph."""
+
+from dataclasses import replace
+
+from distlangevin.dynamics.admm import Admm
+from distlangevin.problem.problem import Problem
+
+WEIGHTS_UNUSED = "the rule does not use the graph's weights"
+
+
+def ignores_weights(problem: Problem) -> bool:
+    """Whether halving cannot reach the rule. It does reach ADMM's penalty, and the shares that particles push."""
+    return problem.trace.weights == {"unit"} and not isinstance(problem.config.dynamics, Admm)
+
+
+def halved(problem: Problem) -> Problem:
+    """Every resolved key is held fixed. Push rules do not use the weights, so the caller must halve their shares."""
+    config, figures = problem.config, problem.spectrum
+    if isinstance(rule := config.dynamics, Admm):  # its penalty is the weight of every edge
+        config = replace(config, dynamics=rule.model_copy(update={"penalty": float(rule.penalty) / 2}))
+    low, high = (None if end is None else end / 2 for end in (figures.lambda2, figures.lambda_max))
+    figures = replace(figures, lambda2=low, lambda_max=high, slem=None)
+    result = replace(problem, config=config, graph=problem.graph.scaled(0.5), spectrum=figures)
+    vars(result)["context"] = problem.context  # Chebyshev gossip stays tuned to the spectrum that it had
+    return result
