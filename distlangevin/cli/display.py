@@ -11,6 +11,7 @@ from rich.filesize import decimal
 from rich.table import Table
 
 from distlangevin.cli.accounting_display import cost_table, rate_rows
+from distlangevin.cli.sampling_display import sampling_rows
 from distlangevin.results.card import counted
 from distlangevin.results.result import Result
 
@@ -112,6 +113,7 @@ def show_closing(result: Result) -> None:
 
 def _closing_rows(summary: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
     final, graph, seconds = summary["final"], summary["graph"], summary["seconds"]
+    yield from sampling_rows(summary)
     yield from rate_rows(summary.get("accounting", {}))
     yield "lambda2", f"none: {graph['reason']}" if graph["lambda2"] is None else graph["lambda2"]
     # Past 1, I - L is no averaging matrix: the weights are meant to be scaled by the step.

@@ -21,7 +21,7 @@ def declare(parser: ArgumentParser) -> None:
 
 def reference() -> dict[str, str]:
     from distlangevin.config.reference import kinds_reference, table_reference
-    from distlangevin.config.schema import KINDS, PLAIN, Top
+    from distlangevin.config.schema import KINDS, OPTIONAL, PLAIN, Top
     from distlangevin.dynamics.schedule import Schedule
     from distlangevin.section import Section
     from distlangevin.studies.comparison.section import CompareSection
@@ -30,7 +30,7 @@ def reference() -> dict[str, str]:
     pages = {"top": f"{INTRODUCTION}\n\n{table_reference('Top level', Top)}"}
     pages |= {name: kinds_reference(name, *KINDS[name]) for name in KINDS}
     pages["dynamics"] += "\n\n" + table_reference("[dynamics.step_schedule], [dynamics.sigma_schedule]", Schedule)
-    plain: dict[str, type[Section]] = PLAIN | {"sweep": SweepSection, "compare": CompareSection}
+    plain: dict[str, type[Section]] = PLAIN | OPTIONAL | {"sweep": SweepSection, "compare": CompareSection}
     return pages | {name: table_reference(f"[{name}]", table) for name, table in plain.items()}
 
 

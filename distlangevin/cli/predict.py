@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from distlangevin.cli.options import DONE, add_config, add_output, positive, speaks
+from distlangevin.cli.sampling_display import sampling_rows
 
 
 def declare(parser: ArgumentParser) -> None:
@@ -71,7 +72,10 @@ def _rows(summary: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
         yield "risk bound", f"E V - V* <= {terms}, in continuous time"
     distances, names = summary["distances"], {"w2": "W2", "kl": "KL", "chi_squared": "chi-squared"}
     known = ", ".join(f"{word} {distances[name]:.4g}" for name, word in names.items() if distances[name] is not None)
-    yield "to the invariant law", "; ".join(filter(None, [known, distances.get("reason")]))
+    if "posterior" not in summary:
+        remarks = distances.get("reason"), distances.get("label")
+        yield "to the coupled law", "; ".join(filter(None, [known, *remarks]))
+    yield from sampling_rows(summary)
     if seconds := summary.get("estimated_seconds"):
         parts = f"{seconds['compute']:.3g} computing, {seconds['wait']:.3g} waiting"
         yield "seconds", f"about {seconds['total']:.3g}: {parts} ({seconds['label']})"

@@ -12,6 +12,7 @@ ROWS = {
     "algebraic_connectivity": ("algebraic connectivity", "lambda2: averaging in continuous time"),
     "mixing_gap": ("mixing gap", "1 - SLEM: averaging per round"),
     "generator_gap": ("generator gap", "convergence to the invariant law"),
+    "local_curvature": ("local curvature", "relaxation near a minimum"),
     "disagreement_rate": ("disagreement rate", "consensus under the objective"),
     "lambda_max": ("lambda_max", ""),
     "slem": ("SLEM", "of I - L"),
@@ -67,7 +68,7 @@ def main(arguments: Namespace) -> int:
 
 def _rows(figures: Mapping[str, Any]) -> Iterator[tuple[str, Any, str]]:
     for name, (title, meaning) in ROWS.items():
-        if name not in figures:  # Only a directed graph has a push SLEM.
+        if name not in figures:  # Only a directed graph has a push SLEM, and a quadratic has no local curvature.
             continue
         if figures[name] is None:
             yield title, None, figures.get(f"{name}_reason", figures["reason"])

@@ -8,6 +8,7 @@ from typing import Any, Literal, TypeVar
 import numpy as np
 from pydantic import ValidationError
 
+from distlangevin.config.posterior import Posterior, default_sampler, implied_tables
 from distlangevin.design.section import DesignSection
 from distlangevin.dynamics.kinds import RULES, SCHEMES
 from distlangevin.dynamics.rule import Rule
@@ -48,6 +49,7 @@ PLAIN: dict[str, type[Section]] = {
     "checkpoint": Checkpoints,
     "design": DesignSection,
 }
+OPTIONAL: dict[str, type[Section]] = {"posterior": Posterior}  # None if the config does not have them
 KEPT_FOR_STUDIES = "sweep", "compare"
 
 
@@ -67,6 +69,7 @@ class Config:
     communication: Communication
     checkpoint: Checkpoints
     design: DesignSection
+    posterior: Posterior | None
 
     def as_dict(self) -> dict[str, Any]:
         """The keys of a run, in the shape that `validate` takes."""
@@ -87,7 +90,7 @@ class Config:
 
 def validate(document: Mapping[str, Any], folder: Path) -> Config:
     """Paths are relative to `folder`."""
-    known = [*Top.model_fields, *KINDS, *PLAIN, *KEPT_FOR_STUDIES]
+    known = [*Top.model_fields, *KINDS, *PLAIN, *OPTIONAL, *KEPT_FOR_STUDIES]
     for name in document:
         if name not in known:
             raise InputError(f"Unknown key {name!r}. {_home_of(name) or nearest(str(name), known)}")
@@ -95,10 +98,16 @@ def validate(document: Mapping[str, Any], folder: Path) -> Config:
         raise InputError('The config has no [graph]. Add one, such as kind = "ring" with nodes = 8.')
     top = parse(Top, {name: document[name] for name in Top.model_fields if name in document}, "", folder)
     tables: dict[str, Any] = {name: parse(PLAIN[name], document.get(name, {}), name, folder) for name in PLAIN}
+    for name, section in OPTIONAL.items():
+        tables[name] = parse(section, document[name], name, folder) if name in document else None
     defaults = {"objective": {"kind": "zero"}, "dynamics": {}, "partition": {}, "init": None}
     for name in KINDS:
         table = document.get(name, defaults.get(name))
+        if name == "dynamics" and tables["posterior"] and isinstance(table, Mapping):
+            table = {"kind": default_sampler(tables["graph"], tables["communication"]), **table}
         tables[name] = None if table is None else _parse_kind(name, table, folder)
+    if tables["posterior"]:
+        tables |= implied_tables(tables["posterior"], tables)
     return Config(**dict(top), **tables)
 
 
@@ -163,6 +172,6 @@ def _home_of(word: str, elsewhere_than: str = "") -> str:
     """Where a key that is spelt right, but misplaced, belongs."""
     if word in Top.model_fields:
         return "It belongs above the first table."
-    homes = [name for name, section in PLAIN.items() if word in section.model_fields]
+    homes = [name for name, section in (PLAIN | OPTIONAL).items() if word in section.model_fields]
     homes += [name for name, (kinds, _) in KINDS.items() if any(word in s.model_fields for s in kinds.values())]
     return "" if elsewhere_than in homes or not homes else f"It belongs in [{homes[0]}]."

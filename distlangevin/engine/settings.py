@@ -28,6 +28,7 @@ class Record(Section):
     gradient_norm: bool = key("Add the column `gradient_norm`: of F, or its gradient mapping, at the mean.", False)
     suboptimality: bool | None = key("True solves for F* at any cost, and false leaves the column out.", None)
     distance: bool | None = key("Likewise for x*. By default each is recorded where it is cheap.", None)
+    gap: bool = key("Measure the generator's gap from the autocorrelation of a long, noisy run.", False)
     diameter: bool = key("Add the column `diameter`. Root gathers all positions for it.", False)
     clusters: bool = key("Add the column `clusters`. Root gathers all positions for it.", False)
     cluster_distance: float | None = key(
@@ -130,6 +131,7 @@ class Job:
     context: Context
     errors: ErrorPlan
     dtype: str = "float64"  # of states and messages
+    moments: bool = False  # whether each particle accumulates its means and variances
 
     def trace(self) -> Trace:
         """Each rank traces its own copy of the rule, which may hold what cannot be sent."""

@@ -11,8 +11,10 @@ from distlangevin.comm.exchange import exchange
 from distlangevin.comm.ledger import Purpose
 from distlangevin.comm.transfer import Transfer
 from distlangevin.engine.block import Block, Saved
+from distlangevin.engine.frames import Frames
 from distlangevin.engine.layout import layouts
 from distlangevin.engine.link.choose import link_for
+from distlangevin.engine.moments import Moments
 from distlangevin.engine.settings import STRETCH, Job
 from distlangevin.engine.statistics import Statistics
 from distlangevin.engine.step import Stepper
@@ -48,7 +50,9 @@ class Simulation:
         with channel.root_first():
             self.link = link_for(block)
             self.stepper, self.statistics = Stepper(block, self.link), Statistics(block, self.transfer)
-            recording = self.statistics.record, job.record.every, job.steps
+            self.accumulators = _accumulators(block)
+            accumulating = np.array([each.call.addresses for each in self.accumulators], np.int64).reshape(-1, 2)
+            recording = accumulating, self.statistics.record, job.record.every, job.steps
             self._advance = bind(_advance, self.stepper.programs, *recording, FIRST, LAST, self._reached)
 
     def positions(self, step: int) -> Floats:
@@ -63,7 +67,7 @@ class Simulation:
             state[f"objective_{name}"] = Saved(array, len(array), counts)
         if objective.evaluations is not None:
             state[EVALUATIONS] = Saved(objective.evaluations[:, None], block.count)
-        return state
+        return state | {each.name: each.saved(step) for each in self.accumulators}
 
     def transfer_of(self, saved: Saved, purpose: Purpose) -> Transfer:
         """What moves the rows of a part of the state to root and back."""
@@ -107,6 +111,12 @@ class Simulation:
         self.block.cleanup.close()
 
 
+def _accumulators(block: Block) -> list[Moments | Frames]:
+    """What looks at the particles after every step, and keeps something of them."""
+    wanted = {Moments: block.job.moments, Frames: block.job.record.gap}
+    return [kind(block) for kind, is_wanted in wanted.items() if is_wanted]
+
+
 def _deal(channel: Channel, job: Job, root: RootData | None, purpose: Purpose) -> Block:
     if root is None:
         return Block(channel, job, *channel.receive(0, purpose))
@@ -120,11 +130,20 @@ def _deal(channel: Channel, job: Job, root: RootData | None, purpose: Purpose) -
 
 @kernel
 def _advance(
-    programs: Integers, record: Addresses, record_every: int, final: int, start: int, stop: int, reached: Integers
+    programs: Integers,
+    accumulating: Integers,
+    record: Addresses,
+    record_every: int,
+    final: int,
+    start: int,
+    stop: int,
+    reached: Integers,
 ) -> int:
     for step in range(start, stop):
         status = invoke((programs[step % STRETCH, 0], programs[step % STRETCH, 1]), step, 0, 0)
         reached[0] = step + 1
+        for k in range(len(accumulating)):
+            status = status or invoke((accumulating[k, 0], accumulating[k, 1]), step + 1, 0, 0)
         if status == 0 and ((step + 1) % record_every == 0 or step + 1 == final):
             status = invoke(record, step + 1, 0, 0)
         if status != 0:

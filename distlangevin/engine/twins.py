@@ -19,7 +19,8 @@ class Twins:
     def __init__(self, job: Job, root: RootData, step: int, state: Mapping[str, Floats], offset: Floats) -> None:
         """`state` is all that a checkpoint at `step` would hold. The second copy's positions are moved by `offset`."""
         # They record nothing, and so never meet [stop].
-        job = replace(job, steps=MOST_STEPS, record=job.record.model_copy(update={"every": MOST_STEPS}))
+        record = job.record.model_copy(update={"every": MOST_STEPS, "gap": False})
+        job = replace(job, steps=MOST_STEPS, record=record, moments=False)
         self.step = step
         self.copies = [_restored(job, root, step, arrays) for arrays in (state, _moved(job, state, offset))]
 

@@ -10,7 +10,18 @@ from distlangevin.arrays import Floats, Integers
 from distlangevin.engine.settings import Job
 from distlangevin.experiment.resume import EarlierRun
 from distlangevin.results.checkpoint import Member, Stream, npy_writer, write_checkpoint
-from distlangevin.results.folder import CHECKPOINT, CONFIG, SERIES, STATE, SUMMARY, TRAJECTORY, Folder, naming
+from distlangevin.results.folder import (
+    CHECKPOINT,
+    CONFIG,
+    POSTERIOR,
+    SERIES,
+    STATE,
+    SUMMARY,
+    TRAJECTORY,
+    Folder,
+    naming,
+)
+from distlangevin.results.ownership import refuse_existing
 from distlangevin.results.series import Columns, SeriesFile, column_names, header_text, joined, rows_text
 from distlangevin.results.trajectory import TrajectoryFile
 
@@ -37,6 +48,9 @@ class Output:
     def add_state(self, stream: Stream) -> None:
         self.held["state"] = _collected(stream)
 
+    def add_posterior(self, arrays: dict[str, Floats]) -> None:
+        self.held["posterior"] = arrays
+
     def add_checkpoint(
         self, meta: dict[str, Any], members: dict[str, Member], owners: Integers | None, durable: bool
     ) -> None:
@@ -62,6 +76,8 @@ class FolderOutput(Output):
         self.names = column_names(job.extra_statistics)
         self.resumed = False
         self.stride = 1
+        if job.moments and not folder.holds_posterior_run():
+            refuse_existing([folder.path / POSTERIOR])
 
     def take_over(self, earlier: EarlierRun) -> None:
         """Read the rows before the checkpoint, and refuse if any row or frame is missing."""
@@ -124,6 +140,10 @@ class FolderOutput(Output):
     def add_state(self, stream: Stream) -> None:
         with self.folder.replacing(STATE) as file:
             stream(npy_writer(file, (self.job.nodes, self.job.dim), self.job.dtype))
+
+    def add_posterior(self, arrays: dict[str, Any]) -> None:
+        with self.folder.replacing(POSTERIOR) as file:
+            np.savez(file, **arrays)
 
     def add_checkpoint(
         self, meta: dict[str, Any], members: dict[str, Member], owners: Integers | None, durable: bool

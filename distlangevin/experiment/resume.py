@@ -19,7 +19,7 @@ from distlangevin.results.ownership import read_record
 from distlangevin.results.series import Columns, SeriesFile
 from distlangevin.results.trajectory import holds_frames
 
-SOLVED_TABLES = "dynamics", "communication"
+SOLVED_TABLES = "dynamics", "communication", "posterior"
 LEFT_OPEN = None, "auto", "optimal"  # the values that leave a key to be solved
 # The first release did not record which keys it had solved. These are all that it could.
 FIRST_RELEASE_SOLVED = [
@@ -34,8 +34,9 @@ RESTORE = "Restore it, or start again with --overwrite."
 
 
 def open_keys(config: Config) -> list[str]:
-    """The dotted keys of the rule and the savers that have no definite value."""
-    return [f"{table}.{name}" for table in SOLVED_TABLES for name, value in getattr(config, table) if _is_open(value)]
+    """The dotted keys of the rule, the savers and the posterior that have no definite value."""
+    sections = {table: getattr(config, table) or () for table in SOLVED_TABLES}
+    return [f"{table}.{name}" for table, section in sections.items() for name, value in section if _is_open(value)]
 
 
 def _is_open(value: Any) -> bool:

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from distlangevin.arrays import Floats
 from distlangevin.comm.channel import Channel, open_channel
 from distlangevin.comm.ledger import Purpose
 from distlangevin.config.document import Document, Source, callables_in, read
@@ -30,6 +31,7 @@ from distlangevin.experiment.preflight import RankInfo, rank_info, refuse_disagr
 from distlangevin.experiment.probe import Probe
 from distlangevin.experiment.probe_budget import most_steps
 from distlangevin.experiment.resume import EarlierRun, earlier_run, open_keys
+from distlangevin.experiment.sampling import collect_samples, report_samples
 from distlangevin.experiment.signals import Signals
 from distlangevin.experiment.summary import closing_summary, opening_summary
 from distlangevin.experiment.totals import RunningTotals
@@ -156,11 +158,14 @@ class Root:
         self.output = output
         return description
 
-    def close(self, loop: Loop, status: str, totals: dict[str, Any], probe: Probe | str) -> Result:
+    def close(
+        self, loop: Loop, status: str, totals: dict[str, Any], probe: Probe | str, samples: dict[str, Floats]
+    ) -> Result:
         output, mean, history = self.output, loop.simulation.statistics.mean_position(), self.output.history()
         self.summary |= closing_summary(self.problem, status, loop.step, history, mean, totals, loop.saves)
         if self.request.accounting:
             self.summary["accounting"] = accounting(self.problem, history, mean, status == "diverged", probe)
+        report_samples(self.problem, samples, self.summary, output)
         summary = strict(self.summary)
         if isinstance(output, FolderOutput):
             output.folder.write_record(SUMMARY, summary)
@@ -196,12 +201,12 @@ def execute(request: Request, communicator: Any = None) -> Result:
         )
         status = loop.run()
         loop.finish(status)
-        probe = _probe(loop, root, status)
+        probe, samples = _probe(loop, root, status), collect_samples(loop.simulation, loop.step)
         totals = root.totals.total(channel, loop.seconds, Purpose.STATISTICS)
         loop.simulation.close()
         if channel.is_root and channel.size > 1:  # the broadcast below cannot count itself
             totals["ledger"]["statistics"]["collectives"] += 2
-        return channel.on_root(lambda: root.close(loop, status, totals, probe), Purpose.STATISTICS)
+        return channel.on_root(lambda: root.close(loop, status, totals, probe, samples), Purpose.STATISTICS)
 
 
 def _place(channel: Channel, plan: Plan, root: Root) -> Simulation:

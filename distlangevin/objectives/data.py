@@ -43,6 +43,7 @@ class DataSection(ObjectiveSection):
     separator: str | None = key("Between columns, where that is ambiguous.", None)
     decimal: str | None = key("The decimal mark, where that is ambiguous.", None)
     l2: float = key("Adds (l2/2)|x|^2, sparing the intercept.", 0.0, ge=0)
+    l2_intercept: bool = key("Let `l2` act on the intercept too, as the prior of [posterior] does.", False)
     standardize: bool = key("Give each feature mean 0 and variance 1. Sparse data stays sparse.", False)
     split: Split = key("How rows are dealt to particles. `shared` gives every row to all.", "contiguous")
     concentration: float = key("Of the `dirichlet` split: smaller is more uneven.", 0.5, gt=0)
@@ -83,7 +84,8 @@ class DataSection(ObjectiveSection):
         objective = self._objective(
             table, seed, features=features, shards=shards, batch=self.batch, shared=shared, notes=notes
         )
-        penalty = np.pad(np.full(objective.dim - objective.intercepts, self.l2 * share), (0, objective.intercepts))
+        spared = 0 if self.l2_intercept else objective.intercepts
+        penalty = np.pad(np.full(objective.dim - spared, self.l2 * share), (0, spared))
         objective = replace(objective, shards=objective.shards._replace(penalty=penalty))
         if test is None:
             return objective

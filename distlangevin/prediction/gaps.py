@@ -35,7 +35,7 @@ def gaps(problem: Problem, ranks: int) -> dict[str, Any]:
     figures = {
         "algebraic_connectivity": unknown if graph.lambda2 is None else Figure(graph.lambda2, of_spectrum),
         "mixing_gap": unknown if graph.slem is None else Figure(1 - graph.slem, NO_MIXING if graph.slem >= 1 else None),
-        **(dict.fromkeys(GENERATOR, unknown) if lowest is None else _generator(problem, lowest)),
+        **(dict.fromkeys(GENERATOR, unknown) if lowest is None else _generator_or_curvature(problem, lowest)),
         "laplacian_eigenvalues": unknown if lowest is None else Figure(lowest, of_spectrum),
         "spread": unknown if spread is None else Figure(spread, of_mean),
         "proposition_2_rate": unknown if spread is None else _proposition_2(graph.nodes, spread),
@@ -62,8 +62,18 @@ def _lowest(problem: Problem) -> Floats | None:
     return np.sort([0.0, lambda2])
 
 
+def _generator_or_curvature(problem: Problem, mu: Floats) -> dict[str, Figure]:
+    """Only for a quadratic is the least curvature the gap. Between wells, the gap is smaller by orders of magnitude."""
+    figures = _generator(problem, mu)
+    if problem.curvature is not None and problem.curvature.constant:
+        return figures
+    unknown = Figure(None, "it has a formula only for a quadratic; a noisy run with record.gap = true measures it")
+    curvature = figures["generator_gap"]
+    return figures | {"generator_gap": unknown, "generator_eigenvalues": unknown, "local_curvature": curvature}
+
+
 def _generator(problem: Problem, mu: Floats) -> dict[str, Figure]:
-    """Of the overdamped equation, whatever the rule."""
+    """Of the overdamped equation, whatever the rule, and linearised unless the objective is quadratic."""
     nodes, quadratic = problem.graph.nodes, bool(problem.curvature and problem.curvature.constant)
     try:
         if not quadratic and problem.objective.dim > LARGEST_LINEARISED:
@@ -85,7 +95,7 @@ def _generator(problem: Problem, mu: Floats) -> dict[str, Figure]:
     elif nodes * problem.objective.dim <= DENSE_LIMIT:
         blocks = whole(problem.graph.mean_graph(), expansion, expansion.point[None], np.zeros(1))
         rates = _snapped(np.linalg.eigvalsh(blocks.matrix(lambda x: blocks.curve(x) + blocks.couplings[0](x))[0]))
-        leak = "with unequal Hessians, the generator gap"
+        leak = "with unequal Hessians, the slowest mode's"
         disagreement = Figure(rates[0], "; ".join([*labels, leak]))
     else:
         low, high = (np.linalg.eigvalsh(h).min() for h in (expansion.hessians, expansion.hessians.mean(axis=0)))

@@ -6,12 +6,14 @@ import numpy as np
 
 from distlangevin.arrays import Floats
 from distlangevin.dynamics.overdamped import Overdamped
+from distlangevin.dynamics.underdamped import WithFriction
 from distlangevin.engine.start import Uniform
 from distlangevin.prediction.forecast import Forecast
 from distlangevin.problem.problem import Problem
 from distlangevin.theory.blocks import Blocks
 from distlangevin.theory.gaussians import distances_between
 from distlangevin.theory.modes import mixes
+from distlangevin.theory.stability import conserves_a_sum
 
 CURVE_WORK = 2e9  # blocks times side cubed, for the distances before the last step
 RISK_TERMS = "least_energy", "stationary_term", "transient_term", "transient_at_start", "transient_rate"
@@ -41,6 +43,10 @@ def _no_energy(problem: Problem, forecast: Forecast) -> str | None:
     rule = problem.config.dynamics
     if not problem.fixed or problem.config.communication.every > 1 or forecast.evolution.blocks.signs.min() < 0:
         return "only a descent on a fixed undirected graph, exchanging at every step, follows an energy"
+    if problem.curvature is None or not (problem.curvature.constant or problem.curvature.convexity is not None):
+        return "only the curvature at one minimum is known, which is blind to barriers; record.gap measures the gap"
+    if conserves_a_sum(problem.trace) or (isinstance(rule, WithFriction) and mixes(problem.trace)):
+        return f"{rule.name} does not follow the energy V"
     if rule.sigma_schedule or (rule.step_schedule and mixes(problem.trace)):
         return "a schedule keeps changing the invariant law"
     return None if forecast.evolution.leaps else "at this size only the recorded steps are followed"
@@ -60,6 +66,8 @@ def risk_bound(problem: Problem, forecast: Forecast) -> dict[str, Any]:
     at_start, rate = forecast.columns["energy"][0] - least, 2 * curvatures[curvatures > 0].min()
     transient = at_start * np.exp(-rate * forecast.clock()[-1])
     label = "for continuous time: Euler's step raises the stationary term, to the energy's floor less least_energy"
+    if problem.curvature is not None and not problem.curvature.constant:
+        label += "; an estimate from the local curvature, and not a bound"
     return dict(zip(RISK_TERMS, (least, stationary, transient, at_start, rate), strict=True)) | {"label": label}
 
 
@@ -92,4 +100,6 @@ def distances(problem: Problem, forecast: Forecast) -> dict[str, Any]:
         figures["reason"] = "chi-squared is infinite: some variance is over twice the invariant one"
     elif np.isinf(figures["chi_squared"]):
         figures["reason"] = "chi-squared is too large for a float; see log1p_chi_squared"
+    if "data" in type(problem.config.objective).model_fields:
+        figures["label"] = "this is not the distance to the posterior, which may be far off: [posterior] gives that"
     return figures | {"curve": {"step": steps, **curve}}

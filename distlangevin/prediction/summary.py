@@ -10,6 +10,7 @@ from distlangevin.prediction.costs import costs_per_decade
 from distlangevin.prediction.figures import entries
 from distlangevin.prediction.forecast import Forecast, expand, refuse_unpredictable
 from distlangevin.prediction.laws import distances, risk_bound
+from distlangevin.prediction.posterior import predicted_posterior
 from distlangevin.prediction.rates import ESTIMATE, consensus_rate, gap_exponent
 from distlangevin.prediction.timing import Machine
 from distlangevin.prediction.traffic import Traffic, graph_summary, placement
@@ -81,6 +82,8 @@ def summarise(
             "python": platform.python_version(),
         },
     }
+    if problem.config.posterior is not None:
+        summary["posterior"] = predicted_posterior(problem, forecast.step, final["edge_messages"])
     return strict(summary), columns
 
 

@@ -60,8 +60,9 @@ class Problem:
     def job(self) -> Job:
         config = self.config
         tables = config.record, config.stop, config.communication, config.checkpoint, self.context, self.errors
+        moments = config.posterior is not None
         shape = config.steps, self.graph.nodes, self.objective.dim
-        return Job(self.trial_seed, *shape, config.dynamics, *tables, dtype=config.dtype)
+        return Job(self.trial_seed, *shape, config.dynamics, *tables, dtype=config.dtype, moments=moments)
 
     @cached_property
     def context(self) -> Context:
@@ -129,7 +130,16 @@ def assemble(config: Config, *, patient: bool = False) -> Problem:
     config = replace(config, graph=graph_section, init=start, record=record)
     problem = Problem(config, graph, figures, objective, curvature, tuple(notes))
     config.objective.verify(objective, problem.positions, graph.nodes)
-    return problem
+    return with_coupling(problem, patient=patient)
+
+
+def with_coupling(problem: Problem, *, patient: bool = False) -> Problem:
+    """The problem with its weights multiplied by `posterior.coupling`, if that is a number."""
+    section = problem.config.posterior
+    if section is None or section.coupling == "auto" or section.coupling == 1:
+        return problem
+    graph = problem.graph.scaled(section.coupling)
+    return replace(problem, graph=graph, spectrum=spectrum(graph, patient=patient))
 
 
 def _build_graph(section: GraphSection, seed: int, patient: bool) -> tuple[Graph, GraphSection, Spectrum]:

@@ -8,7 +8,9 @@ from distlangevin.config.schema import Config
 from distlangevin.dynamics.rule import Rule
 from distlangevin.errors import InputError
 from distlangevin.problem.compatibility import bias_notes, refuse_bad_keys, refuse_bad_operations
+from distlangevin.problem.gap import refuse_unmeasurable_gap
 from distlangevin.problem.optimum import with_errors
+from distlangevin.problem.posterior import tuned_for_posterior
 from distlangevin.problem.problem import Problem, assemble
 from distlangevin.problem.savers import SLIGHT_LAG, catch_up, settled_savers
 from distlangevin.problem.setting import setting_of
@@ -25,7 +27,8 @@ CHANGING_SHARE = 0.5  # of the limit, where the graph or the curvature changes i
 
 def prepare(config: Config, *, patient: bool = False) -> Problem:
     """The problem of a config, ready to run."""
-    problem = settle(assemble(config, patient=patient))
+    problem = settle(tuned_for_posterior(assemble(config, patient=patient), settle))
+    refuse_unmeasurable_gap(problem)
     return with_errors(replace(problem, notes=problem.notes + _check_step(problem)))
 
 
@@ -76,7 +79,9 @@ def _refuse_bad_weights(problem: Problem, trace: Trace) -> None:
     size = block_size(trace)
     # Slightly past lambda_max, so that an eigenvalue of exactly -1 shows as unstable.
     top = Modes(np.array([gain * figures.lambda_max * (1 + 1e-6)]), np.zeros((1, size, size)))
-    if not top.stable(trace, np.ones(1))[0]:
+    # With no curvature the step size matters only through a friction, which must not be blamed on the weights.
+    step = 1 / max(1.0, getattr(trace.rule, "friction", 1.0))
+    if not top.stable(trace, np.array([step]))[0]:
         raise InputError(
             f"These weights give I - L a SLEM of {figures.slem or figures.lambda_max - 1:.6g}, so "
             f"{trace.rule.name} would never converge. "

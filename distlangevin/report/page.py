@@ -12,7 +12,7 @@ import jinja2
 import tomli_w
 
 import distlangevin
-from distlangevin.report import landscape, losses, network, ranks
+from distlangevin.report import landscape, losses, network, posterior, ranks
 from distlangevin.report.comparison import comparison_figure
 from distlangevin.report.convergence import error_against_cost
 from distlangevin.report.findings import findings, subtitle
@@ -186,6 +186,10 @@ def _overview(study: Study, drawn: list[Setting], predictions: dict[str, Result]
 
 
 def _details(run: Rebuilt, lone: bool) -> Iterator[Drawing]:
+    if "posterior" in run.summary:
+        if not is_prediction(run.result):
+            yield "marginals", "Marginals of the posterior", partial(posterior.marginals, run.result)
+        yield "posterior-distance", "Distance to the posterior", partial(posterior.distance, run.result)
     if _has_loss(run.result) and not is_prediction(run.result):
         yield "final-losses", "Final losses of the particles", partial(losses.particle_losses, run)
     if run.dim == 2 and not is_prediction(run.result):

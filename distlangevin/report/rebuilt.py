@@ -58,7 +58,10 @@ class Rebuilt:
         if self.nodes > small and not quick:
             self._require_quick_setup("graph")
         placing = ("init",) if graph["kind"] == "radius" else ()
-        problem = self._assembled(("graph", "partition", *placing), objective={"kind": "zero", "dim": self.dim})
+        coupling = self.config.get("posterior", {}).get("coupling", 1.0)
+        coupled = graph | {"strength": graph.get("strength", 1.0) * coupling}
+        flat = {"kind": "zero", "dim": self.dim}
+        problem = self._assembled(("graph", "partition", *placing), graph=coupled, objective=flat)
         if problem.graph.nodes != self.nodes:
             raise LeftOut("the config no longer gives the graph that was run")
         return problem

@@ -22,6 +22,7 @@ FORMAT_VERSION = 1
 CONFIG, SERIES, STATE, SUMMARY = "config.toml", "series.csv", "state.npy", "summary.json"
 TRAJECTORY, CHECKPOINT, REPORT = "trajectory.nc", "checkpoint.npz", "report.html"
 RESULT_FILES = CONFIG, SERIES, STATE, TRAJECTORY, REPORT, CHECKPOINT, SUMMARY
+POSTERIOR = "posterior.npz"  # only a run with [posterior] has it, so beside any other it is the user's
 LOCK, UNFINISHED = ".lock", ".part"
 RUNS = Path("runs")
 LOCK_PATIENCE = 2.0  # seconds: the ranks of a job that was just killed may linger
@@ -84,6 +85,12 @@ class Folder:
     def holds_result(self) -> bool:
         return any((self.path / name).exists() for name in RESULT_FILES)
 
+    def holds_posterior_run(self) -> bool:
+        try:
+            return "posterior.prior_scale" in json.loads((self.path / SUMMARY).read_bytes())["identity"]
+        except (OSError, ValueError, LookupError, TypeError):
+            return False
+
     def require_empty(self, overwrite: bool, choices: str = "--overwrite") -> None:
         if self.holds_result() and not overwrite:
             raise InputError(f"{self.path} already holds a result. Add {choices}, or choose another folder.")
@@ -127,6 +134,8 @@ class Folder:
         self.remove(TRAJECTORY, REPORT)
 
     def continue_result(self, summary: dict[str, Any], files: dict[str, bytes]) -> None:
+        if self.holds_posterior_run():
+            self.remove(POSTERIOR)
         self.write_record(SUMMARY, summary)
         for name, content in files.items():
             self.write(name, content)

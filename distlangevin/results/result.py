@@ -15,7 +15,7 @@ from distlangevin.errors import InputError
 from distlangevin.results.card import card_html, card_line
 from distlangevin.results.chains import inference_data
 from distlangevin.results.curves import draw_curves
-from distlangevin.results.folder import CONFIG, FORMAT_VERSION, SERIES, STATE, SUMMARY, TRAJECTORY
+from distlangevin.results.folder import CONFIG, FORMAT_VERSION, POSTERIOR, SERIES, STATE, SUMMARY, TRAJECTORY
 from distlangevin.results.ownership import read_record
 from distlangevin.results.series import Columns, read_series
 
@@ -84,6 +84,17 @@ class Result:
         state = np.load(self.folder / STATE) if (self.folder / STATE).exists() else None
         self.require_current()
         return state
+
+    @cached_property
+    def posterior(self) -> dict[str, Floats] | None:
+        """With [posterior], each particle's `mean`, `sd` and `ess` over the steps after warm-up, each (N, dim)."""
+        if self.folder is None:
+            return self.held.get("posterior")
+        if "measured" not in self.summary.get("posterior", {}):
+            return None
+        self.require_current()
+        with np.load(self.folder / POSTERIOR) as arrays:
+            return dict(arrays)
 
     @cached_property
     def trajectory(self) -> "xarray.Dataset | None":
