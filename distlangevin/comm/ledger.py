@@ -20,6 +20,7 @@ class Purpose(IntEnum):
     STATISTICS = 2
     CHECKPOINT = 3
     SETUP = 4
+    CLOCK = 5
     PROBE = 5
 
 

@@ -32,7 +32,7 @@ class Native(NamedTuple):
 
 
 @cache
-def _function(name: str) -> int:
+def function_address(name: str) -> int:
     # The process's own symbols come first, or a preloaded profiler would see none of these calls.
     function = getattr(ctypes.CDLL(None), name, None) or getattr(ctypes.CDLL(MPI.__file__), name)
     return ctypes.cast(function, ctypes.c_void_p).value or 0
@@ -40,7 +40,7 @@ def _function(name: str) -> int:
 
 def native(channel: Channel) -> Native:
     names = "Startall", "Waitall", "Isend", "Irecv", "Allreduce", "Wtime"
-    words = [_function(f"MPI_{name}") for name in names]
+    words = [function_address(f"MPI_{name}") for name in names]
     words += [MPI.BYTE.handle, MPI.DOUBLE.handle, MPI.SUM.handle, int(MPI.IN_PLACE), channel.communicator.handle]
     return Native(*(ctypes.c_int64(word).value for word in words))
 

@@ -12,14 +12,15 @@ from distlangevin.engine.block import Block
 from distlangevin.engine.cloud import Cloud
 from distlangevin.engine.link.broadcast import plain_round
 from distlangevin.engine.link.link import Message
+from distlangevin.engine.overlap import Overlap, RowStages
 from distlangevin.engine.settings import STRETCH
 from distlangevin.graphs.graph import Radius
-from distlangevin.jit.bind import STEP, Call, bind
+from distlangevin.jit.bind import STEP, Addresses, Call, bind
 from distlangevin.jit.intrinsics import flat
 from distlangevin.jit.kernel import kernel
 from distlangevin.jit.lanes import covering, fma, load, store, total, width
-from distlangevin.jit.program import Stage, program
-from distlangevin.jit.views import scratch
+from distlangevin.jit.program import Stage, invoke, program
+from distlangevin.jit.views import rows, scratch
 from distlangevin.objectives.errors import RESULTS, MeanErrors, MeanSums
 
 STOPPED, DIVERGED = 1, 2
@@ -48,19 +49,27 @@ class Table(NamedTuple):
     steps: Integers
     measures: Floats
     counters: Floats  # this rank's; doubles count exactly up to 2^53
+    network_seconds: Floats  # this rank's latest clock
+    begun: Integers  # a count of rows
     filled: Integers
     seconds: Floats
 
 
 class Statistics:
-    def __init__(self, block: Block, transfer: Transfer) -> None:
+    """`record` adds a row. `record_later` may leave it unfinished, until later calls or `finish`. All give a status."""
+
+    def __init__(self, block: Block, transfer: Transfer, clocks: Floats | None = None) -> None:
         self.block, self.transfer, job, channel = block, transfer, block.job, block.channel
         dim, extras = job.dim, job.extra_statistics
-        first, second = np.zeros(1 + dim), np.zeros(2 + MeanSums.size(dim))
+        first, second = np.zeros(2 + dim), np.zeros(2 + MeanSums.size(dim))
+        # A limit in [stop] must be tested at its own step, and these columns need messages that cannot overlap.
+        waits = channel.size == 1 or job.stop.limits or {"energy", "diameter", "clusters"} & set(extras)
+        self.overlap = None if waits else Overlap(block, first, second, RUNAWAY)
+        summed, kept = (self.overlap.summed, rows(self.overlap.positions)) if self.overlap else (first, block.x.rows)
         at_mean = MeanSums.within(second[2:], dim)
         self.sums = sums = Sums(
-            values=first[:1],
-            positions=first[None, 1:],
+            values=summed[:1],
+            positions=summed[None, 1:-1],
             squares=second[:1],
             dirichlet=second[1:2],
             deviations=at_mean.deviations,
@@ -73,41 +82,49 @@ class Statistics:
         errors.build(asked, "gradient_norm" in extras)
         room = min(STRETCH, job.steps) // job.record.every + 3
         tables = (np.zeros(room, np.int64), np.zeros((room, len(MEASURES))), np.zeros((room, len(COUNTERS))))
-        self.table = Table(*tables, np.zeros(1, np.int64), np.zeros(1))
+        self.table = Table(*tables, np.zeros(room), np.zeros(1, np.int64), np.zeros(1, np.int64), np.zeros(1))
+        self.timed = clocks is not None
         self.shape = np.zeros(2)
         zero, x, values, mpi = covering(dim), block.x.rows, scratch(block.tile), native(channel)
         limits = np.array([job.stop.limits.get(name, np.nan) for name in MEASURES], float)
         evaluations = np.zeros(0) if block.objective.evaluations is None else block.objective.evaluations
         ledger = channel.ledger.sent[ALGORITHM], channel.ledger.work, evaluations
         penalty = [] if objective.regulariser is None else [objective.regulariser.add_value(x, values)]
-        stages: list[Stage] = [
-            bind(_begin, mpi, first, second, self.table),
+        before: list[Stage] = [
+            bind(_begin, first, *ledger, np.zeros(0) if clocks is None else clocks, STEP, self.table),
             block.tiles(
-                [objective.value(x, values), *penalty, bind(_add_up, zero, values, x, sums.values, sums.positions)]
+                [objective.value(x, values), *penalty, bind(_add_up, zero, values, x, first[:1], first[None, 1:-1])]
             ),
-            *summation(channel, first, Purpose.STATISTICS),
-            bind(_divide_mean, zero, sums, float(job.nodes)),
-            block.tiles([bind(_add_deviations, zero, x, x, sums.mean, sums.squares, sums.deviations, 1)]),
+        ]
+        between: list[Stage] = [
+            bind(_divide_mean, zero, sums, float(job.nodes), second),
+            block.tiles([bind(_add_deviations, zero, kept, kept, sums.mean, sums.squares, sums.deviations, 1)]),
             *errors.before,
             block.tiles(errors.per_tile, 0, asked),
             *(self._dirichlet_form() if "energy" in extras else []),
-            *summation(channel, second, Purpose.STATISTICS),
+        ]
+        after: list[Stage] = [
             *errors.after,
             *(self._shape(extras) if {"diameter", "clusters"} & set(extras) else []),
-            bind(
-                _end,
-                mpi,
-                sums,
-                job.nodes,
-                errors.results,
-                self.shape,
-                *ledger,
-                limits,
-                STEP,
-                self.table,
-            ),
+            bind(_end, sums, job.nodes, errors.results, self.shape, limits, self.table),
         ]
-        self.record = program(stages)
+        finish: list[Stage] = []
+        if self.overlap is None:
+            sum_first, sum_second = (summation(channel, each, Purpose.STATISTICS) for each in (first, second))
+            begin = [*before, *sum_first, *between, *sum_second, *after]
+        else:
+            begin, finish = self.overlap.stages(RowStages(before, between, after))
+        self.record_later, self.finish = (
+            bind(_timed, mpi, program(stages), STEP, self.table.seconds) for stages in (begin, finish)
+        )
+        self.record = program([self.record_later, self.finish])
+
+    def diverged_at(self) -> int:
+        """The step of the row that showed it. If that row was finished later, x is put back as it was then."""
+        step = int(self.table.steps[self.table.filled[0] - 1])
+        if self.overlap is not None:
+            self.block.x.at(step)[: self.block.count] = self.overlap.positions
+        return step
 
     def _dirichlet_form(self) -> list[Stage]:
         block, sums = self.block, self.sums
@@ -137,12 +154,15 @@ class Statistics:
 
     def take(self) -> dict[str, np.ndarray]:
         """Collective. The columns of the rows recorded since the last call."""
-        steps, measures, counters, filled, _ = self.table
-        count, filled[0] = int(filled[0]), 0
+        steps, measures, counters, clocks, begun, filled, _ = self.table
+        count, begun[0], filled[0] = int(filled[0]), 0, 0
         totals = counters[:count].copy()
         if count:
             self.block.channel.reduce(totals, "sum", Purpose.STATISTICS)
         columns = {"step": steps[:count].copy(), **dict(zip(MEASURES, measures[:count].T.copy(), strict=True))}
+        if self.timed:
+            latest = clocks[:count].copy()
+            columns["network_seconds"] = self.block.channel.reduce(latest, "max", Purpose.CLOCK) if count else latest
         return columns | dict(zip(COUNTERS, totals.T, strict=True))
 
     def mean_position(self) -> Floats:
@@ -151,9 +171,29 @@ class Statistics:
 
 
 @kernel
-def _begin(mpi: Native, first: Floats, second: Floats, table: Table) -> None:
-    table.seconds[0] -= now(mpi)
-    first[:], second[:] = 0.0, 0.0
+def _timed(mpi: Native, call: Addresses, step: int, seconds: Floats) -> int:
+    began = now(mpi)
+    status = invoke(call, step, 0, 0)
+    seconds[0] += now(mpi) - began
+    return status
+
+
+@kernel
+def _begin(
+    first: Floats, sent: Integers, work: Integers, evaluations: Floats, clocks: Floats, step: int, table: Table
+) -> None:
+    line, latest = table.begun[0], 0.0
+    counters = table.counters[line]
+    first[:], counters[:] = 0.0, 0.0
+    for k in range(len(work)):
+        counters[k] = work[k]
+    for evaluated in evaluations:
+        counters[GRADIENTS] += evaluated
+    for k in range(sent.size):  # messages and bytes alternate
+        counters[MPI_MESSAGES + k % 2] += flat(sent)[k]
+    for time in clocks:
+        latest = max(latest, time)
+    table.steps[line], table.network_seconds[line], table.begun[0] = step, latest, line + 1
 
 
 @kernel
@@ -167,7 +207,8 @@ def _add_up(zero: Any, values: Floats, x: Floats, value_sum: Floats, row_sum: Fl
 
 
 @kernel
-def _divide_mean(zero: Any, sums: Sums, nodes: float) -> None:
+def _divide_mean(zero: Any, sums: Sums, nodes: float, second: Floats) -> None:
+    second[:] = 0.0
     for column in range(0, sums.mean.shape[1], width(zero)):
         store((1 / nodes) * load(zero, sums.positions, 0, column), sums.mean, 0, column)
 
@@ -196,21 +237,9 @@ def _squared_norm(row: Floats) -> float:
 
 
 @kernel
-def _end(
-    mpi: Native,
-    sums: Sums,
-    nodes: int,
-    at_mean: Floats,
-    shape: Floats,
-    sent: Integers,
-    work: Integers,
-    evaluations: Floats,
-    limits: Floats,
-    step: int,
-    table: Table,
-) -> int:
-    line = table.filled[0]
-    row, counters = table.measures[line], table.counters[line]
+def _end(sums: Sums, nodes: int, at_mean: Floats, shape: Floats, limits: Floats, table: Table) -> int:
+    row, step = table.measures[table.filled[0]], table.steps[table.filled[0]]
+    table.filled[0] += 1
     row[LOSS] = sums.values[0] / nodes
     spread = (sums.squares[0] - _squared_norm(sums.deviations) / nodes) / nodes
     row[CONSENSUS] = 0.0 if spread < 0 else spread
@@ -219,15 +248,6 @@ def _end(
         row[FIRST_AT_MEAN + k] = at_mean[k]
     row[DISTANCE] += row[CONSENSUS]
     row[DIAMETER], row[CLUSTERS] = shape[0], shape[1]
-    counters[:] = 0.0
-    for k in range(len(work)):
-        counters[k] = work[k]
-    for evaluated in evaluations:
-        counters[GRADIENTS] += evaluated
-    for k in range(sent.size):  # messages and bytes alternate
-        counters[MPI_MESSAGES + k % 2] += flat(sent)[k]
-    table.steps[line], table.filled[0] = step, line + 1
-    table.seconds[0] += now(mpi)
     if not (spread + _squared_norm(sums.positions) / nodes**2 < RUNAWAY**2 and abs(row[LOSS]) < np.inf):
         return DIVERGED
     given = met = 0

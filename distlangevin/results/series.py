@@ -19,9 +19,10 @@ CHUNK_BYTES = 1 << 21
 
 def column_names(extras: list[str]) -> list[str]:
     energy = [name for name in extras if name == "energy"]
-    others = [name for name in extras if name != "energy"]
+    others = [name for name in extras if name not in ("energy", "network_seconds")]
+    network = [name for name in extras if name == "network_seconds"]
     measures = ["loss", "loss_at_mean", *energy, "consensus_error", *others]
-    return ["step", "time", *measures, *COST_COLUMNS]
+    return ["step", "time", *measures, *COST_COLUMNS, *network]
 
 
 def header_text(names: list[str]) -> str:
