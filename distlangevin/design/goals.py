@@ -27,8 +27,8 @@ BUDGETS = {
 
 
 @one_thread()
-def design(graph: Static, section: DesignSection, owners: Integers | None = None, dim: int = 1) -> Design:
-    """`owners` is the rank of each node, and `dim` the length of a state. Both serve to count traffic."""
+def design(graph: Static, section: DesignSection, owners: Integers | None = None, message_bytes: int = 8) -> Design:
+    """`owners` is the rank of each node, and `message_bytes` what a node sends. Both serve to count traffic."""
     check_keys(section)
     check_graph(graph, section)
     budget, tolerance = section.budget, section.tolerance
@@ -52,7 +52,7 @@ def design(graph: Static, section: DesignSection, owners: Integers | None = None
         raise InputError(
             f'design.cost = "{section.cost}" needs the rank of each of the {graph.nodes:,} nodes. Set design.ranks.'
         )
-    return fastest_placed(graph, section, owners, dim)
+    return fastest_placed(graph, section, owners, message_bytes)
 
 
 def check_keys(section: DesignSection) -> None:

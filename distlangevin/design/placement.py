@@ -25,14 +25,14 @@ RESOLVE_SHARE = 0.8  # Once the cost has fallen to this share, the weights are s
 class TrafficCost:
     """What a choice of edges costs per step. A cut edge needs two sends, which other edges may share."""
 
-    def __init__(self, edges: EdgeList, owners: Integers, cost_unit: str, dim: int) -> None:
+    def __init__(self, edges: EdgeList, owners: Integers, cost_unit: str, message_bytes: int) -> None:
         self.owners, owners = owners, owners.astype(np.int64)
         self.cut = np.flatnonzero(owners[edges.tails] != owners[edges.heads])
         ends = edges.pairs[self.cut]
         senders = owners[ends] if cost_unit == "messages" else ends
         send_ids = senders * (owners.max() + 1) + owners[ends[:, ::-1]]
         self.sends = np.unique(send_ids, return_inverse=True)[1].reshape(ends.shape)
-        self.cost_per_send = 1 if cost_unit == "messages" else 8 * dim
+        self.cost_per_send = 1 if cost_unit == "messages" else message_bytes
 
     def __call__(self, kept: Flags) -> int:
         return self.cost_per_send * int(np.count_nonzero(np.bincount(self.sends[kept[self.cut]].ravel())))
@@ -52,7 +52,7 @@ class Plan:
         return float(self.cost / -np.log(max(self.slem, 1e-16)))
 
 
-def fastest_placed(graph: Static, section: DesignSection, owners: Integers, dim: int) -> Design:
+def fastest_placed(graph: Static, section: DesignSection, owners: Integers, message_bytes: int) -> Design:
     """The least SLEM found within the budget or, with none, the least total cost of converging."""
     edges, cost_unit, budget = EdgeList.of(graph.adjacency), section.cost, section.budget
     rough = fastest(graph, signed=False, tolerance=ROUGH_TOLERANCE)
@@ -62,7 +62,7 @@ def fastest_placed(graph: Static, section: DesignSection, owners: Integers, dim:
     plans = [
         plan
         for placement in placements
-        for plan in cheaper_plans(edges, TrafficCost(edges, placement, cost_unit, dim), rough, budget or 0)
+        for plan in cheaper_plans(edges, TrafficCost(edges, placement, cost_unit, message_bytes), rough, budget or 0)
     ]
     if budget is None:
         plan = min(plans, key=lambda plan: plan.cost_of_converging)
@@ -77,7 +77,7 @@ def fastest_placed(graph: Static, section: DesignSection, owners: Integers, dim:
 
     signed = section.goal == "fastest_averaging"
     chosen = fastest(with_edges(graph, edges, plan.kept.astype(float)), signed=signed, tolerance=section.tolerance)
-    used, traffic = weights_of(chosen, edges) != 0, TrafficCost(edges, plan.owners, cost_unit, dim)
+    used, traffic = weights_of(chosen, edges) != 0, TrafficCost(edges, plan.owners, cost_unit, message_bytes)
     notes = [
         f"A step sends {traffic(used):,} {cost_unit} over {used[traffic.cut].sum():,} edges between ranks, "
         f"against {plans[0].cost:,} for the graph and placement as given."

@@ -1,7 +1,7 @@
 """From a config or a graph to a design, its files, and the keys that run it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +12,17 @@ from distlangevin.config.document import read
 from distlangevin.config.schema import Config
 from distlangevin.design.goals import Design, check_keys, design, write_design
 from distlangevin.design.rules import DESIGNED_WEIGHT_RULES
+from distlangevin.engine.settings import Communication
 from distlangevin.errors import InputError, explain
 from distlangevin.graphs.graph import Complete, Static
 from distlangevin.graphs.partition import cut_edges
+from distlangevin.graphs.regular import CompleteGraph
 from distlangevin.graphs.sections import Topology
 from distlangevin.graphs.spectrum import spectrum
 from distlangevin.graphs.weights import WEIGHT_RULES
 from distlangevin.nested import leaves
+from distlangevin.problem.problem import assemble
+from distlangevin.problem.setting import setting_of
 from distlangevin.results.folder import new_folder, strict
 
 SUFFIXES = ".graphml", ".mtx", ".csv", ".tsv", ".txt"
@@ -76,13 +80,24 @@ def _starting_graph(config: Config) -> Static | Complete:
 
 
 def _placement(config: Config, graph: Static | Complete) -> tuple[Integers | None, int]:
-    """The rank of each node, and how many numbers a node sends in a step."""
+    """The rank of each node, and the bytes that a node sends in a round."""
     if (ranks := config.design.ranks) is None:
         return None, 1
     if ranks > graph.nodes:
         raise InputError(f"design.ranks is {ranks:,}, but the graph has {graph.nodes:,} nodes. Use fewer ranks.")
-    dim = config.objective.build(graph.nodes, config.seed).dim if config.design.cost == "bytes" else 1
-    return config.partition.owners(graph, ranks), dim * len(config.dynamics.sent)
+    size = _message_bytes(config, graph.nodes) if config.design.cost == "bytes" else 1
+    return config.partition.owners(graph, ranks), size
+
+
+def _message_bytes(config: Config, nodes: int) -> int:
+    """The most that the rule sends for a particle in a round. That does not depend on the graph, so any will do."""
+    problem = assemble(replace(config, graph=CompleteGraph(nodes=nodes), communication=Communication()))
+    trace = problem.steady_trace(config.dynamics.settled(setting_of(problem)))
+    rounds = [{node.inputs[0] for node in exchanges} for branch in trace.branches for exchanges in branch.rounds]
+    numbers = max((sum(value.columns(trace.dim) for value in sent) for sent in rounds), default=0)
+    if not numbers:
+        raise InputError(f'{config.dynamics.name} sends nothing, so design.cost = "bytes" has nothing to count.')
+    return numbers * np.dtype(config.dtype).itemsize
 
 
 def _placement_file(path: Path) -> Path:

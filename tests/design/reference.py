@@ -18,7 +18,7 @@ def parsed(text):
 
 
 def designed(graph, owners=None, dim=1, **keys):
-    return design(graph, DesignSection(**keys), owners, dim)
+    return design(graph, DesignSection(**keys), owners, 8 * dim)
 
 
 def laplacian(weights):

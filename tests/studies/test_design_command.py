@@ -125,3 +125,15 @@ def test_a_design_halves_the_messages_on_cogentco(shared, tmp_path):
     assert results[0].summary["graph"]["weights"] == "metropolis"
     metropolis, designed, accelerated = (result.summary["final"]["mpi_messages"] for result in results)
     assert 0 < 2 * designed <= metropolis and 0 < 20 * accelerated <= metropolis
+
+
+@pytest.mark.parametrize(
+    ("kind", "dtype", "size"), [("opapc", "float64", 32), ("push_diging", "float64", 72), ("push_pull", "float32", 32)]
+)
+def test_a_budget_in_bytes_counts_what_the_rule_sends(kind, dtype, size):
+    """One edge of a path must join the two ranks, and it carries a message each way."""
+    tables = {"graph": {"kind": "path", "nodes": 4}, "objective": {"kind": "quadratic", "dim": 4}, "dtype": dtype}
+    config = tables | {"dynamics": {"kind": kind}, "design": {"cost": "bytes", "ranks": 2, "budget": 2 * size}}
+    assert distlangevin.design_graph(config).summary["cut_edges"] == 1
+    with pytest.raises(InputError, match="budget"):
+        distlangevin.design_graph(config, set={"design.budget": 2 * size - 1})
