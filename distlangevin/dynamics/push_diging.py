@@ -17,5 +17,6 @@ class PushDiging(PushSum):
     def advance(self, state: State, op: Operations) -> State:
         gradient = op.gradient(state.x)
         tracker = state.offset + gradient
-        mass, weight = op.push(state.weight * state.x - op.step_size * tracker), op.push(state.weight)
-        return state.replace(x=mass / weight, weight=weight, offset=op.push(tracker) - gradient)
+        mass = self.push(state, op, state.weight * state.x - op.step_size * tracker)
+        weight = self.push(state, op, state.weight)
+        return state.replace(x=mass / weight, weight=weight, offset=self.push(state, op, tracker) - gradient)

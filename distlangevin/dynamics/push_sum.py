@@ -1,8 +1,12 @@
 from typing import Any, ClassVar
 
+import numpy as np
+
 from distlangevin.arrays import Floats
 from distlangevin.dynamics.rule import Rule
-from distlangevin.tracing.operations import Operations, State
+from distlangevin.tracing.operations import Operations, State, Value
+
+RESERVE = 0.25  # the weight that a particle keeps back where messages can be lost
 
 
 class PushSum(Rule):
@@ -22,6 +26,17 @@ class PushSum(Rule):
         return {"weight": 1.0}
 
     def advance(self, state: State, op: Operations) -> State:
-        mass = op.push(state.weight * state.x - op.step_size * op.gradient(state.x))
-        weight = op.push(state.weight)
+        mass = self.push(state, op, state.weight * state.x - op.step_size * op.gradient(state.x))
+        weight = self.push(state, op, state.weight)
         return state.replace(x=mass / weight, weight=weight)
+
+    @staticmethod
+    def push(state: State, op: Operations, value: Value) -> Value:
+        """C times a value. Over unreliable links, a particle pushes only the share of it that is above its reserve.
+
+        Otherwise its weight would fall geometrically while it hears nothing, and no step h would keep h / w stable.
+        """
+        if not op.unreliable:
+            return op.push(value)
+        kept = value * (RESERVE / np.maximum(state.weight, RESERVE))
+        return kept + op.push(value - kept)

@@ -15,7 +15,7 @@ OWN_GROUPS, GROUP_ROOT = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 # Beside its particles, a rank holds a few tiles of scratch rows, and single rows for sums and transfers.
 SCRATCH_TILES, TILE_ROWS, SINGLE_ROWS = 4, 32, 16
 BETWEEN_ROUNDS = 3  # values that a step with several rounds stores from one to the next
-RUNNING_TOTAL_ROWS = 4  # for each arc and message
+LOSSY_PUSH_ROWS = 3  # for each arc and message: what is pushed, what waits and what arrives
 
 
 def host_memory() -> int:
@@ -68,7 +68,7 @@ def needed_by_rank(problem: Problem, owners: Integers, ranks: int) -> Floats:
     if saver.lossy:
         each += len(trace.messages) * (arcs if graph.changing or saver.drop else 1)
     elif saver.drop and "push" in trace.weights:
-        each += len(trace.messages) * arcs * RUNNING_TOTAL_ROWS
+        each += len(trace.messages) * arcs * LOSSY_PUSH_ROWS
     rows = counts * each + SCRATCH_TILES * np.minimum(counts, TILE_ROWS) + SINGLE_ROWS
     if holds_all_states(problem, ranks):  # in two buffers and two mailboxes
         rows += 4 * in_a_round * job.nodes

@@ -72,7 +72,8 @@ class Problem:
             low, high = self.spectrum_ends
             ends = float(f"{low * (1 - 1e-6):.7g}"), float(f"{high * (1 + 1e-6):.7g}")
         has_objective = self.config.objective.kind != "zero"
-        return Context(self.objective.dim, has_objective, self.objective.proximal, saver.every, saver.rounds, ends)
+        objective = self.objective.dim, has_objective, self.objective.proximal
+        return Context(*objective, saver.every, saver.rounds, ends, unreliable=saver.drop > 0)
 
     @cached_property
     def spectrum_ends(self) -> tuple[float, float]:

@@ -26,6 +26,7 @@ class Context:
     every: int = 1  # steps for each one with exchanges
     rounds: int = 1  # wherever the rule mixes once
     spectrum: tuple[float, float] | None = None  # lambda2 and lambda_max, if those rounds take Chebyshev weights
+    unreliable: bool = False  # messages may be lost
 
 
 class State(SimpleNamespace):
@@ -52,6 +53,7 @@ class Operations:
         self.degree = self._symbol(Kind.DEGREE, width=SCALAR)  # how many particles this one ever hears
         self.zeros = self._symbol(Kind.ZEROS, width=VECTOR)
         self.exchange_share = 1 / context.every  # the share of steps in which `communication.every` allows exchanges
+        self.unreliable = context.unreliable  # whether a particle may hear nothing for a long time
 
     def replace(self, **operations: Any) -> Self:
         """These operations with some replaced, to hand to a rule that this one wraps."""
@@ -110,6 +112,12 @@ class Operations:
     def push(self, value: Value) -> Value:
         """C times a value: each particle splits it evenly between itself and those that hear it. The sum is kept."""
         return self._repeated(value, "push")
+
+    def average(self, value: Value) -> Value:
+        """The exact mean over the particles, summed up a spanning tree of the graph and sent back down."""
+        if is_shared(value) or not self._exchanges():
+            return value
+        return self._exchange(value, "tree")
 
     # Random numbers, which depend only on the seed, the step, the particle and the order of the calls
 

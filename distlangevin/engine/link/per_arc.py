@@ -1,8 +1,8 @@
 """The link on which every arc has a message and a memory of its own.
 
 Arcs that come and go need this in two cases. Under compression, each must keep its own public copy. And where pushed
-mass can be lost, each carries the running total of what has been pushed along it, and the listener adds the change
-since it last heard (Hadjicostis, Vaidya and Domínguez-García, 2016).
+mass can be lost, it waits on its arc until that is next live. The listener gets just what running totals would give it
+(Hadjicostis, Vaidya and Domínguez-García, 2016), but totals lose more digits the longer they run.
 
 The coupling is what flows out of a particle less what flows in. Both ends of an arc use the same number for it, so
 sums over the particles are kept.
@@ -71,12 +71,10 @@ class PerArcLink(Link):
         if self.copies is not None:
             arrays = {f"public_{name}": copy for name, copy in self.copies.public.items()}
         else:
-            # Totals grow without bound, so they are doubles whatever the states are.
             pushed = [node for node in self.block.trace.having(Kind.EXCHANGE) if node.detail.weights == "push"]
             arrays = {
-                f"{part}_{node.detail.message}": aligned(self.senders.held, node.columns(self.block.job.dim))
+                f"waiting_{node.detail.message}": aligned(self.senders.held, node.columns(self.block.job.dim))
                 for node in pushed
-                for part in ("total", "heard")
             }
         self.memory = {name: Saved(array, self.senders.owned, self.out_degrees) for name, array in arrays.items()}
 
@@ -112,7 +110,7 @@ class PerArcLink(Link):
     def _exact(self, messages: Sequence[Message], flows: dict[tuple[str, Weights], tuple[Flow, Flow]]) -> Transmission:
         """The stages of a round without compression. It adds that round's flows to `flows`."""
         senders, ones = self.senders, np.ones(self.senders.held)
-        own, ghosts, carried = [], [], []
+        own, carried = [], []
         for message in messages:
             shape = senders.held, message.values.dim
             if pulled := [kind for kind in message.weights if kind != "push"]:
@@ -120,18 +118,15 @@ class PerArcLink(Link):
                 own.append(bind(_take_rows, message.values, senders.rows, FIRST, LAST, values))
                 flows |= {(message.name, kind): self._flows(kind, values) for kind in pulled}
             if "push" in message.weights:
-                total, heard = (self.memory[f"{part}_{message.name}"].array for part in ("total", "heard"))
-                pushed, delivered = aligned(*shape), aligned(*shape)
-                sources = message.values, senders.rows, self.weights["push"], self.scheduled
-                ghosts.append(bind(_deliver, self.live, total, FIRST, LAST, heard, delivered))
-                own += [bind(_push, *sources, FIRST, LAST, total, pushed), ghosts[-1]]
-                carried.append(total)
+                waiting = self.memory[f"waiting_{message.name}"].array
+                pushed, delivered = self.block.array(*shape), self.block.array(*shape)
+                sources = message.values, senders.rows, self.weights["push"], self.scheduled, self.live
+                own.append(bind(_push, *sources, FIRST, LAST, waiting, pushed, delivered))
+                carried.append(delivered)
                 outflow = Flow(*self.outgoing, self.scheduled, ones, pushed)
                 flows[message.name, "push"] = outflow, Flow(*self.incoming, self.live, ones, delivered)
         start, finish, sent = transmit(self.block, senders, [whole(array) for array in carried])
-        tile = self.block.tile
-        send, receive = Tiles(own, 0, senders.owned, tile), Tiles(ghosts, senders.owned, senders.held, tile)
-        return Transmission([send, *start], [*finish, receive], sent)
+        return Transmission([Tiles(own, 0, senders.owned, self.block.tile), *start], [*finish], sent)
 
 
 @kernel
@@ -147,26 +142,21 @@ def _push(
     rows: Integers,
     shares: Floats,
     scheduled: Flags,
+    live: Flags,
     first: int,
     last: int,
-    total: Floats,
+    waiting: Floats,
     pushed: Floats,
+    delivered: Floats,
 ) -> None:
     for arc in range(first, last):
         if scheduled[arc]:
-            for a in range(total.shape[1]):
-                before = total[arc, a]
-                total[arc, a] = before + shares[arc] * values[rows[arc], a]
-                pushed[arc, a] = total[arc, a] - before  # as it was rounded, so that no mass is lost
-
-
-@kernel
-def _deliver(live: Flags, total: Floats, first: int, last: int, heard: Floats, delivered: Floats) -> None:
-    for arc in range(first, last):
-        if live[arc]:
-            for a in range(total.shape[1]):
-                delivered[arc, a] = total[arc, a] - heard[arc, a]
-                heard[arc, a] = total[arc, a]
+            for a in range(waiting.shape[1]):
+                pushed[arc, a] = shares[arc] * values[rows[arc], a]
+                waiting[arc, a] += pushed[arc, a]
+                if live[arc]:
+                    delivered[arc, a] = waiting[arc, a]
+                    waiting[arc, a] -= delivered[arc, a]  # in single precision, what rounding leaves goes on waiting
 
 
 @kernel
