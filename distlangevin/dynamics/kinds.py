@@ -1,6 +1,7 @@
 """The values of dynamics.kind."""
 
 from distlangevin.dynamics.admm import Admm
+from distlangevin.dynamics.all_reduce import AllReduce
 from distlangevin.dynamics.chebyshev import Chebyshev
 from distlangevin.dynamics.dgd import Dgd
 from distlangevin.dynamics.dsgd import Dsgd
@@ -23,7 +24,7 @@ from distlangevin.dynamics.underdamped import Underdamped
 
 _RULES = (
     *(Overdamped, Underdamped, HeavyBall, Nonreversible, PrimalDualLangevin, Sghmc),
-    *(Dgd, Dsgd, GradientTracking, Extra, Nids, ProxSkip, Opapc, Admm),
+    *(Dgd, Dsgd, AllReduce, GradientTracking, Extra, Nids, ProxSkip, Opapc, Admm),
     *(PushSum, PushDiging, PushPull, Chebyshev),
 )
 RULES: dict[str, type[Rule]] = {rule.kind: rule for rule in _RULES}

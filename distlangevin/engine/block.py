@@ -9,6 +9,7 @@ from distlangevin.arrays import Floats, Integers
 from distlangevin.comm.channel import Channel
 from distlangevin.engine.layout import Layout, Stored
 from distlangevin.engine.settings import Job
+from distlangevin.engine.tree_layout import TreePart
 from distlangevin.jit.bind import Call
 from distlangevin.jit.program import Tiles, tile_rows
 from distlangevin.jit.views import View, aligned, scratch, whole
@@ -31,7 +32,10 @@ class Saved(NamedTuple):
 class Block:
     """A rank's particles: their fields, their part of the graph and their shards."""
 
-    def __init__(self, channel: Channel, job: Job, layout: Layout, objective: Objective) -> None:
+    def __init__(
+        self, channel: Channel, job: Job, layout: Layout, objective: Objective, tree: TreePart | None = None
+    ) -> None:
+        self.tree = tree  # only if the rule takes exact means
         self.channel, self.job, self.layout, self.objective = channel, job, layout, objective
         self.count, self.held = len(layout.ids), len(layout.ids) + len(layout.ghosts)
         self.cleanup, self.trace, self.dtype = ExitStack(), job.trace(), np.dtype(job.dtype)

@@ -1,6 +1,7 @@
 """A rank's block in motion."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +19,9 @@ from distlangevin.engine.moments import Moments
 from distlangevin.engine.settings import STRETCH, Job
 from distlangevin.engine.statistics import Statistics
 from distlangevin.engine.step import Stepper
+from distlangevin.engine.tree_layout import TreePart, tree_parts
 from distlangevin.graphs.graph import Graph
+from distlangevin.graphs.trees import spanning_trees
 from distlangevin.jit.bind import FIRST, LAST, Addresses, bind
 from distlangevin.jit.kernel import kernel
 from distlangevin.jit.program import invoke, program
@@ -122,10 +125,13 @@ def _deal(channel: Channel, job: Job, root: RootData | None, purpose: Purpose) -
         return Block(channel, job, *channel.receive(0, purpose))
     share_scale = root.share_scale if "push" in job.trace().weights else None
     pieces = layouts(root.graph, root.owners, channel.size, job.communication.aggregate, share_scale)
-    own = next(pieces)
+    trees: Iterator[TreePart | None] = repeat(None)
+    if "tree" in job.trace().weights:
+        trees = tree_parts(spanning_trees(root.graph), root.owners, channel.size)
+    own, own_tree = next(pieces), next(trees)
     for rank, layout in enumerate(pieces, start=1):
-        channel.send((layout, root.objective.shard(layout.ids)), rank, purpose)
-    return Block(channel, job, own, root.objective.shard(own.ids))
+        channel.send((layout, root.objective.shard(layout.ids), next(trees)), rank, purpose)
+    return Block(channel, job, own, root.objective.shard(own.ids), own_tree)
 
 
 @kernel

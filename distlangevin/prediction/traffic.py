@@ -1,13 +1,16 @@
 """What crosses between ranks, from the same layouts that a run uses."""
 
+from collections import defaultdict
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from distlangevin.arrays import Integers
 from distlangevin.engine.layout import Layout, Stored, layouts
+from distlangevin.engine.tree_layout import tree_parts
 from distlangevin.errors import InputError
 from distlangevin.graphs.partition import cut_edges
+from distlangevin.graphs.trees import spanning_trees
 from distlangevin.problem.problem import Problem
 from distlangevin.tracing.nodes import Kind
 from distlangevin.tracing.timetable import Timetable
@@ -20,6 +23,7 @@ class Usage(NamedTuple):
     rounds: Integers  # on each layer of the graph, along the last axis
     state_bytes: Integers  # the sizes of those rounds' messages, added up
     gradients: Integers
+    all_rounds: Integers  # with as many for an exact mean as its trees are deep
 
 
 def graph_summary(problem: Problem, owners: Integers) -> dict[str, Any]:
@@ -37,44 +41,61 @@ def placement(problem: Problem, ranks: int) -> Integers:
 
 
 class Traffic:
-    """For a graph that is fixed or a cycle, with no link failures and no compression."""
+    """For a graph that is fixed or a cycle, with no link failures and no compression.
+
+    If the rule takes exact means, their spanning trees are one more layer, the last, which each mean uses once.
+    """
 
     def __init__(self, problem: Problem, owners: Integers, ranks: int) -> None:
         graph, self.trace = problem.graph, problem.trace
         self.number_bytes = np.dtype(problem.config.dtype).itemsize
-        self.arcs = np.array(graph.arc_counts())
-        self.timetable = Timetable(self.trace, len(self.arcs), problem.config.steps)
+        self.trees = spanning_trees(graph) if "tree" in self.trace.weights else None
+        arcs = graph.arc_counts()
+        self.arcs = np.array(arcs if self.trees is None else [*arcs, self.trees.arcs])
+        self.timetable = Timetable(self.trace, len(arcs), problem.config.steps)
         # By sending rank and layer: the states that leave, and the messages that they leave in.
         self.states, self.messages = np.zeros((2, ranks, len(self.arcs)), np.int64)
         self.sends: list[tuple[int, Integers, Integers]] = []
-        for rank, layout in enumerate(
-            layouts(graph, owners, ranks, problem.config.communication.aggregate) if ranks > 1 else []
-        ):
-            states = _states_by_layer_and_target(layout, len(self.arcs))
-            self.states[rank], self.messages[rank] = states.sum(axis=1), np.count_nonzero(states, axis=1)
-            self.sends.append((rank, layout.halo.targets, states))
+        if ranks == 1:
+            return
+        for rank, layout in enumerate(layouts(graph, owners, ranks, problem.config.communication.aggregate)):
+            self._add(rank, layout.halo.targets, _states_by_layer_and_target(layout, len(self.arcs)))
+        for rank, part in enumerate([] if self.trees is None else tree_parts(self.trees, owners, ranks)):
+            halos = [*(level.halo for level in part.levels), part.leaving]
+            targets = np.concatenate([halo.targets for halo in halos])
+            states = np.zeros((len(self.arcs), len(targets)), np.int64)
+            states[-1] = np.concatenate([np.diff(halo.slot_starts) for halo in halos])
+            self._add(rank, targets, states)
+
+    def _add(self, rank: int, targets: Integers, states: Integers) -> None:
+        """Count a message to each of `targets`, in each layer in which it has states."""
+        self.states[rank] += states.sum(axis=1)
+        self.messages[rank] += np.count_nonzero(states, axis=1)
+        self.sends.append((rank, targets, states))
 
     def usage(self, steps: Any) -> Usage:
         """What the steps before some steps have used."""
         layers = len(self.arcs)
         totals = self.timetable.totals(self._usage_of_step, np.asarray(steps))
-        return Usage(totals[..., :layers], totals[..., layers:-1], totals[..., -1])
+        return Usage(totals[..., :layers], totals[..., layers:-2], totals[..., -2], totals[..., -1])
 
     def _usage_of_step(self, number: int, first_layer: int) -> Integers:
-        branch, (rounds, sizes) = self.trace.branches[number], np.zeros((2, len(self.arcs)), np.int64)
+        branch, (uses, sizes) = self.trace.branches[number], np.zeros((2, len(self.arcs)), np.int64)
+        rounds = 0
         for place, exchanges in enumerate(branch.rounds):
-            layer = (first_layer + place) % len(self.arcs)
-            rounds[layer] += 1
-            sizes[layer] += self.number_bytes * sum(
-                sent.columns(self.trace.dim) for sent in {node.inputs[0] for node in exchanges}
-            )
-        return np.concatenate([rounds, sizes, [len(branch.having(Kind.GRADIENT))]])
+            averaged = {node.inputs[0] for node in exchanges if node.detail.weights == "tree"}
+            gossiped = {node.inputs[0] for node in exchanges if node.detail.weights != "tree"}
+            for layer, sent in ((first_layer + place) % self.timetable.graphs, gossiped), (-1, averaged):
+                uses[layer] += bool(sent)
+                sizes[layer] += self.number_bytes * sum(node.columns(self.trace.dim) for node in sent)
+            rounds += self.trees.rounds if self.trees and averaged else 1
+        return np.concatenate([uses, sizes, [len(branch.having(Kind.GRADIENT)), rounds]])
 
     def counters(self, steps: Any) -> dict[str, Any]:
         """The series' cumulative columns."""
         used, states = self.usage(steps), self.states.sum(axis=0)
         return {
-            "rounds": used.rounds.sum(axis=-1) * int(self.arcs.any()),
+            "rounds": used.all_rounds * int(self.arcs.any()),
             "edge_messages": used.rounds @ self.arcs,
             "edge_bytes": used.state_bytes @ self.arcs,
             "gradients": used.gradients * 1.0,
@@ -92,21 +113,24 @@ class Traffic:
     def pairs(self, steps: int) -> list[dict[str, int]]:
         """What each rank has sent to each other one."""
         used = self.usage(steps)
+        totals: dict[tuple[int, int], Integers] = defaultdict(lambda: np.zeros(2, np.int64))
+        for rank, targets, states in self.sends:
+            amounts = np.column_stack([used.rounds @ (states > 0), used.state_bytes @ states])
+            for target, amount in zip(targets.tolist(), amounts, strict=True):
+                totals[rank, target] += amount
         return [
-            {"source": rank, "target": int(target), "messages": int(messages), "bytes": int(size)}
-            for rank, targets, states in self.sends
-            for target, messages, size in zip(
-                targets, used.rounds @ (states > 0), used.state_bytes @ states, strict=True
-            )
+            {"source": source, "target": target, "messages": int(messages), "bytes": int(size)}
+            for (source, target), (messages, size) in sorted(totals.items())
             if messages
         ]
 
 
 def _states_by_layer_and_target(layout: Layout, layers: int) -> Integers:
     halo, graph = layout.halo, layout.graph
-    if not isinstance(graph, Stored) or graph.schedule is None:
-        return np.diff(halo.slot_starts)[None]
-    slots, layer = np.unique([graph.outgoing.slots, graph.outgoing.layers], axis=1)
     states = np.zeros((layers, len(halo.targets)), np.int64)
+    if not isinstance(graph, Stored) or graph.schedule is None:
+        states[0] = np.diff(halo.slot_starts)
+        return states
+    slots, layer = np.unique([graph.outgoing.slots, graph.outgoing.layers], axis=1)
     np.add.at(states, (layer, np.searchsorted(halo.slot_starts, slots, "right") - 1), 1)
     return states

@@ -52,6 +52,8 @@ def refuse_bad_operations(problem: Problem, trace: Trace) -> None:
     """What the rule asks for, but the objective, the graph or the link cannot give."""
     graph, saver, name = problem.graph, problem.config.communication, trace.rule.name
     pushes = "push" in trace.weights
+    if "tree" in trace.weights:
+        _refuse_inexact_means(problem, trace)
     if problem.objective.proximal and not trace.having(Kind.PROX):
         raise InputError(
             f"{name} has no proximal step, so it would ignore the objective's penalty or constraint. "
@@ -67,7 +69,7 @@ def refuse_bad_operations(problem: Problem, trace: Trace) -> None:
             f"Under {name}, a directed link that fails would shift the particles' mean for good, because its sender "
             f"cannot take back what was lost. With communication.drop on a directed graph, use {PUSH_RULES}."
         )
-    if not (graph.balanced or pushes) and is_linear(trace) and conserves_a_sum(trace):
+    if not _keeps_sums(problem, trace) and is_linear(trace) and conserves_a_sum(trace):
         fix = 'Use graph.normalize = "nodes".' if graph.follows_positions else "Use push_pull or push_diging."
         raise InputError(
             f"{name} is exact only if the coupling keeps sums over the particles, which needs symmetric weights, or "
@@ -84,8 +86,30 @@ def refuse_bad_operations(problem: Problem, trace: Trace) -> None:
         )
 
 
+def _refuse_inexact_means(problem: Problem, trace: Trace) -> None:
+    saver, claim = problem.config.communication, f"{trace.rule.name} sums an exact mean along a spanning tree"
+    if problem.graph.changing or saver.drop:
+        raise InputError(
+            f"{claim}, whose links must all be there at every step. "
+            "With a changing graph or communication.drop, use dsgd."
+        )
+    if problem.spectrum.components not in (None, 1):
+        raise InputError(f'{claim}, so every particle must reach every other. Set graph.component = "largest".')
+    if saver.lossy or saver.aggregate:
+        raise InputError(
+            f"{claim}, whose partial sums must travel whole and one by one. "
+            "With communication.compression, threshold or aggregate, use dsgd."
+        )
+    if (saver.rounds > 1 or saver.accelerate) and trace.weights == {"tree"}:
+        raise InputError(f"{claim}, which leaves nothing for more rounds to mix. Remove communication.rounds.")
+
+
+def _keeps_sums(problem: Problem, trace: Trace) -> bool:
+    return problem.graph.balanced or "push" in trace.weights or trace.weights == {"tree"}
+
+
 def bias_notes(problem: Problem, trace: Trace) -> tuple[str, ...]:
-    if problem.graph.balanced or problem.graph.follows_positions or "push" in trace.weights:
+    if _keeps_sums(problem, trace) or problem.graph.follows_positions:
         return ()
     return (
         f"The weights into and out of each particle differ, so {trace.rule.name} gives some particles' starts and "

@@ -100,7 +100,7 @@ def whole(
     weights: Collection[Weights] = (),
 ) -> Blocks:
     """One block. `start` has a row per particle, or one for all. `weights` names the Laplacians needed besides L."""
-    nodes, kinds = graph.nodes, {*weights, "graph"}
+    nodes, kinds = graph.nodes, {*weights, "graph"} - {"tree"}
     laplacians: dict[Any, tuple[Operator, ...]]
     if isinstance(graph, Complete):
         sizes = {"graph": graph.weight, "unit": 1.0, "push": 1 / nodes}
@@ -109,6 +109,7 @@ def whole(
     else:
         laplacians = {kind: tuple(partial(_couple, each) for each in _matrices(graph, kind)) for kind in kinds}
         degrees = np.diff(graph.arcs().indptr).astype(float)
+    laplacians["tree"] = (partial(_pull_to_mean, 1.0),)
     shape = 1, nodes, start.shape[1]
     point, slopes, start = (np.broadcast_to(a, shape) for a in (expansion.point, expansion.slopes, start))
     parts = expansion.hessians[None], expansion.signs, point, slopes, start, scatter
@@ -191,7 +192,7 @@ def by_mode(blocks: Blocks, graph: Static | Complete) -> Blocks:
         counts=np.outer(blocks.counts, counts).ravel(),
         hessians=repeated(blocks.hessians),
         scatter=repeated(blocks.scatter),
-        laplacians={"graph": (partial(np.multiply, pulls),)},
+        laplacians={"graph": (partial(np.multiply, pulls),), "tree": (partial(np.multiply, 1.0 - firsts),)},
         average=partial(np.multiply, firsts.astype(float)),
         point=turned(blocks.point),
         slopes=turned(blocks.slopes),

@@ -47,7 +47,8 @@ def apply_step(
             case Kind.PROX:
                 return inputs[0]
             case Kind.EXCHANGE:
-                return operators.laplacian(inputs[0], node.detail.weights, branch.depths[node] - 1)
+                pull = operators.laplacian(inputs[0], node.detail.weights, branch.depths[node] - 1)
+                return inputs[0] - pull if node.detail.weights == "tree" else pull
             case Kind.NORMAL:
                 return 0.0 if operators.noise is None else operators.noise[node.detail]
             case Kind.DEGREE | Kind.ID:

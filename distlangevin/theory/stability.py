@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from distlangevin.arrays import Floats
 from distlangevin.theory.modes import Operators, late_steps, mode_matrix
 from distlangevin.tracing.linearity import mixes_coordinates
+from distlangevin.tracing.nodes import Weights
 from distlangevin.tracing.trace import Trace
 
 SLACK = 1e-7  # a repeated eigenvalue of 1 is computed to about this
@@ -34,7 +35,7 @@ class Modes:
         """The moduli of the eigenvalues of a period, per step, with the shape (step sizes, modes, state)."""
         operators = Operators(
             lambda x: x @ self.hessians.swapaxes(-1, -2) if np.ndim(x) else x,
-            lambda value, *_: self.mu[:, None, None] * value if np.ndim(value) else 0.0,
+            self._laplacian,
         )
         runs, product = _late_runs(trace), None
         with np.errstate(all="ignore"):
@@ -45,6 +46,11 @@ class Modes:
         assert product is not None
         product = np.where(np.isfinite(product), product, 1e300)
         return np.asarray(np.abs(np.linalg.eigvals(product)) ** (1 / sum(count for _, count in runs)))
+
+    def _laplacian(self, value: Any, weights: Weights, _: int) -> Any:
+        """An exact mean removes all of every mode but the mean's own."""
+        eigenvalues = self.mu != 0 if weights == "tree" else self.mu
+        return eigenvalues[:, None, None] * value if np.ndim(value) else 0.0
 
     def stable(self, trace: Trace, steps: Floats) -> NDArray[np.bool_]:
         return np.asarray(self.moduli(trace, steps).max(axis=(1, 2)) <= 1 + SLACK)

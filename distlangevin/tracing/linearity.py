@@ -42,7 +42,7 @@ def mixes_coordinates(trace: Trace) -> bool:
 
 def treats_particles_alike(trace: Trace) -> bool:
     """Whether the step acts on each eigenvector of L by itself."""
-    return not (trace.scalars or trace.having(Kind.ID, Kind.DEGREE)) and trace.weights <= {"graph"}
+    return not (trace.scalars or trace.having(Kind.ID, Kind.DEGREE)) and trace.weights <= {"graph", "tree"}
 
 
 def _dependences(trace: Trace, branch: Branch) -> dict[Node, Dependence]:

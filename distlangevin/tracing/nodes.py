@@ -10,7 +10,8 @@ from typing import Any, Literal, NamedTuple
 SHARED, SCALAR, VECTOR = 0, 1, -1
 
 # The weights of an exchange: the graph's own, 1 on every edge, or the column-stochastic ones of push-sum.
-Weights = Literal["graph", "unit", "push"]
+# The result is that Laplacian times the value. But "tree" gives the exact mean, whose Laplacian is the value less that.
+Weights = Literal["graph", "unit", "push", "tree"]
 
 
 class Kind(Enum):

@@ -82,7 +82,7 @@ def predictable():
 
 @pytest.mark.parametrize("case", predictable(), ids=str)
 def test_predict_equals_the_run(case):
-    config = case.config(record={"every": 3})
+    config = case.config(record={"every": 3, "probe": False})
     config["dynamics"].pop("sigma", None)
     predicted, run = distlangevin.predict(config).columns, distlangevin.run(config).columns
     for name in "rounds", "edge_messages", "edge_bytes", "gradients":

@@ -18,9 +18,13 @@ from support import cases, textbook
 
 SEED, STEPS = 7, 14
 SPECTRUM = {"lambda2": 0.2, "lambda_max": 1.5}
+HEATED = {"sigma": 0.3, "friction": 1.5}
 RULES = cases.RULES | {
     "chebyshev": {"kind": "chebyshev", **SPECTRUM},
-    "dsgd": {"kind": "dsgd", "momentum": 0.5},
+    **{kind: {"kind": kind, "momentum": 0.5} for kind in ("dsgd", "all_reduce")},
+    **{kind: {"kind": kind, "sigma": 0.3} for kind in ("extra", "gradient_tracking")},
+    "sghmc": {"kind": "sghmc", **HEATED},
+    "primal_dual": {"kind": "primal_dual_langevin", "preconditioner": cases.RULES["nonreversible"]["P"], **HEATED},
     "proxskip": {"kind": "proxskip", "probability": 0.6, "lambda_max": 1.5},
     "opapc": {"kind": "opapc", "convexity": 0.1, **SPECTRUM},
     "admm": {"kind": "admm", "penalty": 0.3},
@@ -152,13 +156,14 @@ class Case(NamedTuple):
             "dynamics": {"step": 0.05, **RULES[self.rule]},
             "communication": SAVERS[self.saver],
             "init": cases.START,
+            "record": {"probe": False},
         } | tables
 
 
 PUSHING = {"push_sum", "push_diging", "push_pull"}
 PROXIMAL = {"euler", "leimkuhler_matthews", "dgd", "extra", "nids", "proxskip", "admm"}
-FORCES = {"euler", "leimkuhler_matthews", "underdamped", "heavy_ball", "nonreversible", "admm"}
-KEEP_A_SUM = {"gradient_tracking", "extra", "nids", "proxskip", "admm"}
+FORCES = {"euler", "leimkuhler_matthews", "underdamped", "heavy_ball", "nonreversible", "primal_dual", "admm"}
+KEEP_A_SUM = {"gradient_tracking", "extra", "nids", "proxskip", "admm", "primal_dual"}
 
 # What the mathematics forbids: some words of the message that says why, and when it applies.
 REFUSALS: dict[str, Callable] = {
@@ -177,12 +182,17 @@ REFUSALS: dict[str, Callable] = {
         graph.follows_positions and rule in PUSHING | {"admm"}
     ),
     "cannot take back what was lost": lambda rule, saver, graph, objective: (
-        graph.one_way and "drop" in saver and rule not in PUSHING
+        graph.one_way and "drop" in saver and rule not in PUSHING | {"all_reduce"}
     ),
     "keeps sums over the particles": lambda rule, saver, graph, objective: rule in KEEP_A_SUM and not graph.balanced,
     "needs symmetric weights, and those": lambda rule, saver, graph, objective: (
         "accelerate" in saver and rule in PUSHING
     ),
+    "links must all be there": lambda rule, saver, graph, objective: (
+        rule == "all_reduce" and (len(graph.adjacencies or []) != 1 or "drop" in saver)
+    ),
+    "partial sums must travel whole": lambda rule, saver, graph, objective: rule == "all_reduce" and "gain" in saver,
+    "nothing for more rounds to mix": lambda rule, saver, graph, objective: rule == "all_reduce" and "rounds" in saver,
     "uses L as a force": lambda rule, saver, graph, objective: "rounds" in saver and rule in FORCES,
 }
 

@@ -39,6 +39,24 @@ def underdamped(x, f, link, z, step, friction, sigma=0.0):
         yield (x := x + step / 2 * p)
 
 
+def primal_dual_langevin(x, f, link, z, step, friction, sigma, preconditioner):
+    p, dual, c = np.zeros_like(x), 0.0, np.exp(-friction * step)
+    for k in count():
+        pull = link.L(x)
+        p = p - (step if k > 0 else step / 2) * (f.gradient(x) @ preconditioner + pull + dual)
+        dual = dual + 2 / 3 * np.tanh(friction * step / 2) * pull
+        x = x + step / 2 * p
+        p = c * p + np.sqrt(sigma**2 / 2 * (1 - c**2)) * z(k) @ sqrtm(preconditioner)
+        yield (x := x + step / 2 * p)
+
+
+def sghmc(x, f, link, z, step, friction, sigma):
+    v = 0.0
+    for k in count():
+        v = v - step * (friction * v + f.gradient(x)) + sigma * np.sqrt(friction * step) * z(k)
+        yield (x := link.W(x) + step * v)
+
+
 def nonreversible(x, f, link, z, step, sigma, J, P):
     for k in count():
         force = f.gradient(x) + link.L(x)
@@ -57,20 +75,28 @@ def dsgd(x, f, link, z, step, momentum):
         yield (x := link.W(x - step * v))
 
 
-def gradient_tracking(x, f, link, z, step):
-    y, g = np.zeros_like(x), 0.0
+def all_reduce(x, f, link, z, step, momentum):
+    v = 0.0
     while True:
+        v = momentum * v + f.gradient(x)
+        yield (x := link.average(x - step * v))
+
+
+def gradient_tracking(x, f, link, z, step, sigma=0.0):
+    y, g = np.zeros_like(x), 0.0
+    for k in count():
         (mixed_x, mixed_y), before, g = link.mix((x, "graph"), (y, "graph")), g, f.gradient(x)
         y = mixed_y + g - before
-        yield (x := mixed_x - step * y)
+        yield (x := mixed_x - step * y + sigma * np.sqrt(step) * z(k))
 
 
-def extra(x, f, link, z, step):
+def extra(x, f, link, z, step, sigma=0.0):
     """PG-EXTRA. Without savers, the bracket is (I + W) x - (I + W)/2 x- with x- taken out."""
     half, before, g, pull = x, x, 0.0, 0.0
-    while True:
+    for k in count():
         old_g, old_pull, g, pull = g, pull, f.gradient(x), link.L(x)
         half = half + (x - pull - before + (1 - link.share / 2) * old_pull) - step * (g - old_g)
+        half = half + sigma * np.sqrt(step) * (z(k) - z(k - 1) if k > 0 else z(k))
         before, x = x, f.prox(half, step)
         yield x
 
@@ -130,10 +156,17 @@ def opapc(x, f, link, z, step, lambda2, lambda_max, convexity):
         yield x
 
 
+def push(link, w, *values):
+    """C times w and some values. Where links fail, each particle keeps back the share that weighs 1/4."""
+    kept = 1 / np.maximum(4 * w, 1) if "drop" in link.saver else 0.0
+    pushed = link.mix(*[((1 - kept) * value, "push") for value in (w, *values)])
+    return [kept * value + each for value, each in zip((w, *values), pushed, strict=True)]
+
+
 def push_sum(x, f, link, z, step):
     u, w = x, np.ones((len(x), 1))
     while True:
-        u, w = link.mix((u - step * f.gradient(x), "push"), (w, "push"))
+        w, u = push(link, w, u - step * f.gradient(x))
         yield (x := u / w)
 
 
@@ -142,7 +175,7 @@ def push_diging(x, f, link, z, step):
     while True:
         before, g = g, f.gradient(x)
         y = pushed + g - before
-        u, w, pushed = link.mix((u - step * y, "push"), (w, "push"), (y, "push"))
+        w, u, pushed = push(link, w, u - step * y, y)
         yield (x := u / w)
 
 
@@ -158,7 +191,8 @@ def push_pull(x, f, link, z, step):
 RULES = {
     rule.__name__: rule
     for rule in (
-        *(overdamped, underdamped, nonreversible, dgd, dsgd, gradient_tracking, extra, nids),
+        *(overdamped, underdamped, primal_dual_langevin, sghmc, nonreversible),
+        *(dgd, dsgd, all_reduce, gradient_tracking, extra, nids),
         *(proxskip, admm, chebyshev, opapc, push_sum, push_diging, push_pull),
     )
 } | {"heavy_ball": underdamped}

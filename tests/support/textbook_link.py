@@ -4,6 +4,7 @@ from collections import defaultdict
 from functools import cache
 from math import ceil, log2
 
+import networkx as nx
 import numpy as np
 
 from distlangevin.noise import Stream, philox
@@ -73,6 +74,15 @@ class Link:
     def unit_laplacian(self, value):
         return 0 * value if self.silent else self.round([(value, "unit")])[0]
 
+    def average(self, value):
+        """It takes as many rounds as the longest way to particle 0 and the longest way back."""
+        if self.silent:
+            return value
+        hears = nx.DiGraph(self.graph.adjacencies[0])
+        self.cost["rounds"] += nx.eccentricity(hears, 0) + nx.eccentricity(hears.reverse(), 0)
+        self._count(2 * (len(value) - 1), value[0].nbytes)
+        return np.broadcast_to(value.mean(axis=0), value.shape)
+
     def mix(self, *messages):
         """W or C times each value, as its weights say, over as many rounds as the saver asks for."""
         values, kinds = zip(*messages, strict=True)
@@ -124,11 +134,11 @@ class Link:
         return up
 
     def _push(self, place, value, shares, live):
-        """What is pushed along an arc that is down waits there, and arrives when the arc is next live."""
-        pushed = shares[..., None] * value
-        waiting = self.memory[self.turn, place] + pushed
-        self.memory[self.turn, place] = waiting * ~live[..., None]
-        return pushed.sum(axis=(0, 1)) - (waiting * live[..., None]).sum(axis=(0, 2))
+        """Each arc carries its running total, and the listener adds the change since it last heard."""
+        pushed, heard = shares[..., None] * value, self.memory[self.turn, place, "heard"]
+        self.memory[self.turn, place] = totals = self.memory[self.turn, place] + pushed
+        self.memory[self.turn, place, "heard"] = latest = np.where(live[..., None], totals, heard)
+        return pushed.sum(axis=(0, 1)) - (latest - heard).sum(axis=(0, 2))
 
     def _public_copies(self, values, live):
         """Each live arc carries the compressed change from its own copy, if the change passes the threshold."""

@@ -6,6 +6,7 @@ from distlangevin.engine.link.broadcast import BroadcastLink
 from distlangevin.engine.link.link import Link
 from distlangevin.engine.link.per_arc import PerArcLink
 from distlangevin.engine.link.radius import RadiusLink
+from distlangevin.engine.link.tree import TreeLink
 from distlangevin.graphs.graph import Radius
 
 
@@ -13,6 +14,8 @@ def link_for(block: Block) -> Link:
     graph, saver = block.layout.graph, block.job.communication
     if isinstance(graph, Radius):
         return RadiusLink(block, graph)
+    if block.tree is not None:
+        return TreeLink(block, graph, block.tree)
     if isinstance(graph, Stored):
         misses_codes = saver.lossy and (graph.schedule is not None or saver.drop)
         loses_mass = saver.drop and "push" in block.trace.weights
