@@ -1,7 +1,7 @@
 #!/bin/sh
-# Set up, then fit the breast cancer data over the karate club on four ranks. Arguments go to `distlangevin run`.
+# Set up, then fit the diabetes data over the Les Misérables network on four ranks. Arguments go to `distlangevin run`.
 set -eu
 cd "$(dirname "$0")/.."
 launch/setup.sh
 . "${VENV:-.venv}/bin/activate"
-exec mpirun -n 4 distlangevin run karate "$@"
+exec mpirun -n 4 distlangevin run demo "$@"

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.sparse import load_npz
 
 from distlangevin.errors import InputError, nearest
+from distlangevin.files.bundled import FEATURE_NAMES, SKLEARN_SETS, read_bundled
 from distlangevin.files.columns import choose_columns
 from distlangevin.files.idx import is_idx, read_idx
 from distlangevin.files.matrices import load_npy
@@ -18,7 +19,6 @@ from distlangevin.files.text_tables import is_libsvm, read_delimited, read_libsv
 
 __all__ = ["SKLEARN_SETS", "Table", "read_table", "table_from_object"]
 
-SKLEARN_SETS = ("breast_cancer", "diabetes", "digits", "iris", "wine")
 _SPARSE_PARTS = {
     "format",
     "shape",
@@ -95,11 +95,7 @@ def _read_sklearn(source: str, target: Column | None, features: Sequence[Column]
     name = source.removeprefix("sklearn:")
     if name not in SKLEARN_SETS:
         raise InputError(f"objective.data: {source!r} is unknown. {nearest(name, SKLEARN_SETS)}")
-    from sklearn import datasets
-
-    bundle = getattr(datasets, f"load_{name}")()
-    names = [str(feature) for feature in bundle.feature_names]
-    return table_from_pair(source, bundle.data, bundle.target, names, "target", target=target, features=features)
+    return table_from_pair(source, *read_bundled(name), FEATURE_NAMES[name], "target", target=target, features=features)
 
 
 def _read_npz(path: Path, target: Column | None, features: Sequence[Column] | None) -> Table:

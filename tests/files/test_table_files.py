@@ -208,3 +208,12 @@ def test_only_text_needs_pandas_and_nothing_needs_more(saved, tmp_path):
     )
     command = [sys.executable, "-c", script, tmp_path / "t.npy", saved("t.csv", "1,2\n2,3\n")]
     assert subprocess.check_output(command, text=True, timeout=60).split() == ["set()", "{'pandas'}"]
+
+
+@pytest.mark.parametrize("name", SKLEARN_SETS)
+def test_bundled_sets_are_what_scikit_learn_loads(name):
+    from sklearn import datasets
+
+    table, bundle = read_table(f"sklearn:{name}"), getattr(datasets, f"load_{name}")()
+    assert np.array_equal(table.features, bundle.data) and np.array_equal(table.target, bundle.target)
+    assert list(table.feature_names) == list(bundle.feature_names)
