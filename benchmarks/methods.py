@@ -2,8 +2,8 @@
 
 python benchmarks/methods.py [SHARE_OF_THE_STEPS]
 
-The problem is least squares in 10 dimensions, with 20 rows to a particle. With full gradients, the NumPy versions get
-each shard's Hessian ready made, and must end where the engine does. Times are CPU time.
+The problems have 10 dimensions, and 20 rows to a particle. For least squares, the NumPy versions get each shard's
+Hessian ready made. Those that draw no random numbers must end where the engine does. Times are CPU time.
 """
 
 import sys
@@ -21,15 +21,16 @@ import distlangevin
 
 DIM, HELD, BATCH = 10, 20, 2
 H, L2, L1, BETA, CHANCE, PENALTY, ROUNDS = 0.01, 0.1, 0.05, 0.9, 0.5, 0.1, 4
-STEPS = {5: 50_000, 100: 200}  # by the side of the torus
+STEPS = {5: 30_000, 100: 150}  # by the side of the torus
 
 
 class Problem:
-    def __init__(self, side):
+    def __init__(self, side, kind):
         random, nodes = np.random.default_rng(0), side**2
-        self.rows, self.targets = random.normal(size=(nodes, HELD, DIM)), random.normal(size=(nodes, HELD))
+        self.rows, self.targets = random.normal(size=(nodes, HELD, DIM)), random.choice([-1.0, 1.0], (nodes, HELD))
+        self.is_logistic = kind == "logistic"
         self.hessians = self.rows.mT @ self.rows / HELD + L2 * np.eye(DIM)
-        self.slopes = np.einsum("nrd,nr->nd", self.rows, self.targets) / HELD
+        self.offsets = np.einsum("nrd,nr->nd", self.rows, self.targets) / HELD
         links = nx.to_scipy_sparse_array(nx.grid_2d_graph(side, side, periodic=True), dtype=float)
         self.W = (sparse.eye_array(nodes) + links).tocsr() / 5  # Metropolis weights, and also those of push-sum
         self.W = self.W.toarray() if nodes < 100 else self.W
@@ -39,13 +40,19 @@ class Problem:
         data = self.rows.reshape(-1, DIM), self.targets.ravel()
         self.config = {
             "graph": {"kind": "torus", "shape": [side, side], "weights": "metropolis"},
-            "objective": {"kind": "least_squares", "data": data, "l2": L2},
+            "objective": {"kind": kind, "data": data, "l2": L2},
             "init": self.start,
             "record": {"every": 10**9, "suboptimality": False, "distance": False, "probe": False},
         }
 
+    def slopes(self, rows, targets, x):
+        margins = np.einsum("nrd,nd->nr", rows, x)
+        return -targets / (1 + np.exp(targets * margins)) if self.is_logistic else margins - targets
+
     def gradient(self, x):
-        return np.einsum("nab,nb->na", self.hessians, x) - self.slopes
+        if self.is_logistic:
+            return np.einsum("nrd,nr->nd", self.rows, self.slopes(self.rows, self.targets, x)) / HELD + L2 * x
+        return np.einsum("nab,nb->na", self.hessians, x) - self.offsets
 
     def chebyshev(self, x, rounds):
         ratio, pull, w = (self.high - self.low) / (self.high + self.low), 2 / (self.low + self.high), 2.0
@@ -56,11 +63,11 @@ class Problem:
         return x
 
     def batch(self, x, remembered):
-        """Some rows, their residuals, and the estimate of how far the gradient is from the remembered one."""
+        """Some rows, their slopes, and the estimate of how far the gradient is from the remembered one."""
         drawn = self.ids, self.random.integers(HELD, size=(len(x), BATCH))
         rows = self.rows[drawn]
-        residuals = np.einsum("nrd,nd->nr", rows, x) - self.targets[drawn]
-        return drawn, residuals, np.einsum("nrd,nr->nd", rows, residuals - remembered[drawn]) / BATCH
+        slopes = self.slopes(rows, self.targets[drawn], x)
+        return drawn, slopes, np.einsum("nrd,nr->nd", rows, slopes - remembered[drawn]) / BATCH
 
 
 def dsgd(p, x, mix=None):
@@ -150,14 +157,15 @@ def push_pull(p, x):
 def saga(p, x):
     remembered, mean = np.zeros_like(p.targets), 0.0
     while True:
-        drawn, residuals, change = p.batch(x, remembered)
+        drawn, slopes, change = p.batch(x, remembered)
         yield (x := p.W @ x - H * (mean + change + L2 * x))
-        remembered[drawn], mean = residuals, mean + BATCH / HELD * change
+        remembered[drawn], mean = slopes, mean + BATCH / HELD * change
 
 
 def svrg(p, x):
     while True:
-        remembered, mean = np.einsum("nrd,nd->nr", p.rows, x) - p.targets, p.gradient(x) - L2 * x
+        remembered = p.slopes(p.rows, p.targets, x)
+        mean = np.einsum("nrd,nr->nd", p.rows, remembered) / HELD
         for _ in range(2 * HELD // BATCH):
             yield (x := p.W @ x - H * (mean + p.batch(x, remembered)[2] + L2 * x))
 
@@ -205,14 +213,18 @@ def microseconds(method, problem, steps):
 
 def measure(share=1.0):
     pin()
+    return "\n\n".join(speed_ups(kind, share) for kind in ("logistic", "least_squares"))
+
+
+def speed_ups(kind, share):
     rows = {method: [method.__name__] for method in METHODS}
     for side, steps in STEPS.items():
-        problem = Problem(side)
+        problem = Problem(side, kind)
         for method, row in rows.items():
             ours, theirs = microseconds(method, problem, max(10, int(share * steps / 10) * 10))
             row += [f"{ours:,.1f}", f"{theirs:,.1f}", f"{theirs / ours:.1f}"]
     columns = [name for side in STEPS for name in (f"N = {side**2:,}, µs", "NumPy, µs", "speed-up")]
-    return table(["method", *columns], rows.values())
+    return table([kind, *columns], rows.values())
 
 
 if __name__ == "__main__":
