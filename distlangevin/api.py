@@ -28,9 +28,10 @@ def run(
     output: the result folder. Without one, the result is held in memory and no file is written.
     set: values for dotted keys, as `--set` takes them: {"dynamics.step": 0.01}.
     graph: a networkx graph or an adjacency matrix, in place of the config's graph.
-    data: (X, y), a matrix or a DataFrame, for `objective.data`.
+    data, test_data: (X, y), a matrix or a DataFrame, for the keys of those names in [objective].
+    model, loss: a PyTorch module or JAX function, and its loss.
     value, gradient: the functions of a `python` objective.
-    init: the starting positions, (N, dim).
+    init: the starting positions, (N, dim); or a JAX model's function `init(key)`.
     ranks: start this many MPI ranks on this machine, from a notebook or a script that mpirun did not start.
     comm: an mpi4py communicator, in place of all ranks.
 

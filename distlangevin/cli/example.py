@@ -4,20 +4,24 @@ from argparse import ArgumentParser, Namespace
 
 from distlangevin.cli.options import DONE, speaks
 from distlangevin.errors import InputError, nearest
-from distlangevin.examples import EXAMPLES
+from distlangevin.examples import EXAMPLES, SOURCES
 
 
 def declare(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "name", nargs="?", metavar="NAME", help="the example to print; redirect it to a file to edit it"
+        "name",
+        nargs="?",
+        metavar="NAME",
+        help="the example, or a .py file that one names; redirect it to a file to edit it",
     )
 
 
 def main(arguments: Namespace) -> int:
-    if arguments.name is not None and arguments.name not in EXAMPLES:
-        raise InputError(f"There is no example {arguments.name!r}. {nearest(arguments.name, EXAMPLES)}")
+    files = EXAMPLES | SOURCES
+    if arguments.name is not None and arguments.name not in files:
+        raise InputError(f"There is no example {arguments.name!r}. {nearest(arguments.name, files)}")
     if speaks() and arguments.name:
-        print(EXAMPLES[arguments.name].read_text("utf-8"), end="")
+        print(files[arguments.name].read_text("utf-8"), end="")
     elif speaks():
         width = max(map(len, EXAMPLES))
         for name, path in EXAMPLES.items():

@@ -9,6 +9,9 @@ from distlangevin.errors import nearest
 class Objects(TypedDict, total=False):
     graph: Any
     data: Any
+    test_data: Any
+    model: Callable[..., Any] | None
+    loss: Callable[..., Any] | None
     value: Callable[..., Any] | None
     gradient: Callable[..., Any] | None
     prox: Callable[..., Any] | None
@@ -20,13 +23,20 @@ class Objects(TypedDict, total=False):
 KEYS = {
     "graph": "graph.graph",
     "data": "objective.data",
+    "test_data": "objective.test_data",
+    "model": "objective.model",
+    "loss": "objective.loss",
     "value": "objective.value",
     "gradient": "objective.gradient",
     "prox": "objective.prox",
     "penalty": "objective.penalty",
     "init": "init",
 }
-IMPLIED = {"graph": {"graph.kind": "object"}, "gradient": {"objective.kind": "python"}}
+IMPLIED = {
+    "graph": {"graph.kind": "object"},
+    "value": {"objective.kind": "python"},
+    "gradient": {"objective.kind": "python"},
+}
 
 
 def as_changes(objects: Objects, settings: Mapping[str, Any] | None) -> dict[str, Any]:
@@ -35,6 +45,10 @@ def as_changes(objects: Objects, settings: Mapping[str, Any] | None) -> dict[str
     for name, given in objects.items():
         if name not in KEYS:
             raise TypeError(f"Unexpected keyword argument {name!r}. {nearest(name, KEYS)}")
-        if given is not None:
+        if name == "init" and callable(given):  # a JAX model's function, and not an array of positions
+            changes |= {"objective.init": given, "objective.kind": "jax"}
+        elif name == "model" and hasattr(given, "named_parameters"):  # known by its method, to spare importing torch
+            changes |= {KEYS[name]: given, "objective.kind": "torch"}
+        elif given is not None:
             changes |= {KEYS[name]: given} | IMPLIED.get(name, {})
     return changes | dict(settings or {})

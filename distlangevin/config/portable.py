@@ -14,6 +14,7 @@ from distlangevin.files.data_sets import READING_KEYS, read_data_set
 from distlangevin.files.graph_writers import matrix_market_text
 from distlangevin.files.graphs import graph_from_object
 from distlangevin.nested import map_leaves
+from distlangevin.objectives.model_keys import ModelSection
 
 
 @dataclass(frozen=True)
@@ -54,11 +55,15 @@ def portable(config: Config) -> Portable:
         objective["skip_rows"] = 0
         for name, table in zip(sources, read_data_set(*sources.values(), **reading), strict=True):
             if table is not None:
-                parts = {"X": table.features}
+                parts, target = {"X": table.features}, table.target
+                if table.image_shape:
+                    parts = {"X": table.features.reshape(-1, *table.image_shape)}
+                if isinstance(config.objective, ModelSection) and table.has_classes:  # the type tells the task
+                    target = target.astype(np.int64)
                 if sparse.issparse(table.features):
                     parts = dict(np.load(io.BytesIO(_saved(sparse.save_npz, table.features, compressed=False))))
-                objective[name] = attach(f"input-{name}.npz", _saved(np.savez, **parts, y=table.target))
-    for name in ("value", "gradient", "prox", "penalty"):
+                objective[name] = attach(f"input-{name}.npz", _saved(np.savez, **parts, y=target))
+    for name in ("value", "gradient", "prox", "penalty", "model", "loss", "init"):
         if callable(objective.get(name)):  # code cannot be saved, so the file can only name it
             objective[name] = getattr(objective[name], "__name__", "a Python object")
     return Portable(tables, attachments)

@@ -108,4 +108,16 @@ class FromValues(Given):
             raise InputError("init.values must be finite numbers, in rows of one length.") from error
 
 
-STARTS: dict[str, type[Start]] = {start.kind: start for start in (Normal, Uniform, Zeros, FromFile, FromValues)}
+class FromModel(Start):
+    """The model's own initialisation, drawn from the seed. This is the default for `torch` and `jax`."""
+
+    kind: ClassVar = "model"
+    on_root: ClassVar = True
+    same: bool = key("All particles get one draw. Otherwise each gets its own.", True)
+
+    def positions(self, seed: int, ids: Integers, dim: int) -> Floats:
+        raise AssertionError("the objective gives these positions")
+
+
+_STARTS = Normal, Uniform, Zeros, FromFile, FromValues, FromModel
+STARTS: dict[str, type[Start]] = {start.kind: start for start in _STARTS}

@@ -11,6 +11,7 @@ import numpy as np
 from distlangevin.arrays import Floats
 from distlangevin.jit.kernel import is_ours
 from distlangevin.objectives.generators import generators_kept
+from distlangevin.objectives.model_objective import ModelObjective
 from distlangevin.objectives.user import UserObjective
 from distlangevin.problem.problem import Problem
 from distlangevin.theory.modes import Operators, apply_step
@@ -50,7 +51,7 @@ def _next_states(trace: Trace, x: Floats) -> Floats:
 def _of_objective(problem: Problem) -> Fingerprint:
     objective, nodes = problem.objective, problem.graph.nodes
     user_prox = problem.config.objective.prox is not None
-    if not isinstance(objective, UserObjective) and not user_prox:
+    if not isinstance(objective, UserObjective | ModelObjective) and not user_prox:
         return {}
     ids = np.linspace(0, nodes - 1, min(nodes, 1 + PROBED_NUMBERS // objective.dim)).astype(int)
     start, found = problem.positions(ids), {}
@@ -59,6 +60,8 @@ def _of_objective(problem: Problem) -> Fingerprint:
         with generators_kept(value, gradient):  # probing must not change the run's draws
             found["value"] = _probe(lambda x: value(x, ids), start)
             found["gradient"] = None if objective.stochastic else _probe(lambda x: gradient(x, ids), start)
+    if isinstance(objective, ModelObjective):
+        found["value"] = _probe(objective.sampled_values, start[:1])
     if user_prox:
         found["prox"] = _probe(lambda x: objective.shard(ids).proxes(x, 1.0), start)
     return {name: sums for name, sums in found.items() if sums is not None}

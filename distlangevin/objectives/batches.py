@@ -5,11 +5,14 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from distlangevin.arrays import Floats, Integers
+from distlangevin.jit.bind import FIRST, LAST, STEP, bind
 from distlangevin.jit.kernel import kernel
 from distlangevin.noise import Stream, uniform_pair
 
 Estimator = Literal["saga", "svrg"]
 BATCH = int(Stream.BATCH)
+KEY_DRAW = 2**32 - 1  # the last draw of a particle's step, which no batch reaches, gives its key
+KEYS = 2.0**52
 STALE_MEMORY = 3  # an estimator also errs by the age of its memory, and its analyses allow a third of the step
 
 
@@ -26,6 +29,33 @@ def draw_rows(seed: int, step: int, particle: int, begin: int, held: int, drawn:
     """Fill `rows` with some of the `held` rows from `begin` on. `drawn` rows of this batch came before."""
     for k in range(len(rows)):
         rows[k] = begin + int(uniform_pair(seed, BATCH, step, particle, drawn + k)[0] * held)
+
+
+@kernel
+def _draw_tile(
+    seed: int, step: int, first: int, last: int, ids: Integers, held: Integers, rows: Integers, keys: Integers
+) -> None:
+    for i in range(last - first):
+        particle, count = ids[first + i], held[first + i]
+        keys[i] = int(uniform_pair(seed, BATCH, step, particle, KEY_DRAW)[0] * KEYS)
+        if count > rows.shape[1]:
+            draw_rows(seed, step, particle, 0, count, 0, rows[i])
+        else:
+            for k in range(rows.shape[1]):
+                rows[i, k] = k % count
+
+
+class StepDraws:
+    """For objectives in Python: the rows that compiled objectives would draw, and a seed for any other draws."""
+
+    def __init__(self, seed: int, ids: Integers, held: Integers, size: int, tile: int) -> None:
+        self.rows, self.keys = np.zeros((tile, size), np.int64), np.zeros(tile, np.int64)
+        self._draw = bind(_draw_tile, seed, STEP, FIRST, LAST, ids, held, self.rows, self.keys)
+
+    def at(self, step: int, first: int, count: int) -> tuple[Integers, Integers]:
+        """Rows count from each particle's first. One that has too few for a batch lists them all, over and over."""
+        self._draw(step, first, first + count)
+        return self.rows[:count], self.keys[:count]
 
 
 def expected_smoothness(

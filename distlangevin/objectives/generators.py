@@ -1,6 +1,7 @@
 """Calling a user's random function without advancing its generators, so that looking at a run cannot change it."""
 
 import random
+import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -21,6 +22,8 @@ def generators_kept(*functions: Any) -> Iterator[None]:
     with ExitStack() as undo:
         undo.callback(np.random.set_state, np.random.get_state(legacy=False))  # noqa: NPY002
         undo.callback(random.setstate, random.getstate())
+        if (torch := sys.modules.get("torch")) is not None:
+            undo.callback(torch.set_rng_state, torch.get_rng_state())
         for pointer in (numba_random.rnd_get_np_state_ptr(), numba_random.rnd_get_py_state_ptr()):
             undo.callback(numba_random.rnd_set_state, pointer, numba_random.rnd_get_state(pointer))
         for found in _reachable(functions):

@@ -2,8 +2,10 @@
 
 from distlangevin.objectives.data import LeastSquares, Logistic
 from distlangevin.objectives.landscapes import Ackley, DoubleWell, MullerBrown, Rastrigin, Rosenbrock
+from distlangevin.objectives.model_keys import Jax, Torch
 from distlangevin.objectives.quadratic import Quadratic, Saddle, Zero
 from distlangevin.objectives.section import ObjectiveSection
+from distlangevin.objectives.softmax import Softmax
 from distlangevin.objectives.user import Python
 
 _SECTIONS = (
@@ -11,6 +13,9 @@ _SECTIONS = (
     Quadratic,
     LeastSquares,
     Logistic,
+    Softmax,
+    Torch,
+    Jax,
     MullerBrown,
     DoubleWell,
     Rosenbrock,

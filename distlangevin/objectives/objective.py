@@ -62,6 +62,8 @@ class Objective(Regularised, ABC):
     shared = True  # one f for all
     compiled = True  # False if its calls go through Python
     start: tuple[list[float], list[float]] | None = None  # corners of the box to start in by default
+    start_kind = "normal"  # the default kind of [init], if there is no such box
+    needs_step = False  # True if the curvature at the start says too little for an automatic step
     notes: tuple[str, ...] = ()
     minimiser: Minimiser | None = None  # of mean_i f_i, or its saddle point, where that is known without solving
     min_max = False  # True if some coordinates ascend
@@ -126,6 +128,10 @@ class Objective(Regularised, ABC):
     def memory_size(self) -> Integers | int:
         """How many numbers those arrays have for each held particle. This does not allocate them."""
         return 0
+
+    def recording_interval(self) -> int:
+        """The fewest steps between statistics, unless the user chooses."""
+        return 1
 
     def batch_smoothness(self) -> float | None:
         """The curvature that a step must respect if `estimate` draws rows at random, or else None."""

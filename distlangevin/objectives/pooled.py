@@ -20,6 +20,7 @@ class Pooled(ABC):
     strictly_convex = False  # likewise
     exact = True  # False if the gradient is noisy
     dense = True  # `hessian` returns a matrix
+    flat: Floats | None = None  # a unit vector along which it is constant, and along which no gradient moves
     gradient_work: float
     hessian_work: float
     step_work: float  # of all the particles' gradients in one step of a run

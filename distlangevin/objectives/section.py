@@ -51,9 +51,13 @@ class ObjectiveSection(Section):
     def smooth_part(self, particles: int, seed: int) -> Objective:
         """The functions f_i."""
 
-    def build(self, particles: int, seed: int) -> Objective:
-        objective = self.smooth_part(particles, seed)
+    def build(self, particles: int, seed: int, dtype: str = "float64") -> Objective:
+        objective = self.in_precision(self.smooth_part(particles, seed), dtype)
         objective.regulariser = self._regulariser(objective, particles)
+        return objective
+
+    def in_precision(self, objective: Objective, dtype: str) -> Objective:
+        """For an objective that must know the type of the run's states in advance."""
         return objective
 
     def verify(self, objective: Objective, start: Callable[[Integers], Floats], particles: int) -> None:

@@ -1,5 +1,6 @@
 """What all objectives have in common that sum a loss over the rows of a table, which are dealt to the particles."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -9,6 +10,8 @@ from scipy.sparse import csr_array
 from distlangevin.arrays import Floats, Integers
 from distlangevin.objectives.objective import Objective
 from distlangevin.objectives.shards import Shards
+
+PASSES_PER_RECORD = 4
 
 
 @dataclass(kw_only=True, eq=False)
@@ -57,6 +60,15 @@ class Sharded(Objective):
             firsts, lasts = ends[:-1].copy(), ends[1:].copy()
         shards = Shards(self.shards.ids, firsts, lasts, targets, self.shards.centre, np.zeros(self.dim), 1.0)
         return replace(self, held_out=replace(self, features=features, shards=shards, batch=None), test_rows=count)
+
+    def _steps_for_passes(self) -> int:
+        """The steps whose batches add up to a few passes over the rows, rounded up to 1, 2 or 5 times a power of ten.
+
+        Statistics cost less than one such pass, so at this interval they take at most about a fifth of a run.
+        """
+        steps = PASSES_PER_RECORD * (self.held.sum() + self.test_rows) / self.used.sum()
+        power = 10 ** math.floor(math.log10(steps))
+        return int(next(digit * power for digit in (1, 2, 5, 10) if digit * power >= steps))
 
     def _distinct_shards(self) -> list[tuple[int, int]]:
         count = 1 if self.shared else len(self.shards.ids)

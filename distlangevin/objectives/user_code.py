@@ -1,15 +1,117 @@
 """Loading and trying a user's functions, with one clear message for each way in which they can fail."""
 
+import inspect
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
+import numba
 import numpy as np
+from numba.extending import is_jitted
 
 from distlangevin.arrays import Floats
-from distlangevin.errors import InputError
+from distlangevin.errors import InputError, nearest
 from distlangevin.objectives.source_file import SourceFile, load_module
+
+PARAMETERS = "A table of keywords. Each of your functions gets those that it names."
+
+
+class Unsent:
+    """Attributes whose names start with an underscore are caches of code, which each rank builds for itself."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
+
+
+@dataclass(eq=False)
+class UserCode(Unsent):
+    """A user's functions, each passed as an object or else defined in a file. A signature names one."""
+
+    source: SourceFile | None
+    given: dict[str, Callable[..., Any]]
+    parameters: dict[str, Any]
+
+    @classmethod
+    def from_keys(cls, keys: Mapping[str, Any], *names: str) -> Self:
+        path = keys.get("source")
+        source = None if path is None else SourceFile(Path(path), Path(path).read_bytes())
+        given = {name: keys[name] for name in names if callable(keys.get(name))}
+        return cls(source, given, keys.get("parameters") or {})
+
+    def source_at(self, path: Path) -> SourceFile:
+        """The same file is loaded only once."""
+        return self.source if self.source and self.source.path == path else SourceFile(path, path.read_bytes())
+
+    def _as_written(self, signature: str) -> Any:
+        if name_in(signature) in self.given:
+            return self.given[name_in(signature)]
+        assert self.source is not None
+        return functions_in(self.source, signature)[name_in(signature)]
+
+    def keywords(self, signature: str) -> dict[str, inspect.Parameter]:
+        """The function's arguments past those of the signature. If it takes any keyword, it takes all parameters."""
+        function = self._as_written(signature)
+        try:
+            arguments = inspect.signature(function).parameters.values()
+        except ValueError:  # a compiled function may not say
+            return {}
+        positional = signature.count(",") + (not signature.endswith("()"))
+        named = [each for each in arguments if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
+        found = {each.name: each for each in named[positional:]}
+        # A PyTorch module's signature promises any keyword, whatever its `forward` takes.
+        if inspect.isroutine(function) and any(each.kind is each.VAR_KEYWORD for each in arguments):
+            return {name: inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY) for name in self.parameters} | found
+        return found
+
+    def unfilled(self, signature: str) -> set[str]:
+        """Those of its keywords that have neither a default nor a parameter."""
+        required = {name for name, each in self.keywords(signature).items() if each.default is each.empty}
+        return required - set(self.parameters)
+
+    def refuse_unused_parameters(self, *signatures: str) -> None:
+        taken = [name for signature in signatures for name in self.keywords(signature)]
+        if unused := [name for name in self.parameters if name not in taken]:
+            hint = nearest(unused[0], taken) if taken else "Add it to their arguments."
+            raise InputError(f"objective.parameters.{unused[0]} is an argument of none of your functions. {hint}")
+
+    @cached_property
+    def _bound(self) -> dict[str, Callable[..., Any]]:
+        return {}
+
+    def function(self, signature: str) -> Callable[..., Any]:
+        """With its parameters filled in."""
+        if signature not in self._bound:
+            self._bound[signature] = self._with_parameters(signature)
+        return self._bound[signature]
+
+    def _with_parameters(self, signature: str) -> Callable[..., Any]:
+        function, keywords = self._as_written(signature), self.keywords(signature)
+        values = {name: value for name, value in self.parameters.items() if name in keywords}
+        if not values:
+            return function
+        if not is_jitted(function):
+            return partial(function, **values)
+        values = {name: np.array(value) if isinstance(value, list) else value for name, value in values.items()}
+        if self.unfilled(signature):
+            return partial(function, **values)
+        constants = tuple(values.get(name, each.default) for name, each in keywords.items())
+        return numba.njit(lambda x, ids: function(x, ids, *constants))
+
+
+@contextmanager
+def explained(what: str, advice: str = "") -> Iterator[None]:
+    """Report an exception in a user's code as bad input."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        ending = f". {advice}" if advice else ""
+        raise InputError(f"objective: {what} raised {_explain(error)}{ending}") from error
 
 
 def functions_in(source: SourceFile, *required: str) -> dict[str, Any]:
@@ -19,18 +121,16 @@ def functions_in(source: SourceFile, *required: str) -> dict[str, Any]:
     except Exception as error:
         raise InputError(f"{source.path} failed to load: {_explain(error)}") from error
     for signature in required:
-        if not callable(defined.get(_name(signature))):
+        if not callable(defined.get(name_in(signature))):
             raise InputError(f"{source.path} must define {signature}.")
     return defined
 
 
 def probe(signature: str, function: Callable[..., Any], x: Floats, *others: Any, shape: tuple[int, ...]) -> Floats:
     """The function's answer at x, once it is seen to be finite and of the right shape, and to leave x alone."""
-    copy, name = x.copy(), _name(signature)
-    try:
+    copy, name = x.copy(), name_in(signature)
+    with explained(signature):
         answer = np.array(function(copy, *others), float)
-    except Exception as error:
-        raise InputError(f"objective: {signature} raised {_explain(error)}") from error
     if answer.shape != shape:
         raise InputError(f"objective: for x of shape {x.shape}, {name} must return {shape}, not {answer.shape}.")
     if not np.array_equal(copy, x):
@@ -40,13 +140,16 @@ def probe(signature: str, function: Callable[..., Any], x: Floats, *others: Any,
     return answer
 
 
-def _name(signature: str) -> str:
+def name_in(signature: str) -> str:
     return signature.partition("(")[0]
 
 
 def _explain(error: Exception) -> str:
     """The error, with the line of the user's outermost frame."""
-    here = Path(__file__).parent
-    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if Path(frame.filename).parent != here]
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not _is_library(Path(frame.filename))]
     line = f" (line {frames[0].lineno})" if frames else ""
     return f"{type(error).__name__}: {error}{line}"
+
+
+def _is_library(path: Path) -> bool:
+    return path.parent in (Path(__file__).parent, Path(inspect.__file__).parent) or "site-packages" in path.parts

@@ -105,6 +105,8 @@ def _solved_if_worthwhile(problem: Problem, forced: bool) -> Optimum:
     if not forced and expected_work(function, objective.regulariser) > allowance:
         return _declined("solving for the optimum would take over a second, and over a tenth of the run")
     start = np.zeros(objective.dim) if function.convex else _mean_start(problem)
+    if function.flat is not None:  # of a line of minimisers, the particles approach the one nearest to their start
+        start = function.flat * (function.flat @ _mean_start(problem))
     return reused("optimum", _solved, objective, particles, start.tolist(), np.inf if forced else OVERRUN * allowance)
 
 

@@ -11,14 +11,16 @@ from distlangevin.config.schema import Config
 from distlangevin.design.rules import DESIGNED_WEIGHT_RULES
 from distlangevin.dynamics.rule import Rule
 from distlangevin.engine.settings import Job
-from distlangevin.engine.start import Normal, Start, Uniform
+from distlangevin.engine.start import FromModel, Start
 from distlangevin.graphs.graph import Complete, Graph, Radius, Static
 from distlangevin.graphs.kinds import GraphSection
 from distlangevin.graphs.spectrum import Spectrum, spectrum
 from distlangevin.graphs.weights import WEIGHT_RULES
 from distlangevin.objectives.errors import ErrorPlan
+from distlangevin.objectives.model_objective import ModelObjective
 from distlangevin.objectives.objective import Curvature, Objective
 from distlangevin.objectives.section import ObjectiveSection
+from distlangevin.problem.defaults import record_for, start_for
 from distlangevin.problem.reuse import reused
 from distlangevin.tracing.operations import Context
 from distlangevin.tracing.trace import Trace
@@ -97,6 +99,8 @@ class Problem:
     def positions(self, ids: Integers | None = None) -> Floats:
         """Where some particles start; by default, all."""
         ids = np.arange(self.graph.nodes) if ids is None else ids
+        if isinstance(self.start, FromModel) and isinstance(self.objective, ModelObjective):
+            return self.objective.initial(self.trial_seed, ids, self.start.same)
         return self.start.positions(self.trial_seed, ids, self.objective.dim)
 
     def owners(self, ranks: int) -> Integers:
@@ -121,13 +125,15 @@ def assemble(config: Config, *, patient: bool = False) -> Problem:
         graph = graph.as_static()  # links that fail one by one must be stored one by one
     elif isinstance(graph, Complete) and not graph.weight:
         graph = Static(csr_array((graph.nodes, graph.nodes)))  # with no weight there is nothing to send
-    objective, curvature = reused("objective", _build_objective, config.objective, graph.nodes, config.seed)
-    start = config.init or (Uniform(low=objective.start[0], high=objective.start[1]) if objective.start else Normal())
+    objective, curvature = reused(
+        "objective", _build_objective, config.objective, graph.nodes, config.seed, config.dtype
+    )
+    start = start_for(config.init, objective)
     start.check(graph.nodes, objective.dim)
-    record = config.record
+    record, record_notes = record_for(config.record, objective)
     if isinstance(graph, Radius) and record.cluster_distance is None:
         record = record.model_copy(update={"cluster_distance": float(graph.radii[-1])})
-    notes = [*graph.notes, *objective.notes, *figures.notes()]
+    notes = [*graph.notes, *objective.notes, *record_notes, *figures.notes()]
     config = replace(config, graph=graph_section, init=start, record=record)
     problem = Problem(config, graph, figures, objective, curvature, tuple(notes))
     config.objective.verify(objective, problem.positions, graph.nodes)
@@ -148,8 +154,10 @@ def _build_graph(section: GraphSection, seed: int, patient: bool) -> tuple[Graph
     return graph, resolved, spectrum(graph, patient=patient)
 
 
-def _build_objective(section: ObjectiveSection, particles: int, seed: int) -> tuple[Objective, Curvature | None]:
-    objective = section.build(particles, seed)
+def _build_objective(
+    section: ObjectiveSection, particles: int, seed: int, dtype: str
+) -> tuple[Objective, Curvature | None]:
+    objective = section.build(particles, seed, dtype)
     return objective, objective.curvature()
 
 

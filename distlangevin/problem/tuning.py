@@ -43,6 +43,11 @@ def settle(problem: Problem) -> Problem:
     rule.first_state(np.zeros((1, trace.dim)), None)
     refuse_bad_operations(problem, trace)
     _refuse_bad_weights(problem, trace)
+    if rule.step == "auto" and problem.objective.needs_step:
+        raise InputError(
+            'The curvature of a model changes as it trains, so dynamics.step cannot be "auto". Give a number, such '
+            "as 0.05, or let `distlangevin compare` tune it."
+        )
     if rule.step == "auto":
         rule = rule.model_copy(update={"step": float(f"{_automatic_step(problem, trace):.4g}")})
     saver = settled_savers(problem, trace, float(rule.step))

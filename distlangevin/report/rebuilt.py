@@ -101,7 +101,7 @@ class Rebuilt:
         return np.array(state[ids])
 
     def _refuse_code(self) -> None:
-        if self.config["objective"]["kind"] == "python":
+        if self.config["objective"]["kind"] in ("python", "torch", "jax"):
             raise LeftOut("the objective is your own code, which a report never runs")
 
     def _require_quick_setup(self, what: str) -> None:

@@ -18,6 +18,7 @@ from distlangevin.results.curves import draw_curves
 from distlangevin.results.folder import CONFIG, FORMAT_VERSION, POSTERIOR, SERIES, STATE, SUMMARY, TRAJECTORY
 from distlangevin.results.ownership import read_record
 from distlangevin.results.series import Columns, read_series
+from distlangevin.results.trained import trained_model
 
 if TYPE_CHECKING:
     import pandas
@@ -112,6 +113,18 @@ class Result:
         if not (frames := self.held.get("frames")):
             return None
         return xarray.Dataset({"x": (("step", "particle", "dim"), np.stack([*frames.values()]))}, {"step": [*frames]})
+
+    def trained(self, code: Any = None, *, particle: int | None = None) -> Any:
+        """The mean particle of a `torch` or `jax` run, as a module in evaluation mode or as a pytree.
+
+        This runs the file in `objective.source`.
+        code: PyTorch's `model` or JAX's `init`, if the run had it as a Python object.
+        particle: the particle to take in place of the mean.
+        """
+        if self.state is None:
+            raise InputError("There are no final positions, as a run writes them only when it ends.")
+        point = self.state.mean(axis=0, dtype=float) if particle is None else self.state[particle]
+        return trained_model(self.config, point, code)
 
     def __repr__(self) -> str:
         return card_line(self.summary, self.config, self.folder)

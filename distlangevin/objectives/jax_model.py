@@ -1,0 +1,188 @@
+"""A user's JAX function of a pytree, compiled as a function of particles."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from distlangevin.arrays import Floats, Integers
+from distlangevin.errors import InputError
+from distlangevin.objectives.framework_model import Batch, FrameworkModel
+
+INIT, MODEL, LOSS = "init(key)", "model(parameters, features)", "loss(output, target)"
+# Particles share a call until their rows times their coordinates reach this. Larger ones gain nothing by sharing,
+# and on their own they stay in the cache.
+WORK_PER_CALL = 6_000_000
+MOST_ROWS_PER_CALL = 4096
+
+
+def _key_data(seeds: Any) -> Integers:
+    """What `jax.random.key` makes of each seed, which it takes whole only in 64-bit mode."""
+    return np.asarray(seeds, ">u8")[..., None].view(">u4").astype(np.uint32)
+
+
+def _key(data: Any) -> jax.Array:
+    return jax.random.wrap_key_data(data, impl="threefry2x32")
+
+
+def _is_trained(leaf: Any) -> bool:
+    is_numeric = isinstance(leaf, jax.Array | np.ndarray | np.floating | float)
+    return is_numeric and jnp.issubdtype(jnp.result_type(leaf), jnp.floating)
+
+
+@dataclass(eq=False)
+class JaxModel(FrameworkModel):
+    def _tree(self, seed: int) -> Any:
+        tree = self.code.function(INIT)(_key(_key_data(seed)))
+        for path, leaf in jax.tree.leaves_with_path(tree):
+            name = jax.tree_util.keystr(path)
+            if "batch_stats" in name:
+                raise InputError(
+                    f"objective: {name} holds running statistics, which particles can neither share nor save. "
+                    "Use group or layer normalisation."
+                )
+            if isinstance(leaf, jax.Array | np.ndarray) and jnp.iscomplexobj(leaf):
+                raise InputError(f"objective: the parameter {name} is complex. Give its two parts as real arrays.")
+        if not any(map(_is_trained, jax.tree.leaves(tree))):
+            raise InputError(f"objective: {INIT} must return a pytree with floating-point arrays.")
+        return tree
+
+    @cached_property
+    def _template(self) -> tuple[list[Any], Any]:
+        return jax.tree.flatten(self._tree(self.seed))
+
+    @cached_property
+    def _shapes(self) -> list[tuple[int, ...]]:
+        return [np.shape(leaf) for leaf in self._template[0] if _is_trained(leaf)]
+
+    @cached_property
+    def _slices(self) -> list[slice]:
+        ends = np.cumsum([np.prod(shape, dtype=int) for shape in self._shapes]).tolist()
+        return [slice(start, end) for start, end in zip([0, *ends], ends, strict=False)]
+
+    def _pieces(self, point: Any) -> list[Any]:
+        return [point[part].reshape(shape) for part, shape in zip(self._slices, self._shapes, strict=True)]
+
+    def _parameters(self, pieces: list[Any]) -> Any:
+        (leaves, structure), trained = self._template, iter(pieces)
+        return structure.unflatten([next(trained) if _is_trained(leaf) else leaf for leaf in leaves])
+
+    def initial(self, seed: int) -> Floats:
+        leaves = filter(_is_trained, jax.tree.leaves(self._tree(seed)))
+        return np.concatenate([np.asarray(leaf, float).ravel() for leaf in leaves])
+
+    def restored(self, point: Floats) -> Any:
+        return self._parameters([jnp.array(piece) for piece in self._pieces(point.astype(self.dtype))])
+
+    def computing(self) -> AbstractContextManager[Any]:
+        self._template  # noqa: B018  # `init` must run in the user's own mode, as it did for the start
+        return jax.enable_x64(True) if self.dtype == "float64" else nullcontext()
+
+    def particles_per_call(self, rows: int) -> int:
+        return max(1, min(WORK_PER_CALL // (rows * self._slices[-1].stop), MOST_ROWS_PER_CALL // rows))
+
+    def _forward(self, pieces: list[Any], features: Any, key: Any) -> Any:
+        """`key` is None outside training."""
+        keywords = {"key": None if key is None else _key(key)} if self._takes_key else {}
+        return self.code.function(MODEL)(self._parameters(pieces), features, **keywords)
+
+    @cached_property
+    def _takes_key(self) -> bool:
+        return "key" in self.code.keywords(MODEL)
+
+    def _weighted(self, accuracy: bool, pieces: list[Any], features: Any, targets: Any, weights: Any, key: Any) -> Any:
+        """The loss is taken row by row, so that the rows which only fill the shape can have a weight of 0."""
+        output, loss = self._forward(pieces, features, key), self.code.function(LOSS)
+        if accuracy:
+            return weights @ (output.argmax(-1) == targets)
+        return weights @ jax.vmap(lambda row, target: jnp.mean(loss(row[None], target[None])))(output, targets)
+
+    def _compiled(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        def of_particle(point: Any, *batch: Any) -> Any:
+            return function(self._pieces(point), *batch)
+
+        def of_particles(*arrays: Any) -> Any:
+            if len(arrays[0]) > 1:
+                return jax.vmap(of_particle)(*arrays)
+            return of_particle(*jax.tree.map(lambda array: array[0], arrays))  # unbatched products are faster
+
+        return jax.jit(of_particles)
+
+    @cached_property
+    def _gradients(self) -> Callable[..., Any]:
+        return self._compiled(jax.grad(partial(self._weighted, False)))
+
+    @cached_property
+    def _measures(self) -> dict[bool, Callable[..., Any]]:
+        return {accuracy: self._compiled(partial(self._weighted, accuracy)) for accuracy in (False, True)}
+
+    def _arrays(self, batch: Batch) -> tuple[Any, ...]:
+        counts = batch.counts[:, None]
+        weights = (np.arange(batch.targets.shape[1]) < counts) * (batch.weights[:, None] / np.maximum(counts, 1))
+        keys = _key_data(batch.keys) if batch.training and self._takes_key else None
+        return batch.features, batch.targets, weights.astype(self.dtype), keys
+
+    def gradients(self, x: Floats, batch: Batch, out: Floats) -> None:
+        for part, gradient in zip(self._slices, self._gradients(x, *self._arrays(batch)), strict=True):
+            out[:, part] = np.asarray(gradient).reshape(len(out), -1)
+
+    def measure(self, x: Floats, batch: Batch, accuracy: bool) -> Floats:
+        if not accuracy:
+            return np.array(self._measures[False](x, *self._arrays(batch)), float)
+        # With a weight of 1 for each row, the count of right answers is exact in any precision.
+        right = self._measures[True](x, *self._arrays(batch._replace(weights=batch.counts)))
+        return np.array(right, float) * batch.weights / np.maximum(batch.counts, 1)
+
+    def output(self, point: Floats, features: Floats, key: int) -> np.ndarray:
+        # A new function is traced anew, which shows any numbers that the model draws other than from its key.
+        output = jax.jit(lambda *arrays: self._forward(*arrays))(self._pieces(point), features, _key_data(key))
+        if not isinstance(output, jax.Array):
+            raise InputError(
+                f"objective: {MODEL} must return one array, not {type(output).__name__}. It can keep no state."
+            )
+        return np.array(output)
+
+    def loss(self, output: np.ndarray, targets: np.ndarray) -> float:
+        return float(np.mean(self._loss(output, targets)))
+
+    @cached_property
+    def _loss(self) -> Callable[..., Any]:
+        return jax.jit(self.code.function(LOSS))
+
+
+def loading() -> AbstractContextManager[Any]:
+    """The constants in a `python` objective's source are to be doubles."""
+    return jax.enable_x64(True)
+
+
+def differentiated(value: Callable[..., Any]) -> tuple[Callable[..., Floats], Callable[..., Floats]]:
+    """A `python` objective's value and gradient on NumPy arrays, from its value on JAX arrays."""
+
+    def values(x: Any, ids: Any, key: Any = None, **extras: Any) -> Any:
+        return value(x, ids, **extras) if key is None else value(x, ids, key=_key(key), **extras)
+
+    gradients = jax.grad(lambda x, ids, **extras: values(x, ids, **extras).sum())
+    return _on_numpy(values), _on_numpy(gradients)
+
+
+def _on_numpy(function: Callable[..., Any]) -> Callable[..., Floats]:
+    """Compiled, unless it cannot be traced, as when it indexes a NumPy array with `ids`."""
+    chosen = jax.jit(function)
+
+    def call(x: Floats, ids: Integers, **extras: Any) -> Floats:
+        nonlocal chosen
+        if "key" in extras:
+            extras["key"] = _key_data(extras["key"])
+        with jax.enable_x64(True):
+            try:
+                return np.asarray(chosen(x, ids, **extras))
+            except (jax.errors.JAXTypeError, jax.errors.JAXIndexError):
+                chosen = function
+                return np.asarray(chosen(jnp.asarray(x), ids, **extras))
+
+    return call
