@@ -61,9 +61,19 @@ def _rows(summary: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
 
     if reason := summary["floor"].get("reason"):
         yield "floor", f"none: {reason}"
-    tolerance = summary["to_tolerance"]["tolerance"]
     yield from rate_rows(summary["accounting"])
     yield "whole run", _cost(summary["final"] | {"steps": summary["steps"]})
+    if "posterior" in summary:
+        yield from sampling_rows(summary)
+    else:
+        yield from _rows_without_posterior(summary)
+    if seconds := summary.get("estimated_seconds"):
+        parts = f"{seconds['compute']:.3g} computing, {seconds['wait']:.3g} waiting"
+        yield "seconds", f"about {seconds['total']:.3g}: {parts} ({seconds['label']})"
+
+
+def _rows_without_posterior(summary: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    tolerance = summary["to_tolerance"]["tolerance"]
     yield f"to consensus_error {tolerance:g}", _cost(summary["to_tolerance"])
     if "to_optimum" in summary:
         yield f"to excess loss {tolerance:g}", _cost(summary["to_optimum"])
@@ -72,13 +82,7 @@ def _rows(summary: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
         yield "risk bound", f"E V - V* <= {terms}, in continuous time"
     distances, names = summary["distances"], {"w2": "W2", "kl": "KL", "chi_squared": "chi-squared"}
     known = ", ".join(f"{word} {distances[name]:.4g}" for name, word in names.items() if distances[name] is not None)
-    if "posterior" not in summary:
-        remarks = distances.get("reason"), distances.get("label")
-        yield "to the coupled law", "; ".join(filter(None, [known, *remarks]))
-    yield from sampling_rows(summary)
-    if seconds := summary.get("estimated_seconds"):
-        parts = f"{seconds['compute']:.3g} computing, {seconds['wait']:.3g} waiting"
-        yield "seconds", f"about {seconds['total']:.3g}: {parts} ({seconds['label']})"
+    yield "to the coupled law", "; ".join(filter(None, [known, distances.get("reason"), distances.get("label")]))
 
 
 def _cost(cost: Mapping[str, Any]) -> str:

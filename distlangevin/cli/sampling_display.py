@@ -23,10 +23,9 @@ def _gap(accounting: Mapping[str, Any]) -> str:
 def _posterior_rows(posterior: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     if curve := posterior["distance"]:
         kl = "infinite" if curve["kl"][-1] is None else f"{curve['kl'][-1]:.3g}"
-        label = posterior.get("label", "exact")
+        label = "exact" if posterior["exact"] else "an estimate"
         yield "to the posterior", f"W2 {curve['w2'][-1]:.3g}, KL {kl} for the farthest particle ({label})"
     if "ess" in posterior:
         rate = posterior["ess_per_message"]
         per_message = "" if rate is None else f", or {rate:.3g} per edge message"
         yield "effective sample size", f"{posterior['ess']:,.0f}{per_message}; warm-up {posterior['warmup']:,} steps"
-    yield "posterior", posterior["verdict"]

@@ -18,7 +18,21 @@ from distlangevin.section import Section
 
 Source = str | Path | Mapping[str, Any]
 DEEPEST_NESTING = 30
-FILE_KEYS = {"path", "data", "test_data", "source", "prox", "optimum", "matrix", "vector", "P", "Q", "R", "J"}
+FILE_KEYS = {
+    "path",
+    "data",
+    "test_data",
+    "source",
+    "prox",
+    "optimum",
+    "matrix",
+    "vector",
+    "P",
+    "Q",
+    "R",
+    "J",
+    "preconditioner",
+}
 
 
 @dataclass(frozen=True)

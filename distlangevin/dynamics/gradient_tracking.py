@@ -1,9 +1,11 @@
 from typing import ClassVar
 
-from distlangevin.dynamics.rule import Number, Numbers, Rule
+from distlangevin.dynamics.preconditioning import Preconditioned
+from distlangevin.dynamics.rule import Number, Numbers
+from distlangevin.tracing.operations import Operations, State
 
 
-class GradientTracking(Rule):
+class GradientTracking(Preconditioned):
     """Gradient tracking: x+ = Wx - h y and y+ = Wy + g+ - g, from y = g.
 
     Source: Nedić, Olshevsky and Shi (2017). Stable for h < (2 - lambda_max)^2 / (2 smoothness). Sends x and y
@@ -15,6 +17,9 @@ class GradientTracking(Rule):
     kind: ClassVar = "gradient_tracking"
     sent: ClassVar = ("x", "y")
     kept: ClassVar = ("last_gradient",)
+
+    def advance(self, state: State, op: Operations) -> State:
+        return super().advance(state, self.preconditioned(op))
 
     @staticmethod
     def update(state: Numbers, g: Number, coupling: Numbers, z: Number, c: Numbers) -> Numbers:

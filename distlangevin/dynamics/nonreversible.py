@@ -3,13 +3,12 @@ from typing import ClassVar, Literal
 import numpy as np
 
 from distlangevin.arrays import Floats
+from distlangevin.dynamics.preconditioning import is_positive_definite, matrix_power, positive_definite
 from distlangevin.dynamics.rule import Rule, Setting
 from distlangevin.errors import InputError
 from distlangevin.matrix_keys import Matrix, as_matrix
 from distlangevin.section import key
 from distlangevin.tracing.operations import Operations, State
-
-FLAT = 1e-12  # a curvature below this share of the largest is 0 but for rounding
 
 
 class Nonreversible(Rule):
@@ -39,7 +38,7 @@ class Nonreversible(Rule):
         metric = np.eye(dim) if self.P is None else positive_definite(self.P, "dynamics.P", dim)
         if self.J == "optimal" or (self.J is None and self.P is None):
             hessian = setting.hessian()
-            if hessian is None or not np.allclose(hessian, hessian.T) or not _is_positive_definite(hessian):
+            if hessian is None or not np.allclose(hessian, hessian.T) or not is_positive_definite(hessian):
                 raise InputError("The optimal J needs a strictly convex quadratic. Give dynamics.J as a matrix.")
             root = matrix_power(metric, 0.5)
             rotation = root @ optimal_rotation(root @ hessian @ root) @ root
@@ -68,21 +67,3 @@ def optimal_rotation(hessian: Floats) -> Floats:
     gaps = levels[:, None] - levels + np.diag(np.full(dim, np.inf))
     outer = matrix_power(hessian, -0.5) @ basis
     return outer @ (-(levels[:, None] + levels) / gaps * (basis.T @ hessian @ basis)) @ outer.T
-
-
-def positive_definite(source: Matrix, name: str, dim: int) -> Floats:
-    """The matrix of a key that must hold a preconditioner."""
-    matrix = as_matrix(source, name, dim, mirror=1)
-    if not _is_positive_definite(matrix):
-        raise InputError(f"{name} must be positive definite.")
-    return matrix
-
-
-def _is_positive_definite(matrix: Floats) -> bool:
-    eigenvalues = np.linalg.eigvalsh(matrix)
-    return bool(eigenvalues[0] > FLAT * eigenvalues[-1] > 0)
-
-
-def matrix_power(matrix: Floats, exponent: float) -> Floats:
-    eigenvalues, basis = np.linalg.eigh(matrix)
-    return np.asarray(basis * eigenvalues**exponent @ basis.T)

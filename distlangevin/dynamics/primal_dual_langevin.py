@@ -1,12 +1,10 @@
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
-from distlangevin.dynamics.nonreversible import matrix_power, positive_definite
+from distlangevin.dynamics.preconditioning import Preconditioned
 from distlangevin.dynamics.rule import Rule, Setting
 from distlangevin.dynamics.underdamped import Underdamped
-from distlangevin.matrix_keys import Matrix
-from distlangevin.section import key
 from distlangevin.tracing.operations import Operations, State
 
 # The dual variable takes this share of the friction from the disagreement. At a third, it settles as fast as the
@@ -14,7 +12,7 @@ from distlangevin.tracing.operations import Operations, State
 DUAL_SHARE = 1 / 3
 
 
-class PrimalDualLangevin(Underdamped):
+class PrimalDualLangevin(Preconditioned, Underdamped):
     """Underdamped Langevin with a dual variable c: dp = -(Pg + Lx + c + gamma p) dt + sigma sqrt(gamma P) dW.
 
     Source: BAOAB (Leimkuhler and Matthews, 2013), with dc = gamma Lx dt / 3 in the part of EXTRA's correction. Stable
@@ -24,28 +22,24 @@ class PrimalDualLangevin(Underdamped):
 
     kind: ClassVar = "primal_dual_langevin"
     vectors: ClassVar = ("x", "p", "dual")
-    preconditioner: Matrix | None = key(
-        "P, symmetric positive definite. If not given, the identity; with [posterior], the inverse Hessian of F.", None
-    )
 
     def settled(self, setting: Setting) -> Rule:
         if self.preconditioner is None:
-            return super().settled(setting)
-        matrix = positive_definite(self.preconditioner, "dynamics.preconditioner", setting.dim)
+            return self.with_friction(setting.slowest)
+        rule = self.with_preconditioner_read(setting.dim)
+        matrix = np.array(rule.preconditioner)
 
         def slowest() -> float:
             if (hessian := setting.hessian()) is None:
                 return setting.slowest() * float(np.linalg.eigvalsh(matrix)[0])
             return max(0.0, float(np.linalg.eigvals(matrix @ hessian).real.min()))
 
-        return self.with_friction(slowest).model_copy(update={"preconditioner": matrix.tolist()})
+        return rule.with_friction(slowest)
 
     def advance(self, state: State, op: Operations) -> State:
+        op = self.preconditioned(op)
         gradient, lx = op.gradient(state.x), op.laplacian(state.x)
-        z: Any = op.normal() if self.sigma else op.zeros
-        if self.preconditioner is not None:
-            matrix = np.array(self.preconditioner)
-            gradient, z = gradient @ matrix.T, z @ matrix_power(matrix, 0.5).T
+        z = op.normal() if self.sigma else op.zeros
         x, p = self.update((state.x, state.p), gradient + state.dual, (lx,), z, op.coefficients(self))
         # This is gamma h for a small step. For a large one, it is the friction that BAOAB really applies.
         damping = 2 * np.tanh(float(self.friction) * op.step_size / 2)

@@ -116,8 +116,12 @@ class Simulation:
 
 def _accumulators(block: Block) -> list[Moments | Frames]:
     """What looks at the particles after every step, and keeps something of them."""
-    wanted = {Moments: block.job.moments, Frames: block.job.record.gap}
-    return [kind(block) for kind, is_wanted in wanted.items() if is_wanted]
+    accumulators: list[Moments | Frames] = []
+    if block.job.moments:
+        accumulators.append(Moments(block))
+    if block.job.record.gap:
+        accumulators.append(Frames(block))
+    return accumulators
 
 
 def _deal(channel: Channel, job: Job, root: RootData | None, purpose: Purpose) -> Block:

@@ -4,12 +4,13 @@ from typing import Any
 
 from distlangevin.arrays import Floats
 from distlangevin.comm.ledger import Purpose
+from distlangevin.engine.batch_moments import BatchMoments
 from distlangevin.engine.frames import Frames
-from distlangevin.engine.moments import BatchMoments, Moments
+from distlangevin.engine.moments import Moments
 from distlangevin.engine.simulation import Simulation
 from distlangevin.experiment.output import Output
 from distlangevin.prediction.measured_gap import measured_gap
-from distlangevin.prediction.posterior import sampled_posterior
+from distlangevin.prediction.posterior import add_posterior, sampled_posterior
 from distlangevin.problem.problem import Problem
 
 
@@ -33,8 +34,9 @@ def report_samples(problem: Problem, samples: dict[str, Floats], summary: dict[s
         batches, final = BatchMoments.from_rows(samples[Moments.name], steps), summary["final"]
         # An interrupted run's last row may be from an earlier step.
         edge_messages = final["edge_messages"] * steps / final["step"] if final.get("step") else 0
-        summary["posterior"], arrays = sampled_posterior(problem, batches, edge_messages)
+        posterior, arrays = sampled_posterior(problem, batches, edge_messages)
+        add_posterior(summary, posterior)
         output.add_posterior(arrays)
-        if not summary["posterior"]["mixed"]:
-            needed = summary["posterior"]["steps_needed"]
+        if not posterior["mixed"]:
+            needed = posterior["steps_needed"]
             summary["message"] += f" That is too short to have mixed: it needs about {needed:,} steps."

@@ -7,7 +7,7 @@ import numpy as np
 
 from distlangevin.arrays import Floats
 from distlangevin.dynamics.underdamped import WithFriction
-from distlangevin.engine.frames import THINNING, USUAL_WIDTH, FramePlan
+from distlangevin.engine.frame_plan import THINNING, USUAL_WIDTH, FramePlan
 from distlangevin.prediction.figures import Figure, entries
 from distlangevin.problem.problem import Problem
 from distlangevin.theory.expansion import nearest_minimum

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from distlangevin.arrays import Floats
-from distlangevin.engine.moments import BatchMoments
+from distlangevin.engine.batch_moments import BatchMoments
 from distlangevin.engine.start import Uniform
 from distlangevin.prediction.forecast import DENSE_LIMIT, start_moments
 from distlangevin.problem.posterior import LARGEST_WHOLE, PosteriorTheory
@@ -38,6 +38,13 @@ class Expected:
     @property
     def _sampling(self) -> float:
         return max(ENOUGH_DRAWS * self.steps_per_draw, self.warm_up)  # warm-up may take at most half of a run
+
+
+def add_posterior(summary: dict[str, Any], posterior: dict[str, Any]) -> None:
+    """A sampler is not meant to reach the optimum, so its verdict takes the place of the one on what that costs."""
+    summary["posterior"] = posterior
+    if "verdict" in summary.get("accounting", {}):
+        summary["accounting"] |= {"verdict": posterior["verdict"], "costs": []}
 
 
 def predicted_posterior(problem: Problem, steps: int, edge_messages: float) -> dict[str, Any]:
@@ -166,8 +173,10 @@ def _verdict(summary: dict[str, Any], steps: int, tolerance: float) -> str:
         f"The coupling and the step leave a bias of up to {bias['mean_error']:.3f} posterior standard deviations in a "
         f"particle's mean, and {bias['sd_error']:.1%} in its spread."
     )
+    if "label" in summary:
+        sentences.append(f"That is computed {summary['label']}.")
     if max(bias["mean_error"], bias["sd_error"]) > 1.1 * tolerance:
-        sentences.append("That is over posterior.tolerance. To lower it, leave the rule, step and coupling open.")
+        sentences.append("It is over posterior.tolerance. To lower it, leave the rule, step and coupling open.")
     return " ".join(sentences)
 
 

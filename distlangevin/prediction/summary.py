@@ -10,7 +10,7 @@ from distlangevin.prediction.costs import costs_per_decade
 from distlangevin.prediction.figures import entries
 from distlangevin.prediction.forecast import Forecast, expand, refuse_unpredictable
 from distlangevin.prediction.laws import distances, risk_bound
-from distlangevin.prediction.posterior import predicted_posterior
+from distlangevin.prediction.posterior import add_posterior, predicted_posterior
 from distlangevin.prediction.rates import ESTIMATE, consensus_rate, gap_exponent
 from distlangevin.prediction.timing import Machine
 from distlangevin.prediction.traffic import Traffic, graph_summary, placement
@@ -83,7 +83,7 @@ def summarise(
         },
     }
     if problem.config.posterior is not None:
-        summary["posterior"] = predicted_posterior(problem, forecast.step, final["edge_messages"])
+        add_posterior(summary, predicted_posterior(problem, forecast.step, final["edge_messages"]))
     return strict(summary), columns
 
 

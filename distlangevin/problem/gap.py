@@ -1,6 +1,6 @@
 """Runs from which `record.gap` could never measure a gap."""
 
-from distlangevin.engine.frames import LARGEST_WIDTH
+from distlangevin.engine.frame_plan import LARGEST_WIDTH
 from distlangevin.errors import InputError
 from distlangevin.problem.problem import Problem
 

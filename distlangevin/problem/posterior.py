@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from distlangevin.arrays import Floats
-from distlangevin.dynamics.nonreversible import FLAT, matrix_power, positive_definite
+from distlangevin.dynamics.preconditioning import FLAT, Preconditioned, matrix_power, positive_definite
 from distlangevin.dynamics.rule import Rule, rounded
 from distlangevin.errors import InputError
 from distlangevin.graphs.eigensolver import dense_laplacian
@@ -79,10 +79,10 @@ class PosteriorTheory:
 
     def root(self, rule: Rule) -> Floats:
         """The square root of the rule's preconditioner."""
-        source, dim = getattr(rule, "preconditioner", None), self.problem.objective.dim
-        if source is None:
+        dim = self.problem.objective.dim
+        if not isinstance(rule, Preconditioned) or rule.preconditioner is None:
             return np.eye(dim)
-        return matrix_power(positive_definite(source, "dynamics.preconditioner", dim), 0.5)
+        return matrix_power(positive_definite(rule.preconditioner, "dynamics.preconditioner", dim), 0.5)
 
     def describes(self, rule: Rule) -> bool:
         trace = self.problem.steady_trace(rule)
@@ -142,7 +142,7 @@ def tuned_for_posterior(problem: Problem, settle: Callable[[Problem], Problem]) 
 
 def _with_preconditioner_and_friction(theory: PosteriorTheory, rule: Rule) -> Rule:
     target = theory.target
-    if getattr(rule, "preconditioner", "absent") is None:
+    if isinstance(rule, Preconditioned) and rule.preconditioner is None:
         inverse_hessian = target.covariance * (target.nodes / target.temperature)
         rule = rule.model_copy(update={"preconditioner": inverse_hessian.tolist()})
     if getattr(rule, "friction", None) == "auto":
@@ -222,7 +222,7 @@ class _Search:
                 best = min(caution, best or np.inf)
                 if bias > AIM**2 or caution == LEAST_CAUTION:
                     break
-            elif best is None and caution > 2 * last_caution and 0.99 * last_bias < bias < np.inf:
+            elif best is None and caution > 2 * last_caution and AIM * last_bias < bias < np.inf:
                 return last_caution  # a coupling that the user fixed leaves a bias that no step removes
             last_caution, last_bias = caution, bias
             caution = max(LEAST_CAUTION, caution * float(np.clip(bias / AIM, 1 / LARGEST_JUMP, LARGEST_JUMP)))
@@ -252,7 +252,7 @@ def _stiffest_shard(theory: PosteriorTheory, root: Floats) -> float:
 
 def _plain(rule: Rule) -> Rule:
     """The rule without its preconditioner, which the modal theory treats as a change of coordinates."""
-    return rule.model_copy(update={"preconditioner": None}) if hasattr(rule, "preconditioner") else rule
+    return rule.model_copy(update={"preconditioner": None}) if isinstance(rule, Preconditioned) else rule
 
 
 def _short(value: float) -> float:

@@ -49,7 +49,7 @@ def marginals(result: Result) -> Panel:
     caption = "Each line is the normal density with one particle's mean and standard deviation after warm-up."
     if len(shown) < dim or len(drawn) < particles:
         caption += f" Shown: {len(shown)} of {dim:,} coordinates, and {len(drawn)} of {particles:,} particles."
-    return Panel(figure, f"{caption} {summary['verdict']}")
+    return Panel(figure, caption)
 
 
 def distance(result: Result) -> Panel:

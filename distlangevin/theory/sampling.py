@@ -111,7 +111,7 @@ class Chain(ABC):
         law = self.evolution.start()
         yield 0, law
         law, leap = self.evolution.advance(law, 0, self.period), self.cycle()  # the first step may differ from others
-        wanted, extra, before = also // self.period, law, np.inf
+        wanted, extra, before = also // self.period, law, np.array(np.inf)
         for doubling in range(MOST_DOUBLINGS):
             periods, now = 1 << doubling, self.standardised(law)
             if not np.abs(now).max() < RUNAWAY:

@@ -49,6 +49,7 @@ def test_every_particle_samples_the_posterior_with_the_bias_that_is_stated():
         {"dynamics.kind": "underdamped", "posterior.coupling": 300.0},
         {"dynamics.kind": "dgd", "dynamics.step": 3e-4},
         {"objective.batch": 3},
+        {"communication.drop": 0.3},
     ],
 )
 def test_the_stated_bias_holds_with_the_users_own_choices(changes):
@@ -56,7 +57,7 @@ def test_the_stated_bias_holds_with_the_users_own_choices(changes):
     summary, (mean_error, sd_error) = result.summary["posterior"], errors(result)
     assert mean_error == pytest.approx(summary["bias"]["mean_error"], abs=0.1)
     assert sd_error == pytest.approx(summary["bias"]["sd_error"], abs=0.05)
-    assert ("over posterior.tolerance" in summary["verdict"]) == ("objective.batch" not in changes)
+    assert ("over posterior.tolerance" in summary["verdict"]) == ("dynamics.kind" in changes)
 
 
 def test_a_logistic_posterior_matches_quadrature():
