@@ -6,7 +6,7 @@ from typing import Any
 
 from rich.filesize import decimal
 
-MOST_COST_ROWS = 12
+MOST_COST_ROWS = 16
 COST_HEADINGS = {
     "step": "step",
     "rounds": "rounds",

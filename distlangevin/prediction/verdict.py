@@ -84,7 +84,7 @@ def _pace_sentence(problem: Problem, exponent: Figure, doubtful: bool) -> str:
     elif exponent.value < -OBJECTIVE_BOUND:
         text = f"The coupling is {probably}too strong for this rule: {effect}, so a lower graph.strength would help"
     elif has_objective:
-        advice = "a larger step, momentum or better conditioning would help, but not a better graph alone"
+        advice = "a larger step or momentum would help, and a better graph only if it allows a larger step"
         text = f"The objective {probably}sets {pace}: {effect}, so {advice}"
     else:
         text = f"The rule's own damping {probably}sets {pace}: {effect}, so a better graph alone would not help"
@@ -96,12 +96,12 @@ def _pace_sentence(problem: Problem, exponent: Figure, doubtful: bool) -> str:
 
 def _effect(exponent: Figure) -> str:
     if abs(exponent.value) < 0.1:
-        return "halving the graph's weights would hardly change the rate"
+        return "halving the weights would hardly change the rate"
     verb, about = "divide" if exponent.value > 0 else "multiply", "an estimated " if exponent.remark else ""
-    return f"halving the graph's weights would {verb} the rate by {about}{2 ** abs(exponent.value):.1f}"
+    return f"halving the weights would {verb} the rate by {about}{2 ** abs(exponent.value):.1f}"
 
 
 def _graph_advice(problem: Problem) -> str:
     if problem.graph.all_pairs or problem.graph.follows_positions:
         return "stronger coupling"
-    return "more links or better weights (see `distlangevin design`)"
+    return "more links or better weights"
