@@ -1,6 +1,7 @@
 """Tables from users' files and objects."""
 
 import io
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -92,10 +93,15 @@ def table_from_object(obj: Any, *, target: Column | None = None, features: Seque
 
 
 def _read_sklearn(source: str, target: Column | None, features: Sequence[Column] | None) -> Table:
-    name = source.removeprefix("sklearn:")
+    """The name may end in a slice of the rows, such as [:1500]."""
+    name, rows = source.removeprefix("sklearn:"), slice(None)
+    if sliced := re.fullmatch(r"(\w+)\[(-?\d+)?:(-?\d+)?\]", name):
+        name, *ends = sliced.groups()
+        rows = slice(*(None if end is None else int(end) for end in ends))
     if name not in SKLEARN_SETS:
         raise InputError(f"objective.data: {source!r} is unknown. {nearest(name, SKLEARN_SETS)}")
-    return table_from_pair(source, *read_bundled(name), FEATURE_NAMES[name], "target", target=target, features=features)
+    matrix, values = (array[rows] for array in read_bundled(name))
+    return table_from_pair(source, matrix, values, FEATURE_NAMES[name], "target", target=target, features=features)
 
 
 def _read_npz(path: Path, target: Column | None, features: Sequence[Column] | None) -> Table:
