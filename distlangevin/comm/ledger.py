@@ -1,6 +1,6 @@
 """One rank's account of what it has sent."""
 
-from enum import IntEnum
+from enum import IntEnum, unique
 
 import numpy as np
 
@@ -12,6 +12,7 @@ WORK = "edge_messages", "halo_states", "rounds", "edge_bytes", "gradients"
 EDGE_MESSAGES, HALO_STATES, ROUNDS, EDGE_BYTES, GRADIENTS = range(len(WORK))
 
 
+@unique
 class Purpose(IntEnum):
     """Why a message is sent. It is also the message's tag."""
 
@@ -21,7 +22,7 @@ class Purpose(IntEnum):
     CHECKPOINT = 3
     SETUP = 4
     CLOCK = 5
-    PROBE = 5
+    PROBE = 6
 
 
 ALGORITHM = slice(Purpose.HALO, Purpose.DISCOVERY + 1)
