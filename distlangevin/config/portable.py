@@ -66,6 +66,8 @@ def portable(config: Config) -> Portable:
     for name in ("value", "gradient", "prox", "penalty", "model", "loss", "init"):
         if callable(objective.get(name)):  # code cannot be saved, so the file can only name it
             objective[name] = getattr(objective[name], "__name__", "a Python object")
+    if callable(force := tables.get("interaction", {}).get("force")):
+        tables["interaction"]["force"] = getattr(force, "__name__", "a Python object")
     return Portable(tables, attachments)
 
 

@@ -13,6 +13,7 @@ from distlangevin.design.section import DesignSection
 from distlangevin.dynamics.kinds import RULES, SCHEMES
 from distlangevin.dynamics.rule import Rule
 from distlangevin.dynamics.schedule import Schedule
+from distlangevin.engine.interaction import INTERACTIONS, Interaction
 from distlangevin.engine.settings import Checkpoints, Communication, Record, Stop
 from distlangevin.engine.start import STARTS, Start
 from distlangevin.errors import InputError, nearest
@@ -39,6 +40,7 @@ KINDS: dict[str, tuple[Mapping[str, type[Section]], str | None]] = {
     "graph": (GRAPHS, None),
     "objective": (OBJECTIVES, None),
     "dynamics": (RULES, "overdamped"),
+    "interaction": (INTERACTIONS, "linear"),
     "init": (STARTS, "normal"),
     "partition": (PARTITIONS, "metis"),
 }
@@ -62,6 +64,7 @@ class Config:
     graph: GraphSection
     objective: ObjectiveSection
     dynamics: Rule
+    interaction: Interaction | None  # None is linear
     init: Start | None  # None leaves the choice to the objective
     partition: Partition
     record: Record

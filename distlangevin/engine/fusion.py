@@ -11,6 +11,7 @@ from distlangevin.engine.settings import STRETCH  # noqa: F401
 from distlangevin.jit.bind import STEP, Call, bind
 from distlangevin.jit.intrinsics import flat  # noqa: F401
 from distlangevin.jit.kernel import kernel
+from distlangevin.jit.trigonometry import cos, sin  # noqa: F401
 from distlangevin.jit.views import View
 from distlangevin.tracing.nodes import SCALAR, SHARED, VECTOR, Kind, Node
 from distlangevin.tracing.ufuncs import EXPRESSIONS

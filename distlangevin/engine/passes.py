@@ -40,7 +40,7 @@ def pass_calls(
     nodes: list[Node],
     sources: Mapping[Node, Any],
     stores: Sequence[tuple[Node, View]],
-    couple: Callable[[Node, View], Call],
+    couple: Callable[[Node, View], Call] | None,
     scratch: Pool,
 ) -> list[Call]:
     """The calls that compute some nodes on a tile, and at the end write `stores`.
@@ -66,6 +66,7 @@ def pass_calls(
             if writes := [(node, source_of(node)) for node in results] + list(stores if is_last else []):
                 calls.append(fused_loop(group, source_of, writes, dim, block.dtype.name))
         elif group[0].kind is Kind.EXCHANGE:
+            assert couple is not None
             calls.append(couple(group[0], source_of(group[0])))
         else:
             calls.append(call_for(block, group, [*map(source_of, group[0].inputs)], [*map(source_of, group)]))

@@ -7,6 +7,7 @@ from pydantic import NonNegativeFloat, field_serializer, model_validator
 
 from distlangevin.dynamics.rule import Rule
 from distlangevin.engine.compressor import Compressor
+from distlangevin.engine.interaction import PairForce
 from distlangevin.objectives.errors import ErrorPlan
 from distlangevin.section import Section, key
 from distlangevin.tracing.operations import Context
@@ -131,6 +132,7 @@ class Job:
     context: Context
     errors: ErrorPlan
     dtype: str = "float64"  # of states and messages
+    force: PairForce | None = None  # None for linear springs
     moments: bool = False  # whether each particle accumulates its means and variances
 
     def trace(self) -> Trace:

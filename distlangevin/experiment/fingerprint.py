@@ -30,6 +30,8 @@ TOLERANCE = 1e-6  # single precision rounds differently on another processor
 def fingerprint(problem: Problem) -> Fingerprint:
     """Empty for a built-in objective and rule, which their keys and files identify."""
     found = _of_objective(problem)
+    if problem.force is not None and not problem.force.is_kuramoto:
+        found["force"] = _probe(problem.force.function, problem.positions(np.arange(1))) or []
     if not is_ours(type(problem.config.dynamics)):
         start = np.cos(np.arange(1.0, problem.objective.dim + 1))[None]
         with generators_kept():

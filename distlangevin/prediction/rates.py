@@ -26,6 +26,8 @@ def obstacle(problem: Problem) -> str | None:
         return "a radius graph changes with the particles' positions"
     if not is_linear(problem.trace):
         return "the rule is not linear"
+    if problem.force is not None:
+        return "a pair force is not linear"
     if problem.objective.proximal:
         return "the proximal map of a penalty or a constraint is not linear"
     if problem.config.communication.lossy:

@@ -82,7 +82,7 @@ def _optimum(problem: Problem, forced: bool) -> Optimum:
     if section.minimum is not None:
         return Optimum("given", section.minimum, missing={"distance": "only F* was given. Give objective.optimum"})
     if isinstance(objective, Flat):
-        if objective.proximal:
+        if objective.proximal or (problem.force and problem.force.is_kuramoto):
             return Optimum.unknown("with no objective, where the particles meet depends on the method")
         missing = {"suboptimality": "in pure averaging every point is a minimiser. Use distance"}
         return Optimum("known", point=_mean_start(problem), missing=missing)

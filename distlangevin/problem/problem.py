@@ -10,6 +10,7 @@ from distlangevin.arrays import Floats, Integers
 from distlangevin.config.schema import Config
 from distlangevin.design.rules import DESIGNED_WEIGHT_RULES
 from distlangevin.dynamics.rule import Rule
+from distlangevin.engine.interaction import PairForce
 from distlangevin.engine.settings import Job
 from distlangevin.engine.start import FromModel, Start
 from distlangevin.graphs.graph import Complete, Graph, Radius, Static
@@ -37,6 +38,7 @@ class Problem:
     curvature: Curvature | None
     notes: tuple[str, ...]  # what the user should know before the run
     errors: ErrorPlan = field(default_factory=ErrorPlan)  # empty until the optimum has been looked for
+    force: PairForce | None = None  # None for linear springs
 
     @property
     def start(self) -> Start:
@@ -64,7 +66,9 @@ class Problem:
         tables = config.record, config.stop, config.communication, config.checkpoint, self.context, self.errors
         moments = config.posterior is not None
         shape = config.steps, self.graph.nodes, self.objective.dim
-        return Job(self.trial_seed, *shape, config.dynamics, *tables, dtype=config.dtype, moments=moments)
+        return Job(
+            self.trial_seed, *shape, config.dynamics, *tables, dtype=config.dtype, force=self.force, moments=moments
+        )
 
     @cached_property
     def context(self) -> Context:
@@ -121,8 +125,9 @@ class Problem:
 def assemble(config: Config, *, patient: bool = False) -> Problem:
     """Build the objects, and fill in the defaults that depend on them. The rule stays as it was given."""
     graph, graph_section, figures = reused("graph", _build_graph, config.graph, config.seed, patient)
-    if isinstance(graph, Complete) and config.communication.drop:
-        graph = graph.as_static()  # links that fail one by one must be stored one by one
+    force = config.interaction.pair_force() if config.interaction else None
+    if isinstance(graph, Complete) and (config.communication.drop or (force and not force.is_kuramoto)):
+        graph = graph.as_static()  # links that fail or pull one by one must be stored one by one
     elif isinstance(graph, Complete) and not graph.weight:
         graph = Static(csr_array((graph.nodes, graph.nodes)))  # with no weight there is nothing to send
     objective, curvature = reused(
@@ -135,7 +140,7 @@ def assemble(config: Config, *, patient: bool = False) -> Problem:
         record = record.model_copy(update={"cluster_distance": float(graph.radii[-1])})
     notes = [*graph.notes, *objective.notes, *record_notes, *figures.notes()]
     config = replace(config, graph=graph_section, init=start, record=record)
-    problem = Problem(config, graph, figures, objective, curvature, tuple(notes))
+    problem = Problem(config, graph, figures, objective, curvature, tuple(notes), force=force)
     config.objective.verify(objective, problem.positions, graph.nodes)
     return with_coupling(problem, patient=patient)
 

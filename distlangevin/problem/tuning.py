@@ -10,6 +10,7 @@ from distlangevin.errors import InputError
 from distlangevin.problem.compatibility import bias_notes, refuse_bad_keys, refuse_bad_operations
 from distlangevin.problem.gap import refuse_unmeasurable_gap
 from distlangevin.problem.optimum import with_errors
+from distlangevin.problem.pair_forces import settled_for_force
 from distlangevin.problem.posterior import tuned_for_posterior
 from distlangevin.problem.problem import Problem, assemble
 from distlangevin.problem.savers import SLIGHT_LAG, catch_up, settled_savers
@@ -27,9 +28,12 @@ CHANGING_SHARE = 0.5  # of the limit, where the graph or the curvature changes i
 
 def prepare(config: Config, *, patient: bool = False) -> Problem:
     """The problem of a config, ready to run."""
-    problem = settle(tuned_for_posterior(assemble(config, patient=patient), settle))
+    problem = tuned_for_posterior(assemble(config, patient=patient), settle)
+    problem = settle(problem) if problem.force is None else settled_for_force(problem, settle)
     refuse_unmeasurable_gap(problem)
-    return with_errors(replace(problem, notes=problem.notes + _check_step(problem)))
+    # A pair force may be bounded, so no step is certain to diverge under one.
+    notes = _check_step(problem) if problem.force is None else ()
+    return with_errors(replace(problem, notes=problem.notes + notes))
 
 
 def settle(problem: Problem) -> Problem:

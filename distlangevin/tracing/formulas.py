@@ -1,4 +1,4 @@
-"""Applying a rule's short form, `update` or `prepare`, to symbols."""
+"""Applying a rule's short form, `update` or `prepare`, or another function of the user's, to symbols."""
 
 from typing import Any
 
@@ -22,6 +22,17 @@ def apply_formula(function: Any, state: tuple[Value, ...], *others: Any) -> tupl
     if len(first) != len(state):
         raise InputError(f"{function.__name__} must return a tuple of {len(state)} fields: sent, then kept")
     return tuple(Symbol(tape, node) for node in first)
+
+
+def of_rows(function: Any, dim: int) -> tuple[Node, Node]:
+    """The argument and the result of a function from rows of `dim` numbers to such rows."""
+    tape = Tape(dim)
+    argument = Symbol(tape, tape.node(Kind.FIELD, detail="argument", width=VECTOR))
+    try:
+        result = node_of(tape, getattr(function, "py_func", function)(argument))
+    except Exception:  # it needs real arrays
+        result = tape.numpy(function, (argument.node,))
+    return argument.node, tape.as_array(result, VECTOR)
 
 
 def _on_symbols(tape: Tape, function: Any, state: tuple[Value, ...], others: Any) -> list[Node] | None:

@@ -13,7 +13,7 @@ _COMPARISONS = {
     "equal": "==",
     "not_equal": "!=",
 }
-_UNARY = "absolute", "sqrt", "sign", "exp", "expm1", "log", "log1p", "sin", "cos", "tanh", "floor", "ceil", "rint"
+_UNARY = "absolute", "sqrt", "sign", "exp", "expm1", "log", "log1p", "tanh", "floor", "ceil", "rint"
 _BINARY = "maximum", "minimum", "power", "hypot", "copysign", "remainder", "floor_divide"
 
 # Python source for each operation, by its NumPy name. Truth values are the numbers 1 and 0.
@@ -22,6 +22,8 @@ EXPRESSIONS = {
     **{name: f"1.0 if {{0}} {sign} {{1}} else 0.0" for name, sign in _COMPARISONS.items()},
     **{name: f"np.{name}({{0}})" for name in _UNARY},
     **{name: f"np.{name}({{0}}, {{1}})" for name in _BINARY},
+    "sin": "sin({0})",
+    "cos": "cos({0})",
     "negative": "-{0}",
     "square": "{0} * {0}",
     "logical_and": "1.0 if {0} != 0 and {1} != 0 else 0.0",

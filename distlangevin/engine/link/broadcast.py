@@ -12,6 +12,7 @@ from distlangevin.engine.link.arcs import Arcs
 from distlangevin.engine.link.complete import CompleteLaplacian, aggregated_round
 from distlangevin.engine.link.copies import Copies
 from distlangevin.engine.link.gate import Gate
+from distlangevin.engine.link.kuramoto import MeanFieldPhases
 from distlangevin.engine.link.link import Carried, Link, Message, Round, row_bytes
 from distlangevin.engine.link.live import LiveArcs
 from distlangevin.engine.link.senders import Senders
@@ -58,6 +59,7 @@ class BroadcastLink(Link):
             result.send += self.count_arcs(arcs, row_bytes(values))
             result.carried = Carried(row_bytes(values))
         result.send += self.count_round()
+        result.takes_segments = block.job.force is None  # a pair force may need a whole row
         return result
 
 
@@ -76,8 +78,10 @@ def plain_round(block: Block, graph: Stored | Complete, values: Sequence[View], 
 
 def _laplacian(
     block: Block, graph: Stored | Complete, values: Sequence[View], gain: float = 1.0
-) -> StoredLaplacian | CompleteLaplacian:
+) -> StoredLaplacian | CompleteLaplacian | MeanFieldPhases:
     if isinstance(graph, Stored):
-        return StoredLaplacian(Arcs(block.layout, graph), gain)
+        return StoredLaplacian(block, Arcs(block.layout, graph), gain)
     order = np.argsort(np.append(block.layout.ids, block.layout.ghosts))
+    if block.job.force is not None:  # any other force has its complete graph stored
+        return MeanFieldPhases(block, gain * graph.weight, values, order)
     return CompleteLaplacian(graph, values, values, order, gain)

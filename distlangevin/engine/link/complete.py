@@ -31,7 +31,7 @@ class CompleteLaplacian:
         self.graph, self.gain = graph, gain
         self.sums = {id(value): np.zeros((1, value.dim)) for value in values}
         self.prepare: list[Stage] = [
-            _row_sum(each, order, self.sums[id(value)]) for value, each in zip(values, terms, strict=True)
+            row_sum(each, order, self.sums[id(value)]) for value, each in zip(values, terms, strict=True)
         ]
 
     def apply(self, values: View, kind: Weights, out: View) -> Call:
@@ -47,7 +47,7 @@ def aggregated_round(block: Block, graph: Complete, values: Sequence[View], purp
     """Each pair of ranks trades the sums over their own particles."""
     channel, layout = block.channel, block.layout
     sums = tuple(whole(block.array(1 + len(layout.peers), value.dim)) for value in values)
-    own = [_row_sum(value, np.arange(block.count), out.even) for value, out in zip(values, sums, strict=True)]
+    own = [row_sum(value, np.arange(block.count), out.even) for value, out in zip(values, sums, strict=True)]
     start, finish = exchange(channel, layout.halo, sums, purpose, block.cleanup)
     laplacian = CompleteLaplacian(graph, values, sums, np.argsort([channel.rank, *layout.peers]))
     return Round(
@@ -57,7 +57,7 @@ def aggregated_round(block: Block, graph: Complete, values: Sequence[View], purp
     )
 
 
-def _row_sum(x: View, order: Integers, out: Floats) -> Call:
+def row_sum(x: View, order: Integers, out: Floats) -> Call:
     """out[0] = the sum of the rows x[order], added in that order."""
     return bind(_sum_rows, covering(x.dim), x, order.astype(np.uint32), out)
 

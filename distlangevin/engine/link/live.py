@@ -47,7 +47,7 @@ class LiveArcs:
             [*send, *start],
             [*finish],
             lambda message, kind, out: stored_coupling(
-                self.live_rows[kind], self.surplus if kind == "push" else None, message.values, out
+                block, self.live_rows[kind], self.surplus if kind == "push" else None, message.values, out
             ),
             carried=Carried(row_bytes(values), live, self.places),
             rewritten=[live, self.choice.expected, self.surplus, *kept_arrays],

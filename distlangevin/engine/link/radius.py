@@ -12,6 +12,7 @@ from distlangevin.engine.block import Block
 from distlangevin.engine.cells import Cells, empty_cells, nearby, sort_into_cells, squared_distance, squared_limits
 from distlangevin.engine.link.gate import Failures, is_up
 from distlangevin.engine.link.link import Carried, Link, Message, Round, row_bytes
+from distlangevin.engine.link.pair import Pairs, compute_forces, gather_differences, pairs_for, sum_forces
 from distlangevin.engine.link.stored import pull
 from distlangevin.graphs.graph import Radius
 from distlangevin.jit.bind import LAST, STEP, Call, Constant, bind
@@ -71,7 +72,8 @@ def _search(
     shape = zero, Constant(dim) if dim <= UNROLLED_DIMS else dim
     gate = Failures.of(job) if job.communication.drop else None, STEP, ids
     counting = row_bytes(fields), block.channel.ledger.work
-    return bind(_couple, *shape, weights, *gate, cells, fields, order, LAST, placed, *found, outs, *counting)
+    pairs = None if job.force is None else pairs_for(block, capacity)
+    return bind(_couple, *shape, weights, pairs, *gate, cells, fields, order, LAST, placed, *found, outs, *counting)
 
 
 class _Pool:
@@ -129,10 +131,38 @@ def _weigh(weights: Kernel, count: int, found: Floats) -> tuple[int, float]:
 
 
 @kernel
+def _pulls(
+    zero: Any,
+    pairs: Pairs | None,
+    placed: Any,
+    i: int,
+    count: int,
+    near: Integers,
+    weights: Floats,
+    scale: float,
+    outs: Any,
+    row: int,
+) -> int:
+    """Fill a row of each of `outs` with the pull on point i of its `count` neighbours."""
+    status = 0
+    if pairs is None:
+        for number in range(len(placed)):
+            for column in range(0, placed[number].shape[1], width(zero)):
+                store(scale * pull(zero, placed[number], i, column, 0, count, near, weights), outs[number], row, column)
+    else:
+        gather_differences(zero, pairs, 0, placed[0], i, 0, count, near)
+        status = compute_forces(pairs, count)
+        for column in range(0, placed[0].shape[1], width(zero)):
+            store(scale * sum_forces(zero, pairs, 0, column, 0, count, weights), outs[0], row, column)
+    return status
+
+
+@kernel
 def _couple(
     zero: Any,
     dim: int,
     weights: Kernel,
+    pairs: Pairs | None,
     failures: Failures | None,
     step: int,
     ids: Integers,
@@ -146,7 +176,7 @@ def _couple(
     outs: Any,
     size: int,
     work: Integers,
-) -> None:
+) -> int:
     cell_count, arcs = sort_into_cells(cells, fields[0], dim, order[:held]), 0
     for number in range(len(fields)):
         for column in range(0, placed[number].shape[1], width(zero)):
@@ -168,9 +198,9 @@ def _couple(
                         found[k], linked = 0.0, linked - 1
             arcs += max(linked - (weights.values[0] != 0), 0)
             scale = weights.scale / weight_sum if weights.by_row and weight_sum > 0 else weights.scale
-            for number in range(len(fields)):
-                for column in range(0, placed[number].shape[1], width(zero)):
-                    result = pull(zero, placed[number], i, column, 0, count, near, found)
-                    store(scale * result, outs[number], row, column)
+            status = _pulls(zero, pairs, placed, i, count, near, found, scale, outs, row)
+            if status != 0:
+                return status
     work[EDGE_MESSAGES] += arcs
     work[EDGE_BYTES] += arcs * size
+    return 0

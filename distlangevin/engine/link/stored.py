@@ -5,8 +5,10 @@ from typing import Any
 import numpy as np
 
 from distlangevin.arrays import Flags, Floats, Integers
+from distlangevin.engine.block import Block
 from distlangevin.engine.layout import Rows, Stored
 from distlangevin.engine.link.arcs import Arcs
+from distlangevin.engine.link.pair import pair_coupling
 from distlangevin.jit.bind import FIRST, Call, bind
 from distlangevin.jit.intrinsics import as_row
 from distlangevin.jit.kernel import kernel
@@ -21,8 +23,8 @@ SEGMENT_VECTOR_BYTES = 256
 class StoredLaplacian:
     """For arcs that are all live. `gain` multiplies it."""
 
-    def __init__(self, arcs: Arcs, gain: float) -> None:
-        self.arcs, self.gain = arcs, gain
+    def __init__(self, block: Block, arcs: Arcs, gain: float) -> None:
+        self.block, self.arcs, self.gain = block, arcs, gain
         self.prepare: list[Stage] = []
 
     def apply(self, values: View, kind: Weights, out: View) -> Call:
@@ -30,7 +32,7 @@ class StoredLaplacian:
         if kind == "push":
             diagonal = np.zeros(len(rows.starts) - 1)
             surplus(self.arcs, np.ones(self.arcs.count, bool), diagonal)()
-        return stored_coupling(rows._replace(scale=rows.scale * self.gain), diagonal, values, out)
+        return stored_coupling(self.block, rows._replace(scale=rows.scale * self.gain), diagonal, values, out)
 
 
 def rows_for(graph: Stored, kind: Weights) -> Rows:
@@ -44,7 +46,9 @@ def surplus(arcs: Arcs, live: Flags, out: Floats) -> Call:
     return bind(_surplus, arcs.graph.rows.starts, arcs.speaker_rows, arcs.weights("push"), live, out)
 
 
-def stored_coupling(rows: Rows, diagonal: Floats | None, x: View, out: View) -> Call:
+def stored_coupling(block: Block, rows: Rows, diagonal: Floats | None, x: View, out: View) -> Call:
+    if block.job.force is not None:
+        return pair_coupling(block, rows, x, out)
     if out.dim == x.dim:
         return bind(_couple, covering(x.dim), *rows, diagonal, x, FIRST, out)
     # Wide vectors in the states' own precision spread the cost of walking the arcs over many coordinates.
