@@ -1,6 +1,6 @@
 """The conformance test on every rule, saver and kind of graph. It takes some minutes, so CI does not run it.
 
-    python tests/conformance_survey.py
+    python tests/conformance_survey.py [RULE ...]
 
 The kinds of objective take turns. Combinations that are refused are counted by their reason.
 """
@@ -11,7 +11,7 @@ from collections import Counter
 from itertools import groupby
 from pathlib import Path
 
-from support.combinations import all_cases, reasons_against
+from support.combinations import RULES, all_cases, reasons_against
 from support.conformance import assert_matches_textbook, assert_same_run, interrupted_runs
 from support.jobs import build_shim
 
@@ -33,30 +33,38 @@ def refusal(case):
     return None
 
 
-def faults(cases, folder, shim):
-    for case, resumed in interrupted_runs(cases, folder, shim).items():
+def faults(cases, check):
+    found = []
+    for case in cases:
         try:
-            whole = distlangevin.run(case.config())
-            assert_matches_textbook(case, whole)
-            assert_same_run(resumed, whole)
+            check(case)
         except AssertionError as error:
-            yield f"{case}: {error}"
+            found.append(f"{case}: {error}")
+    return found
 
 
-def main():
-    cases = list(full_product())
+def faults_on_ranks(cases, alone):
+    with tempfile.TemporaryDirectory() as folder:
+        resumed = interrupted_runs(cases, Path(folder), build_shim(Path(folder)))
+        return faults(cases, lambda case: assert_same_run(resumed[case], alone[case]))
+
+
+def main(rules):
+    cases = [case for case in full_product() if case.rule in rules]
     refused = {case: refusal(case) for case in cases if reasons_against(case)}
     found = [f"{case} is not refused for its reason" for case, words in refused.items() if words is None]
+    print(*found, sep="\n")
     for words, count in Counter(refused.values()).most_common():
         print(f"{count:5} refused: {words}", flush=True)
-    for rule, group in groupby((case for case in cases if case not in refused), lambda case: case.rule):
-        with tempfile.TemporaryDirectory() as folder:
-            accepted = list(group)
-            own = list(faults(accepted, Path(folder), build_shim(Path(folder))))
-        print(f"{len(accepted):5} run with {rule}, {len(own)} wrong", flush=True)
-        found += own
-    return "\n".join(found) or None
+    alone = {case: distlangevin.run(case.config()) for case in cases if case not in refused}
+    found += (wrong := faults(alone, lambda case: assert_matches_textbook(case, alone[case])))
+    print(f"{len(alone):5} run against the textbook, {len(wrong)} wrong", *wrong, sep="\n", flush=True)
+    for rule in rules:
+        own = [case for case in alone if case.rule == rule]
+        found += (wrong := faults_on_ranks(own, alone))
+        print(f"{len(own):5} of {rule} resumed on three ranks, {len(wrong)} wrong", *wrong, sep="\n", flush=True)
+    return f"{len(found)} faults." if found else None
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(main(sys.argv[1:] or list(RULES)))

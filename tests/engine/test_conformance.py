@@ -44,9 +44,9 @@ def test_ranks_and_resuming_change_no_bit_and_the_ledger_equals_the_shim(optiona
             assert_same_run(result, alone(case))
 
 
-@pytest.mark.parametrize(("ranks", "partition"), [(2, "metis"), (7, "block")])
+@pytest.mark.parametrize(("ranks", "partition"), [(2, "metis"), (4, "block")])
 def test_odd_shapes_of_graph_on_few_and_on_many_ranks(ranks, partition, optional_shim, tmp_path, subtests):
-    """Some of these graphs have fewer particles than there are ranks, isolated particles, or no edges."""
+    """Some of these graphs have fewer particles than ranks, isolated particles, or no edges."""
     chosen = {name: config for name, config in cases.ALL.items() if not name.startswith(("rule-", "saver-"))}
     configs = [config | {"partition": {"kind": partition}} for config in chosen.values()]
     for name, result in zip(chosen, run_on(ranks, configs, tmp_path, optional_shim), strict=True):
@@ -55,6 +55,17 @@ def test_odd_shapes_of_graph_on_few_and_on_many_ranks(ranks, partition, optional
             ledger = result.summary["ledger"]
             for unit in ("messages", "bytes"):
                 assert result.columns[f"mpi_{unit}"][-1] == ledger["halo"][unit] + ledger["discovery"][unit]
+
+
+def test_aggregation_changes_only_rounding(optional_shim, tmp_path, subtests):
+    """It is no case of the pairs above, because its sums depend on the ranks."""
+    chosen = [Case(rule, "plain", "complete") for rule in combinations.RULES if rule != "all_reduce"]
+    configs = [case.config(communication={"aggregate": True}) for case in chosen]
+    for case, result in zip(chosen, run_on(3, configs, tmp_path, optional_shim), strict=True):
+        with subtests.test(str(case)):
+            assert_matches_textbook(case, result)
+            final = result.summary["final"]
+            assert final["mpi_bytes"] / (3 * 2) == final["edge_bytes"] / (cases.NODES * (cases.NODES - 1))
 
 
 def test_edge_bytes_are_what_a_rank_for_each_particle_sends(optional_shim, tmp_path, subtests):

@@ -20,6 +20,8 @@ PERMISSIONS = {
     "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
     "OMPI_MCA_rmaps_base_oversubscribe": "1",
 }
+# Ranks outnumber the cores and mostly wait for root, so under MPICH they should sleep and not spin.
+YIELDING = {"MPIR_CVAR_ENABLE_HEAVY_YIELD": "1"}
 BATCH = """
 import pickle, sys
 import distlangevin
@@ -65,7 +67,8 @@ def run_on(ranks, configs, folder, shim=None, earlier=()):
     folder.mkdir()
     jobs = [config if isinstance(config, tuple) else (config, {}) for config in configs]
     (folder / "jobs").write_bytes(cloudpickle.dumps(jobs))
-    done = python(ranks, "-c", BATCH, folder / "jobs", folder / "results", preload=counting(shim, folder))
+    words = "-c", BATCH, folder / "jobs", folder / "results"
+    done = python(ranks, *words, preload=counting(shim, folder), env=YIELDING)
     assert done.returncode == 0, done.stderr
     results = pickle.loads((folder / "results").read_bytes())
     if shim:
