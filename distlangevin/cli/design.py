@@ -35,11 +35,14 @@ def main(arguments: Namespace) -> int:
     if arguments.json:
         print(json.dumps(summary, indent=1))
         return DONE
-    names = ["goal", "nodes", "edges", *["cut_edges"] * ("partition" in made.tables), "lambda2", "lambda_max", "slem"]
+    placed = ["cut_edges"] if "partition" in made.tables else []
+    lines = [(name, summary[name]) for name in ("goal", "nodes", "edges", *placed, "lambda2", "lambda_max", "slem")]
+    if "equal_weights" in summary:
+        lines += [(summary["measure"], summary["value"]), ("with equal weights", summary["equal_weights"])]
     side = "below" if summary["measure"] == "slem" else "above"
     proof = f"{summary['bound']:.6g}: no design has its {summary['measure']} {side} this"
     margin = f"{max(summary['shortfall'], 0):.2%} of the best gap, at most"
-    show_table([*((name, summary[name]) for name in names), ("bound", proof), ("short by", margin)])
+    show_table([*lines, ("bound", proof), ("short by", margin)])
     for note in summary["notes"]:
         print(note)
     print(f"\nTo run the design, put this in place of {' and '.join(f'[{name}]' for name in made.tables)}:\n")

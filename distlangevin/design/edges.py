@@ -54,7 +54,11 @@ class EdgeList:
         return matrix
 
     def squared_differences(self, vectors: Floats, shares: Floats) -> Floats:
-        """For each edge, sum_k shares_k (v_k[tail] - v_k[head])^2, the derivative of sum_k shares_k v_k' L v_k."""
+        """For each edge, sum_k shares_k (v_k[tail] - v_k[head])^2, the derivative of sum_k shares_k v_k' L v_k.
+
+        `vectors` has a row for each node and a mode on each index of its last axis. Any axis between is summed over.
+        """
+        shares, vectors = np.broadcast_to(shares, vectors.shape[1:]).ravel(), vectors.reshape(self.nodes, -1)
         if len(self) * len(shares) < self.nodes**2:
             return (vectors[self.tails] - vectors[self.heads]) ** 2 @ shares
         gram = (vectors * shares) @ vectors.T

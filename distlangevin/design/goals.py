@@ -1,6 +1,7 @@
 """From a [design] table and a graph to a design."""
 
 from distlangevin.arrays import Integers
+from distlangevin.design.generator import Hessians, largest_generator_gap
 from distlangevin.design.matchings import best_matchings
 from distlangevin.design.placement import fastest_placed
 from distlangevin.design.result import Design, write_design
@@ -18,6 +19,7 @@ COSTS = {
     "fastest_mixing": ("unit", "messages", "bytes"),
     "fastest_averaging": ("unit", "messages", "bytes"),
     "connectivity": ("unit", "given"),
+    "generator_gap": ("unit", "given"),
 }
 BUDGETS = {
     "add_edges": "the number of edges to add",
@@ -27,17 +29,25 @@ BUDGETS = {
 
 
 @one_thread()
-def design(graph: Static, section: DesignSection, owners: Integers | None = None, message_bytes: int = 8) -> Design:
+def design(
+    graph: Static,
+    section: DesignSection,
+    owners: Integers | None = None,
+    message_bytes: int = 8,
+    hessians: Hessians | None = None,
+) -> Design:
     """`owners` is the rank of each node, and `message_bytes` what a node sends. Both serve to count traffic."""
     check_keys(section)
     check_graph(graph, section)
     budget, tolerance = section.budget, section.tolerance
-    if section.goal == "connectivity":
+    if section.goal in ("connectivity", "generator_gap"):
         weights_are_costs = section.cost == "given"
         unit_weights = graph.adjacency.sum() / 2 if weights_are_costs else graph.adjacency.nnz / 2
-        return best_connected(
-            graph, budget or float(unit_weights), weights_are_costs=weights_are_costs, tolerance=tolerance
-        )
+        budget = budget or float(unit_weights)
+        if section.goal == "connectivity":
+            return best_connected(graph, budget, weights_are_costs=weights_are_costs, tolerance=tolerance)
+        assert hessians is not None
+        return largest_generator_gap(graph, hessians, budget, weights_are_costs=weights_are_costs, tolerance=tolerance)
     if section.goal in BUDGETS:
         assert budget is not None
         if section.goal == "matchings":

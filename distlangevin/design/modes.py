@@ -1,6 +1,7 @@
 """The eigenpairs of a weighted Laplacian that a design depends on. The constant vector is left out."""
 
 from collections.abc import Sequence
+from typing import Protocol
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -19,6 +20,14 @@ SPARSE_MODES = 12
 TOLERANCES = 1e-7, 1e-4, 1e-2, 1.0  # They are tried in turn, since a cluster of eigenvalues defeats the tight ones.
 RESTARTS = 30
 ALWAYS_FACTORABLE_NODES = 10_000
+
+
+class Modes(Protocol):
+    """Called with the edges' weights, it gives increasing eigenvalues, and their vectors along a last axis."""
+
+    complete: bool  # False if it gives only the lowest few
+
+    def __call__(self, weights: Floats) -> Eigenpairs: ...
 
 
 class LaplacianModes:

@@ -15,7 +15,8 @@ class GapProgram:
 
     The edges' weights are fixed + weight_map @ x. The gap is lambda2 of their Laplacian or, if `two_sided`,
     min(lambda2, 2 - lambda_max), which is 1 - SLEM. No entry of `constraints` is negative. A `signed` program
-    is two-sided, has no constraints, and lets the weights themselves go below 0.
+    is two-sided, has no constraints, and lets the weights themselves go below 0. With `hessians`, the gap is the
+    lowest eigenvalue of blockdiag(hessians) + L (x) I.
     """
 
     edges: EdgeList
@@ -24,6 +25,7 @@ class GapProgram:
     signed: bool = False
     weight_map: csr_array | None = None  # By default, x holds the weights themselves.
     fixed: Floats | float = 0.0
+    hessians: Floats | None = None
 
     @property
     def lower(self) -> float:
@@ -43,12 +45,19 @@ class GapProgram:
         np.maximum.at(violation, columns, (self.constraints @ x)[rows])
         return x / violation
 
-    def bound(self, slopes: Floats, top_share: float = 0.0) -> float:
+    def curvature(self, vectors: Floats, shares: Floats) -> float:
+        """sum_k shares_k v_k' blockdiag(hessians) v_k, the part of the modes' mean that no weight changes."""
+        if self.hessians is None:
+            return 0.0
+        return float(np.sum(vectors * (self.hessians @ vectors), axis=(0, 1)) @ shares)
+
+    def bound(self, slopes: Floats, top_share: float = 0.0, curvature: float = 0.0) -> float:
         """An upper bound on the gap of every feasible x, by weak duality.
 
         Take any unit vectors v orthogonal to the constant, with shares that sum to 1. The gap is at most
         each v'Lv and each 2 - v'Lv, so at most their mean: 2 top_share + slopes . weights. That is linear
         in x, and any multipliers >= 0 of the constraints bound it. A poor choice only loosens the bound.
+        With Hessians the vectors may be any unit vectors, and their mean `curvature` is added.
         """
         gains = self.gather(slopes)
         if self.signed:  # With a positive gap, no row of I - L has a norm above 1.
@@ -56,7 +65,7 @@ class GapProgram:
         else:
             multipliers = self._best_multipliers(gains)
             linear = multipliers.sum() + np.maximum(gains - multipliers @ self.constraints, 0).sum()
-        limit = float(2 * top_share + np.sum(slopes * self.fixed) + linear)
+        limit = float(2 * top_share + curvature + np.sum(slopes * self.fixed) + linear)
         return min(limit, 1.0) if self.two_sided else limit
 
     def _best_multipliers(self, gains: Floats) -> Floats:

@@ -13,18 +13,19 @@ from distlangevin.graphs.graph import Scheduled, Static
 
 @dataclass(frozen=True)
 class Design:
-    """`bound` is proven: no design for the same goal has a smaller SLEM, or a larger lambda2."""
+    """`bound` is proven: no design for the same goal has a smaller SLEM, or a larger value of another measure."""
 
     graph: Static | Scheduled
     value: float
     bound: float
-    measure: Literal["slem", "lambda2"]
+    measure: Literal["slem", "lambda2", "generator_gap", "local_curvature"]
     notes: tuple[str, ...] = ()
     owners: Integers | None = None  # The rank of each node, if messages or bytes were counted.
+    equal_weights: float | None = None  # For the generator gap, its value with equal weights of the same cost.
 
     @property
     def shortfall(self) -> float:
-        """The most by which the gap (1 - SLEM, or lambda2) falls short of the best, as a share of it."""
+        """The most by which the gap (1 - SLEM, or the value itself) falls short of the best, as a share of it."""
         if self.measure == "slem":
             return 1 - (1 - self.value) / (1 - self.bound)
         return 1 - self.value / self.bound

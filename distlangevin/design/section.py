@@ -4,7 +4,9 @@ from typing import Literal
 
 from distlangevin.section import Section, key
 
-Goal = Literal["fastest_mixing", "fastest_averaging", "connectivity", "add_edges", "sparsify", "matchings"]
+Goal = Literal[
+    "fastest_mixing", "fastest_averaging", "connectivity", "generator_gap", "add_edges", "sparsify", "matchings"
+]
 
 
 class DesignSection(Section):
@@ -12,20 +14,21 @@ class DesignSection(Section):
 
     goal: Goal = key(
         "`fastest_mixing`: the least SLEM with weights and self-weights >= 0. `fastest_averaging`: the same "
-        "with any sign. `connectivity`: the largest lambda2 for a total weight. `add_edges`, `sparsify`: "
+        "with any sign. `connectivity`: the largest lambda2 for a total weight. `generator_gap`: the "
+        "largest generator gap of the config's objective, likewise. `add_edges`, `sparsify`: "
         "the edges to add, or to keep, for the largest lambda2. `matchings`: how often each matching is on.",
         "fastest_mixing",
     )
     budget: float | None = key(
-        "The total cost of the weights for `connectivity` (by default, that of unit weights); the number of "
-        "edges for `add_edges` and `sparsify`; the mean number of active matchings for `matchings`; or the "
-        "messages or bytes per step (by default, whatever converges at the least total cost).",
+        "The total cost of the weights for `connectivity` and `generator_gap` (by default, that of unit weights); "
+        "the number of edges for `add_edges` and `sparsify`; the mean number of active matchings for `matchings`; "
+        "or the messages or bytes per step (by default, whatever converges at the least total cost).",
         None,
         gt=0,
     )
     cost: Literal["unit", "given", "messages", "bytes"] = key(
-        "What the budget counts. `given`, for `connectivity`: the graph's weights are its edges' prices. "
-        "`messages` or `bytes`, for the two fastest goals: what a step sends between `ranks` ranks.",
+        "What the budget counts. `given`, for `connectivity` and `generator_gap`: the graph's weights are its "
+        "edges' prices. `messages` or `bytes`, for the two fastest goals: what a step sends between `ranks` ranks.",
         "unit",
     )
     ranks: int | None = key("The number of ranks whose messages or bytes are counted.", None, ge=1)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from distlangevin.arrays import Floats
-from distlangevin.design.modes import LaplacianModes
+from distlangevin.design.modes import LaplacianModes, Modes
 from distlangevin.design.program import GapProgram
 from distlangevin.errors import InputError
 
@@ -36,7 +36,8 @@ class SoftGap:
 
     def bound(self, program: GapProgram) -> float:
         total = self.low_share + self.top_share
-        return program.bound(self.slopes / total, self.top_share / total)
+        curvature = program.curvature(self.vectors, self.shares)
+        return program.bound(self.slopes / total, self.top_share / total, curvature / total)
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class Solution:
     dual: SoftGap  # The dual point that gave the bound.
 
 
-def solve(program: GapProgram, start: Floats, tolerance: float | None, modes: LaplacianModes | None = None) -> Solution:
+def solve(program: GapProgram, start: Floats, tolerance: float | None, modes: Modes | None = None) -> Solution:
     """Improve a feasible, positive `start` until its gap is within `tolerance` of the bound, relatively.
 
     Where `modes` holds only the lowest eigenvalues, the gap is lambda2 even in a two-sided problem.
@@ -81,7 +82,7 @@ def soft_minimum(values: Floats, temperature: float) -> tuple[float, Floats]:
 class _Search:
     """The iterate, which may violate the constraints slightly, and their multipliers in units of the gap."""
 
-    def __init__(self, program: GapProgram, modes: LaplacianModes, start: Floats) -> None:
+    def __init__(self, program: GapProgram, modes: Modes, start: Floats) -> None:
         self.program, self.modes, self.x = program, modes, start
         self.sharpness = FIRST_SHARPNESS
         self.soft = self.measure(start)
@@ -110,7 +111,7 @@ class _Search:
         else:
             gap, top = values[0], np.zeros(len(values))
             smooth, low = soft_minimum(values, temperature)
-        vectors, shares = vectors[:, low != top], (low - top)[low != top]
+        vectors, shares = vectors[..., low != top], (low - top)[low != top]
         slopes = self.program.edges.squared_differences(vectors, shares)
         return SoftGap(float(gap), smooth, vectors, shares, low.sum(), top.sum(), slopes)
 

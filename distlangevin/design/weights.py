@@ -66,13 +66,20 @@ def best_scaled(edges: EdgeList, weights: Floats, *, signed: bool) -> tuple[floa
     return min(float(scale * lambda2), 1.0), scale * weights
 
 
+def edge_costs(graph: Static, edges: EdgeList, weights_are_costs: bool) -> Floats:
+    return edges.weights_in(graph.adjacency) if weights_are_costs else np.ones(len(edges))
+
+
+def budget_program(edges: EdgeList, costs: Floats) -> GapProgram:
+    """The program for a budget of 1, in which x is each edge's share of the budget."""
+    return GapProgram(edges, csr_array(np.ones((1, len(edges)))), weight_map=csr_array(diags_array(1 / costs)))
+
+
 def best_connected(graph: Static, budget: float, *, weights_are_costs: bool, tolerance: float | None) -> Design:
     """The largest lambda2 with sum(cost x weight) = budget. Each edge costs 1, or else its weight in the graph."""
     edges = EdgeList.of(graph.adjacency)
-    costs = edges.weights_in(graph.adjacency) if weights_are_costs else np.ones(len(edges))
-    # x is each edge's share of the budget.
-    program = GapProgram(edges, csr_array(np.ones((1, len(edges)))), weight_map=csr_array(diags_array(1 / costs)))
-    modes = LaplacianModes(edges)
+    costs = edge_costs(graph, edges, weights_are_costs)
+    program, modes = budget_program(edges, costs), LaplacianModes(edges)
     closed_forms = [
         costs * edges.weights_in(WEIGHT_RULES[name](graph).adjacency) for name in ("unit", "metropolis", "hastings")
     ]

@@ -10,6 +10,7 @@ import numpy as np
 from distlangevin.arrays import Integers
 from distlangevin.config.document import read
 from distlangevin.config.schema import Config
+from distlangevin.design.generator import Hessians
 from distlangevin.design.goals import Design, check_keys, design, write_design
 from distlangevin.design.rules import DESIGNED_WEIGHT_RULES
 from distlangevin.engine.settings import Communication
@@ -21,6 +22,7 @@ from distlangevin.graphs.sections import Topology
 from distlangevin.graphs.spectrum import spectrum
 from distlangevin.graphs.weights import WEIGHT_RULES
 from distlangevin.nested import leaves
+from distlangevin.prediction.forecast import expand
 from distlangevin.problem.problem import assemble
 from distlangevin.problem.setting import setting_of
 from distlangevin.results.folder import new_folder, strict
@@ -49,7 +51,8 @@ def make_design(
     if path is not None:
         _check_destination(path, config, [Path(source)] if isinstance(source, str | Path) else [], overwrite)
     graph = _starting_graph(config)
-    found = design(graph.as_static(), section, *_placement(config, graph))
+    hessians = _hessians(config, graph.nodes) if section.goal == "generator_gap" else None
+    found = design(graph.as_static(), section, *_placement(config, graph), hessians)
     if path is None and fresh_folder:
         name = "design.json" if section.goal == "matchings" else "design.graphml"
         path = new_folder(document.name) / name
@@ -58,6 +61,7 @@ def make_design(
         "cut_edges": 0 if found.owners is None else cut_edges(found.graph, found.owners),
         "goal": section.goal,
         **{name: getattr(found, name) for name in ("measure", "value", "bound", "shortfall")},
+        **({} if found.equal_weights is None else {"equal_weights": found.equal_weights}),
         "notes": [*dict.fromkeys([*graph.notes, *found.notes])],
         "config": tables,
     }
@@ -98,6 +102,22 @@ def _message_bytes(config: Config, nodes: int) -> int:
     if not numbers:
         raise InputError(f'{config.dynamics.name} sends nothing, so design.cost = "bytes" has nothing to count.')
     return numbers * np.dtype(config.dtype).itemsize
+
+
+def _hessians(config: Config, nodes: int) -> Hessians:
+    """They do not depend on the graph, so any will do."""
+    if config.objective.kind == "zero":
+        raise InputError(
+            'design.goal = "generator_gap" needs a config with an [objective]. For a graph alone, use "connectivity".'
+        )
+    problem = assemble(replace(config, graph=CompleteGraph(nodes=nodes), communication=Communication()))
+    if problem.objective.min_max or problem.objective.proximal:
+        raise InputError(
+            "The generator gap is designed for a smooth objective to minimise, with no l1, constraint or prox, and no "
+            'coordinates that ascend. Use design.goal = "connectivity".'
+        )
+    expansion = expand(problem)
+    return Hessians(expansion.hessians, expansion.exact)
 
 
 def _placement_file(path: Path) -> Path:
