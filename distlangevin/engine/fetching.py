@@ -17,16 +17,13 @@ from distlangevin.noise import Stream, noise
 
 CACHED_NUMBERS = 500_000  # in a field; smaller ones stay in the last-level cache
 BURST_NUMBERS = 128  # the processor stalls if asked for many more at once
-SAMPLE_ROWS = 10_000
 
 
 def _streamed_rows(block: Block) -> Rows | None:
     """The block's arcs, if it is large and consecutive rows mostly listen to consecutive rows."""
     graph = block.layout.graph
-    if not isinstance(graph, Stored) or block.count * block.job.dim < CACHED_NUMBERS or not len(graph.rows.columns):
-        return None
-    farthest = graph.rows.columns[graph.rows.starts[1:SAMPLE_ROWS].astype(np.int64) - 1]
-    return graph.rows if np.count_nonzero(np.diff(farthest) == 1) > 0.75 * len(farthest) else None
+    is_large = block.count * block.job.dim >= CACHED_NUMBERS
+    return graph.rows if is_large and isinstance(graph, Stored) and graph.rows.has_runs() else None
 
 
 def fetching_noise(block: Block, seed: int, z: View) -> Call | None:

@@ -12,6 +12,7 @@ from distlangevin.comm.halo import Halo, halo_of
 from distlangevin.graphs.graph import Complete, Graph, Radius, Scheduled, Static
 
 NONE = np.zeros(0, np.uint32)
+FEWEST_ROWS, SAMPLE_ROWS = 64, 10_000  # to look for runs in
 
 
 class Rows(NamedTuple):
@@ -21,6 +22,13 @@ class Rows(NamedTuple):
     columns: Integers
     weights: Floats | None  # None if all are 1
     scale: float  # multiplies them
+
+    def has_runs(self) -> bool:
+        """Whether there are many rows and, as on a lattice, consecutive ones mostly listen to consecutive rows."""
+        if len(self.starts) <= FEWEST_ROWS or not len(self.columns):
+            return False
+        farthest = self.columns[self.starts[1:SAMPLE_ROWS].astype(np.int64) - 1]
+        return bool(np.count_nonzero(np.diff(farthest) == 1) > 0.6 * len(farthest))
 
     def copy(self) -> "Rows":
         weights = None if self.weights is None else self.weights.copy()

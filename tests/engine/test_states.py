@@ -1,11 +1,14 @@
 """States in float32, and states so long that they are cut along their coordinates."""
 
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 from support import cases, textbook
 from support.jobs import run_on
 
 import distlangevin
+from distlangevin.engine.link import stored
 
 LONG = 2500  # not a multiple of any vector's or segment's length
 SINGLE = {
@@ -86,3 +89,14 @@ def test_ranks_and_a_resume_change_no_bit(alone, optional_shim, tmp_path):
         resumed = distlangevin.run(SINGLE[name], tmp_path / name, resume=True).state
         assert resumed.dtype == np.float32
         assert np.array_equal(resumed, alone[name].state)
+
+
+@pytest.mark.parametrize("interaction", ["linear", "kuramoto"])
+def test_runs_of_lattice_rows_change_no_bit(interaction, monkeypatch):
+    graph = {"kind": "grid", "shape": [23, 29]}  # its weights and degrees differ along the sides
+    config = cases.graph_case("torus", graph=graph, interaction={"kind": interaction}, steps=3)
+    monkeypatch.setattr(stored, "stencil_coupling", stencil := Mock(wraps=stored.stencil_coupling))
+    state = distlangevin.run(config).state
+    assert stencil.called
+    monkeypatch.setattr(stored, "suits_stencil", lambda *_: False)
+    assert np.array_equal(distlangevin.run(config).state, state)

@@ -9,6 +9,7 @@ from distlangevin.engine.block import Block
 from distlangevin.engine.layout import Rows, Stored
 from distlangevin.engine.link.arcs import Arcs
 from distlangevin.engine.link.pair import pair_coupling
+from distlangevin.engine.link.stencil import stencil_coupling, suits_stencil
 from distlangevin.jit.bind import FIRST, Call, bind
 from distlangevin.jit.intrinsics import as_row
 from distlangevin.jit.kernel import kernel
@@ -32,7 +33,10 @@ class StoredLaplacian:
         if kind == "push":
             diagonal = np.zeros(len(rows.starts) - 1)
             surplus(self.arcs, np.ones(self.arcs.count, bool), diagonal)()
-        return stored_coupling(self.block, rows._replace(scale=rows.scale * self.gain), diagonal, values, out)
+        rows = rows._replace(scale=rows.scale * self.gain)
+        if diagonal is None and suits_stencil(rows, values):
+            return stencil_coupling(self.block, rows, values, out)
+        return stored_coupling(self.block, rows, diagonal, values, out)
 
 
 def rows_for(graph: Stored, kind: Weights) -> Rows:

@@ -1,0 +1,111 @@
+"""The coupling on lattices, where consecutive rows listen to consecutive rows.
+
+Along such a run of rows, each neighbour lies at a fixed offset, so whole vectors span several short rows. Each sum
+has the same terms in the same order as row by row, so the result is the same to the bit.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from distlangevin.arrays import Floats, Integers
+from distlangevin.engine.block import Block
+from distlangevin.engine.layout import Rows
+from distlangevin.engine.link.pair import Pairs, compute_forces, pairs_for
+from distlangevin.jit.bind import FIRST, Call, bind
+from distlangevin.jit.intrinsics import as_row
+from distlangevin.jit.kernel import kernel
+from distlangevin.jit.lanes import Zero, fma, load, store, width
+from distlangevin.jit.views import View
+
+LONGEST_ROW = 4  # longer rows fill a vector by themselves
+# A vector may run past the end of a run. What it writes there is overwritten by the next run.
+ZERO = Zero(16, ragged=True)
+
+
+def suits_stencil(rows: Rows, x: View) -> bool:
+    return x.dim <= LONGEST_ROW and x.even.size < 2**31 and rows.has_runs()  # the lanes' masks count in 32 bits
+
+
+def stencil_coupling(block: Block, rows: Rows, x: View, out: View) -> Call:
+    run_ends = np.zeros(len(rows.starts) - 1, np.uint32)
+    bind(_find_runs, rows.starts, rows.columns, rows.weights, run_ends)()
+    if block.job.force is None:
+        return bind(_couple, ZERO, run_ends, *rows, x, FIRST, out)
+    pairs = pairs_for(block, int(np.diff(rows.starts).max()))
+    return bind(_couple_pairs, ZERO, pairs, run_ends, *rows, x, FIRST, out)
+
+
+@kernel
+def _find_runs(starts: Integers, columns: Integers, weights: Floats | None, run_ends: Integers) -> None:
+    """For each row, the first later one whose arcs are not its own moved along by one row after another."""
+    run_ends[-1] = len(run_ends)
+    for i in range(len(run_ends) - 2, -1, -1):
+        begin, degree = np.int64(starts[i]), np.int64(starts[i + 1]) - np.int64(starts[i])
+        continues = starts[i + 2] - starts[i + 1] == degree
+        for arc in range(begin, begin + degree if continues else begin):
+            continues &= columns[arc + degree] == columns[arc] + 1
+            if weights is not None:
+                continues &= weights[arc + degree] == weights[arc]
+        run_ends[i] = run_ends[i + 1] if continues else i + 1
+
+
+@kernel
+def _couple(
+    zero: Any,
+    run_ends: Integers,
+    starts: Integers,
+    columns: Integers,
+    weights: Floats | None,
+    scale: float,
+    x: Floats,
+    first: int,
+    out: Floats,
+) -> None:
+    numbers, results, dim, i = as_row(x), as_row(out), x.shape[1], first
+    while i < first + len(out):
+        end = min(np.int64(run_ends[np.uint64(i)]), first + len(out))
+        arcs = range(starts[np.uint64(i)], starts[np.uint64(i + 1)])
+        for place in range(0, (end - i) * dim, width(zero)):
+            own, result = load(zero, numbers, 0, i * dim + place), zero
+            for arc in arcs:
+                gap = own - load(zero, numbers, 0, columns[arc] * dim + place)
+                result = result + gap if weights is None else fma(weights[arc], gap, result)
+            store(scale * result, results, 0, (i - first) * dim + place)
+        i = end
+
+
+@kernel
+def _couple_pairs(
+    zero: Any,
+    pairs: Pairs,
+    run_ends: Integers,
+    starts: Integers,
+    columns: Integers,
+    weights: Floats | None,
+    scale: float,
+    x: Floats,
+    first: int,
+    out: Floats,
+) -> int:
+    numbers, results, dim, i = as_row(x), as_row(out), x.shape[1], first
+    differences, forces = as_row(pairs.differences), as_row(pairs.forces)
+    while i < first + len(out):
+        begin, degree = np.int64(starts[i]), np.int64(starts[i + 1]) - np.int64(starts[i])
+        end = min(np.int64(run_ends[i]), first + len(out), i + len(pairs.forces) // max(degree, 1))
+        size = (end - i) * dim
+        for k in range(degree):
+            for place in range(0, size, width(zero)):
+                own, other = load(zero, numbers, 0, i * dim + place), columns[begin + k] * dim + place
+                store(own - load(zero, numbers, 0, other), differences, 0, k * size + place)
+        status = compute_forces(pairs, degree * (end - i)) if degree else 0
+        if status != 0:
+            return status
+        for place in range(0, size, width(zero)):
+            result = zero
+            for k in range(degree):
+                force = load(zero, forces, 0, k * size + place)
+                result = result + force if weights is None else fma(weights[begin + k], force, result)
+            store(scale * result, results, 0, (i - first) * dim + place)
+        i = end
+    return 0
