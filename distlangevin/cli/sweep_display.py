@@ -37,7 +37,9 @@ class RunCounter:
 def show_sweep(sweep: Sweep) -> None:
     if sweep.cost != sweep.section.cost:
         print(f"One rank sends nothing, so {sweep.cost} stands in for {sweep.section.cost}.")
-    if sweep.section.figure == "pareto":
+    if sweep.section.y is not None:
+        _show_points(sweep)
+    elif sweep.section.figure == "pareto":
         _show_front(sweep)
     else:
         _show_fits(sweep)
@@ -75,6 +77,24 @@ def _show_fits(sweep: Sweep) -> None:
     ]
     show_table(lines, ("runs", "points", "exponent", "95% interval"))
     _show_rest(len(fits), "sweep.json")
+
+
+def _show_points(sweep: Sweep) -> None:
+    if not sweep.points:
+        return
+    keys, column = [name for name in sweep.keys if name in sweep.points[0]], str(sweep.section.y)
+    lines = [
+        (
+            *(point[name] for name in keys),
+            point["value"],
+            None if point["low"] is None else f"{point['low']:.6g} to {point['high']:.6g}",
+            point["caveat"] or "",
+        )
+        for point in sweep.points[:MOST_LINES]
+    ]
+    print()
+    show_table(lines, (*keys, column if sweep.section.warmup is None else f"average {column}", "95% interval", ""))
+    _show_rest(len(sweep.points), "sweep.json")
 
 
 def _show_front(sweep: Sweep) -> None:

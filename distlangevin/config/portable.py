@@ -68,6 +68,8 @@ def portable(config: Config) -> Portable:
             objective[name] = getattr(objective[name], "__name__", "a Python object")
     if callable(force := tables.get("interaction", {}).get("force")):
         tables["interaction"]["force"] = getattr(force, "__name__", "a Python object")
+    if isinstance(observables := tables["record"].get("observables"), dict):
+        observables |= {name: "a Python function" for name, code in observables.items() if callable(code)}
     return Portable(tables, attachments)
 
 

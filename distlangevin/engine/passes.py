@@ -7,10 +7,10 @@ from typing import Any
 from distlangevin.engine.block import Block
 from distlangevin.engine.calls import call_for
 from distlangevin.engine.fusion import fused_loop
-from distlangevin.engine.phases import groups, is_pointwise
+from distlangevin.engine.phases import GIVEN, groups, is_pointwise
 from distlangevin.jit.bind import Call
-from distlangevin.jit.views import View
-from distlangevin.tracing.nodes import Kind, Node
+from distlangevin.jit.views import View, scratch
+from distlangevin.tracing.nodes import SHARED, Kind, Node, ancestors
 
 
 class Pool:
@@ -35,19 +35,27 @@ class Pool:
         self.free = defaultdict(list, {columns: views[::-1] for columns, views in self.made.items()})
 
 
+def function_calls(block: Block, argument: Node, result: Node, x: View, out: View) -> list[Call]:
+    """The calls that apply a traced function of the user's to a tile of x. `out` has room for the longest tile."""
+    nodes, pool = ancestors([result]), Pool(lambda columns: scratch(len(out.even), columns, dtype=block.dtype))
+    sources = {node: node.detail for node in nodes if node.kind in (Kind.CONSTANT, Kind.ROW)}
+    computed = [node for node in nodes if node.width != SHARED and node.kind not in GIVEN]
+    return pass_calls(block, computed, sources | {argument: x}, [(result, out)], None, pool)
+
+
 def pass_calls(
     block: Block,
     nodes: list[Node],
     sources: Mapping[Node, Any],
     stores: Sequence[tuple[Node, View]],
     couple: Callable[[Node, View], Call] | None,
-    scratch: Pool,
+    pool: Pool,
 ) -> list[Call]:
     """The calls that compute some nodes on a tile, and at the end write `stores`.
 
     `sources` has the values from before the pass, and a place for each of its nodes that must outlast it.
     """
-    scratch.reset()
+    pool.reset()
     sequence, dim = list(groups(nodes)), block.job.dim
     last_use = {each: place for place, group in enumerate(sequence) for node in group for each in node.inputs}
     last_use |= {node: len(sequence) - 1 for node, _ in stores}
@@ -61,7 +69,7 @@ def pass_calls(
         is_last = place == len(sequence) - 1
         is_loop = is_last or is_pointwise(group[0])
         results = [node for node in group if node in sources or last_use.get(node, place) > place]
-        temporary |= {node: scratch.take(node.columns(dim)) for node in results if node not in sources}
+        temporary |= {node: pool.take(node.columns(dim)) for node in results if node not in sources}
         if is_loop:
             if writes := [(node, source_of(node)) for node in results] + list(stores if is_last else []):
                 calls.append(fused_loop(group, source_of, writes, dim, block.dtype.name))
@@ -71,5 +79,5 @@ def pass_calls(
         else:
             calls.append(call_for(block, group, [*map(source_of, group[0].inputs)], [*map(source_of, group)]))
         for node in [node for node in temporary if last_use[node] == place]:
-            scratch.give_back(temporary.pop(node))
+            pool.give_back(temporary.pop(node))
     return calls

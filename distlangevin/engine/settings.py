@@ -1,15 +1,17 @@
 """The config tables that steer the engine, and the job that root hands to every rank."""
 
-from dataclasses import dataclass
-from typing import Literal, Self
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Literal, Self
 
 from pydantic import NonNegativeFloat, field_serializer, model_validator
 
 from distlangevin.dynamics.rule import Rule
 from distlangevin.engine.compressor import Compressor
 from distlangevin.engine.interaction import PairForce
+from distlangevin.engine.observable_plan import ObservablePlan
 from distlangevin.objectives.errors import ErrorPlan
-from distlangevin.section import Section, key
+from distlangevin.section import InputFile, Section, key
 from distlangevin.tracing.operations import Context
 from distlangevin.tracing.trace import Trace
 
@@ -29,6 +31,12 @@ class Record(Section):
     gradient_norm: bool = key("Add the column `gradient_norm`: of F, or its gradient mapping, at the mean.", False)
     suboptimality: bool | None = key("True solves for F* at any cost, and false leaves the column out.", None)
     distance: bool | None = key("Likewise for x*. By default each is recorded where it is cheap.", None)
+    mean: bool = key("Add the mean particle's coordinates, as the columns `mean_0`, `mean_1` and so on.", False)
+    observables: InputFile | dict[str, InputFile | Callable[..., Any]] | None = key(
+        "A file of functions of a particle, each of whose means becomes a column. Or a table from a name to the file "
+        "that defines it or, from Python, to the function.",
+        None,
+    )
     gap: bool = key("Measure the generator's gap from the autocorrelation of a long, noisy run.", False)
     diameter: bool = key("Add the column `diameter`. Root gathers all positions for it.", False)
     clusters: bool = key("Add the column `clusters`. Root gathers all positions for it.", False)
@@ -53,10 +61,34 @@ class Stop(Section):
     loss_at_mean: float | None = key("Upper limit.", None)
     diameter: float | None = key("Upper limit.", None, ge=0)
     clusters: int | None = key("Upper limit.", None, ge=1, lt=2**31)
+    above: dict[str, float] | None = key(
+        "Levels to rise to, for observables, `order_parameter` or the mean's coordinates: `{mean_0 = 0.5}`.", None
+    )
+    below: dict[str, float] | None = key("Levels to fall to, likewise.", None)
+
+    @model_validator(mode="after")
+    def _can_hold(self) -> Self:
+        for name, level in (self.above or {}).items():
+            if (self.below or {}).get(name, level) < level:
+                raise ValueError(
+                    f"all limits must hold at once, and {name} cannot be both above and below these levels. To stop "
+                    "when it leaves an interval, record its distance from the middle as an observable"
+                )
+        return self
 
     @property
     def limits(self) -> dict[str, float]:
-        return self.model_dump(exclude_none=True)
+        """Those on errors, which leave out the levels."""
+        return self.model_dump(exclude_none=True, exclude={"above", "below"})
+
+    @property
+    def watched(self) -> list[str]:
+        """The columns that have a level."""
+        return [*(self.above or {}) | (self.below or {})]
+
+    @property
+    def is_set(self) -> bool:
+        return bool(self.limits or self.watched)
 
     @property
     def tests_optimality(self) -> bool:
@@ -133,6 +165,7 @@ class Job:
     errors: ErrorPlan
     dtype: str = "float64"  # of states and messages
     force: PairForce | None = None  # None for linear springs
+    observables: ObservablePlan = field(default_factory=ObservablePlan)
     moments: bool = False  # whether each particle accumulates its means and variances
 
     def trace(self) -> Trace:
@@ -143,4 +176,4 @@ class Job:
     def extra_statistics(self) -> list[str]:
         names = "energy", "gradient_norm", "diameter", "clusters"
         asked_for = [name for name in names if getattr(self.record, name) or name in self.stop.limits]
-        return [*asked_for, *self.errors.columns]
+        return [*asked_for, *self.errors.columns, *self.observables.columns]

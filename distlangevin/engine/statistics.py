@@ -12,6 +12,7 @@ from distlangevin.engine.block import Block
 from distlangevin.engine.cloud import Cloud
 from distlangevin.engine.link.broadcast import plain_round
 from distlangevin.engine.link.link import Message
+from distlangevin.engine.observables import Observables
 from distlangevin.engine.overlap import Overlap, RowStages
 from distlangevin.engine.settings import STRETCH
 from distlangevin.graphs.graph import Radius
@@ -61,12 +62,13 @@ class Statistics:
     def __init__(self, block: Block, transfer: Transfer, clocks: Floats | None = None) -> None:
         self.block, self.transfer, job, channel = block, transfer, block.job, block.channel
         dim, extras = job.dim, job.extra_statistics
-        first, second = np.zeros(2 + dim), np.zeros(2 + MeanSums.size(dim))
+        first_observable = 2 + MeanSums.size(dim)
+        first, second = np.zeros(2 + dim), np.zeros(first_observable + job.observables.sum_count)
         # A limit in [stop] must be tested at its own step, and these columns need messages that cannot overlap.
-        waits = channel.size == 1 or job.stop.limits or {"energy", "diameter", "clusters"} & set(extras)
+        waits = channel.size == 1 or job.stop.is_set or {"energy", "diameter", "clusters"} & set(extras)
         self.overlap = None if waits else Overlap(block, first, second, RUNAWAY)
         summed, kept = (self.overlap.summed, rows(self.overlap.positions)) if self.overlap else (first, block.x.rows)
-        at_mean = MeanSums.within(second[2:], dim)
+        at_mean = MeanSums.within(second[2:first_observable], dim)
         self.sums = sums = Sums(
             values=summed[:1],
             positions=summed[None, 1:-1],
@@ -83,6 +85,7 @@ class Statistics:
         room = min(STRETCH, job.steps) // job.record.every + 3
         tables = (np.zeros(room, np.int64), np.zeros((room, len(MEASURES))), np.zeros((room, len(COUNTERS))))
         self.table = Table(*tables, np.zeros(room), np.zeros(1, np.int64), np.zeros(1, np.int64), np.zeros(1))
+        self.observables = observables = Observables(block, second[first_observable:], room)
         self.timed = clocks is not None
         self.shape = np.zeros(2)
         zero, x, values, mpi = covering(dim), block.x.rows, scratch(block.tile), native(channel)
@@ -99,6 +102,7 @@ class Statistics:
         between: list[Stage] = [
             bind(_divide_mean, zero, sums, float(job.nodes), second),
             block.tiles([bind(_add_deviations, zero, kept, kept, sums.mean, sums.squares, sums.deviations, 1)]),
+            *observables.add_up(kept),
             *errors.before,
             block.tiles(errors.per_tile, 0, asked),
             *(self._dirichlet_form() if "energy" in extras else []),
@@ -106,7 +110,8 @@ class Statistics:
         after: list[Stage] = [
             *errors.after,
             *(self._shape(extras) if {"diameter", "clusters"} & set(extras) else []),
-            bind(_end, sums, job.nodes, errors.results, self.shape, limits, self.table),
+            *observables.finish(sums.mean, sums.deviations, self.table.filled),
+            bind(_end, sums, job.nodes, errors.results, self.shape, limits, observables.levels, self.table),
         ]
         finish: list[Stage] = []
         if self.overlap is None:
@@ -163,7 +168,7 @@ class Statistics:
         if self.timed:
             latest = clocks[:count].copy()
             columns["network_seconds"] = self.block.channel.reduce(latest, "max", Purpose.CLOCK) if count else latest
-        return columns | dict(zip(COUNTERS, totals.T, strict=True))
+        return columns | self.observables.columns(count) | dict(zip(COUNTERS, totals.T, strict=True))
 
     def mean_position(self) -> Floats:
         """At the last recorded step."""
@@ -237,7 +242,7 @@ def _squared_norm(row: Floats) -> float:
 
 
 @kernel
-def _end(sums: Sums, nodes: int, at_mean: Floats, shape: Floats, limits: Floats, table: Table) -> int:
+def _end(sums: Sums, nodes: int, at_mean: Floats, shape: Floats, limits: Floats, levels: Integers, table: Table) -> int:
     row, step = table.measures[table.filled[0]], table.steps[table.filled[0]]
     table.filled[0] += 1
     row[LOSS] = sums.values[0] / nodes
@@ -250,7 +255,7 @@ def _end(sums: Sums, nodes: int, at_mean: Floats, shape: Floats, limits: Floats,
     row[DIAMETER], row[CLUSTERS] = shape[0], shape[1]
     if not (spread + _squared_norm(sums.positions) / nodes**2 < RUNAWAY**2 and abs(row[LOSS]) < np.inf):
         return DIVERGED
-    given = met = 0
+    given, met = levels[0], levels[1]
     for k in range(len(limits)):
         given += not np.isnan(limits[k])
         met += row[k] >= limits[k] if k == ACCURACY else row[k] <= limits[k]

@@ -32,6 +32,8 @@ def fingerprint(problem: Problem) -> Fingerprint:
     found = _of_objective(problem)
     if problem.force is not None and not problem.force.is_kuramoto:
         found["force"] = _probe(problem.force.function, problem.positions(np.arange(1))) or []
+    for observable in problem.observables.functions:
+        found[f"observable {observable.name}"] = _probe(observable.of_rows(), problem.positions(np.arange(1))) or []
     if not is_ours(type(problem.config.dynamics)):
         start = np.cos(np.arange(1.0, problem.objective.dim + 1))[None]
         with generators_kept():

@@ -83,6 +83,8 @@ class Loop:
                     self.progress(self.step, job.steps, self.latest)
             if save and not (stop_code or poll.interrupted or self.step == job.steps):  # an ending saves anyway
                 self.checkpoint(durable=True)
+        if stop_code == STOPPED and job.stop.watched:
+            return "crossed"
         if stop_code == STOPPED:
             return "converged" if job.stop.tests_optimality else "consensus"
         return "diverged" if stop_code == DIVERGED else "finished" if self.step == job.steps else "interrupted"

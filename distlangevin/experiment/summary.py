@@ -37,12 +37,13 @@ def closing_summary(
     final = {name: column[-1] for name, column in history.items() if len(column)}
     recorded = history["step"]
     last_good = f"; all was still in range at step {recorded[-2]}" if len(recorded) > 1 else ""
-    unmet = ", without meeting the limits in [stop]" if problem.config.stop.limits else ""
+    unmet = ", without meeting the limits in [stop]" if problem.config.stop.is_set else ""
     advice = " A checkpoint is written: add --resume to go on." if resumable else ""
     message = {
         "finished": f"Ran all {step:,} steps{unmet}.",
         "converged": f"Met the limits in [stop] at step {step:,}.",
         "consensus": f"The particles agree at step {step:,}. Optimality was not tested: stop.suboptimality does that.",
+        "crossed": f"Reached the levels in [stop] at step {step:,}, which is time {final.get('time', 0):.6g}.",
         "diverged": f"Diverged at step {step}{last_good}. Lower dynamics.step, or rescale the problem.",
         "abandoned": f"Abandoned at step {step:,}, as it was not worth finishing.",
         "interrupted": f"Interrupted at step {step:,}.{advice}",

@@ -139,7 +139,8 @@ class Forecast:
 
     def _follow(self, row: Row, spread: Iterator[Floats | float]) -> tuple[list[int], list[Row]]:
         config, evolution = self.config, self.evolution
-        rows, steps, stride, every, limits = [row], [0], 1, config.record.every, config.stop.limits
+        rows, steps, stride, every = [row], [0], 1, config.record.every
+        limits = {} if config.stop.watched else config.stop.limits  # a level is not predicted, and so never holds
         if not limits:
             varying = self.scheduled or evolution.period is None or not evolution.leaps
             least = evolution.leap_work(self.law._replace(root=None))  # a root may soon be trimmed

@@ -11,6 +11,7 @@ from distlangevin.config.schema import Config
 from distlangevin.design.rules import DESIGNED_WEIGHT_RULES
 from distlangevin.dynamics.rule import Rule
 from distlangevin.engine.interaction import PairForce
+from distlangevin.engine.observable_plan import ObservablePlan
 from distlangevin.engine.settings import Job
 from distlangevin.engine.start import FromModel, Start
 from distlangevin.graphs.graph import Complete, Graph, Radius, Static
@@ -22,6 +23,7 @@ from distlangevin.objectives.model_objective import ModelObjective
 from distlangevin.objectives.objective import Curvature, Objective
 from distlangevin.objectives.section import ObjectiveSection
 from distlangevin.problem.defaults import record_for, start_for
+from distlangevin.problem.observables import plan_observables
 from distlangevin.problem.reuse import reused
 from distlangevin.tracing.operations import Context
 from distlangevin.tracing.trace import Trace
@@ -39,6 +41,7 @@ class Problem:
     notes: tuple[str, ...]  # what the user should know before the run
     errors: ErrorPlan = field(default_factory=ErrorPlan)  # empty until the optimum has been looked for
     force: PairForce | None = None  # None for linear springs
+    observables: ObservablePlan = field(default_factory=ObservablePlan)
 
     @property
     def start(self) -> Start:
@@ -67,7 +70,14 @@ class Problem:
         moments = config.posterior is not None
         shape = config.steps, self.graph.nodes, self.objective.dim
         return Job(
-            self.trial_seed, *shape, config.dynamics, *tables, dtype=config.dtype, force=self.force, moments=moments
+            self.trial_seed,
+            *shape,
+            config.dynamics,
+            *tables,
+            dtype=config.dtype,
+            force=self.force,
+            observables=self.observables,
+            moments=moments,
         )
 
     @cached_property
@@ -142,6 +152,7 @@ def assemble(config: Config, *, patient: bool = False) -> Problem:
     config = replace(config, graph=graph_section, init=start, record=record)
     problem = Problem(config, graph, figures, objective, curvature, tuple(notes), force=force)
     config.objective.verify(objective, problem.positions, graph.nodes)
+    problem = replace(problem, observables=plan_observables(config, objective.dim, problem.positions))
     return with_coupling(problem, patient=patient)
 
 

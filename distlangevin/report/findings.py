@@ -18,6 +18,7 @@ ENDINGS = {
     "finished": "ran to the last step",
     "converged": "met the limits in [stop]",
     "consensus": "reached agreement",
+    "crossed": "reached the levels in [stop]",
     "running": "had not ended",
     "refused": "never started, for bad input",
     "interrupted": "stopped on a signal",

@@ -16,7 +16,7 @@ from distlangevin.results.curves import axis_name, spread
 if TYPE_CHECKING:
     from matplotlib.axis import Axis
 
-REACHED = "converged", "consensus"
+REACHED = "converged", "consensus", "crossed"
 COSTS = "step", "edge_messages", "mpi_messages"
 MOST_RUNS, MOST_OPENED = 5_000, 500
 

@@ -9,7 +9,7 @@ import numpy as np
 from distlangevin.studies.sweep_section import Cost
 
 Row = dict[str, Any]
-REACHED = "converged", "consensus"
+REACHED = "converged", "consensus", "crossed"
 FAMILY = "graph.kind"
 REPEATS = "seed", "trial"  # keys that repeat a point, and make no new one
 FEWEST_GAPS = 3  # two fix a line, and leave nothing to estimate its error from

@@ -14,7 +14,9 @@ from distlangevin.config.identity import digest
 from distlangevin.config.schema import KINDS, PLAIN, Config, Top, parse
 from distlangevin.errors import InputError, explain, nearest
 from distlangevin.nested import leaves
+from distlangevin.problem.observables import possible_columns
 from distlangevin.results.folder import strict
+from distlangevin.studies.fits import REPEATS
 from distlangevin.studies.sweep_section import MOST_RUNS, SweepSection
 
 CASE = "case"
@@ -44,6 +46,7 @@ class Grid:
     section: SweepSection
     keys: list[str]
     runs: list[Run]
+    has_stop: bool = False  # whether the runs are meant to end by meeting [stop]
 
 
 def expand(document: Document, settings: Mapping[str, Any], ranks: int) -> Grid:
@@ -56,6 +59,7 @@ def expand(document: Document, settings: Mapping[str, Any], ranks: int) -> Grid:
         raise InputError(f"[sweep] asks for {count:,} runs, and the limit is {MOST_RUNS:,}. Split the sweep.")
     base, runs = replace(document, tables=tables), []
     keys = [*dict.fromkeys(name for axis in axes for choice in axis for name in choice.labels)]
+    section, has_stop = _with_x(section, keys), False
     for point, choices in enumerate(itertools.product(*axes)):
         changes = {name: value for choice in choices for name, value in choice.changes.items()}
         labels = {name: _label(value) for choice in choices for name, value in choice.labels.items()}
@@ -67,10 +71,11 @@ def expand(document: Document, settings: Mapping[str, Any], ranks: int) -> Grid:
         except (InputError, OSError) as error:
             where = f" (At {describe(labels)}.)" if labels else ""
             raise InputError(explain(error) + where) from None
+        has_stop |= config.stop.is_set
         for trial in range(section.trials):
             seed = config.seed + trial
             runs.append(Run(point, trial, labels, changes | {"seed": seed}, f"{stem[:16]}-seed{seed}"))
-    return Grid(base, section, keys, runs)
+    return Grid(base, section, keys, runs, has_stop)
 
 
 def describe(labels: Mapping[str, Any]) -> str:
@@ -120,8 +125,22 @@ def _label(value: Any) -> Any:
     return plain if isinstance(plain, str | int | float | None) else str(plain)
 
 
+def _with_x(section: SweepSection, keys: list[str]) -> SweepSection:
+    if section.y is None or section.x in keys:
+        return section
+    varied = [name for name in keys if name not in REPEATS] or keys
+    if not varied:
+        raise InputError('sweep.y needs a key to plot against. List one, such as "dynamics.sigma" = [0.5, 1.0].')
+    if section.x is not None or len(varied) > 1:
+        raise InputError(f"sweep.x must name the swept key to plot against. {nearest(section.x or '', varied)}")
+    return section.model_copy(update={"x": varied[0]})
+
+
 def _check_figure(section: SweepSection, config: Config) -> None:
-    if section.figure == "gap" and not config.stop.limits:
+    if section.y is not None and section.y not in (columns := possible_columns(config, section.y)):
+        hint = "It needs record.mean = true." if section.y.startswith("mean_") else nearest(section.y, columns)
+        raise InputError(f"sweep.y: the runs have no column {section.y!r}. {hint}")
+    if section.figure == "gap" and not config.stop.is_set:
         raise InputError('sweep.figure = "gap" needs a tolerance, such as consensus_error = 1e-12 in [stop].')
     recorded = config.record.gradient_norm or config.stop.gradient_norm is not None
     if section.error == "gradient_norm" and not recorded:

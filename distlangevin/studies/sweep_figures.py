@@ -1,12 +1,12 @@
-"""The figures that `sweep.figure` asks for."""
+"""The figures that `sweep.figure` or `sweep.y` asks for."""
 
 import math
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from distlangevin.report.style import INK, MUTED, PALETTE, colour, literal, marker, new_figure, save_figure
 from distlangevin.results.curves import axis_name
-from distlangevin.studies.fits import FAMILY, Row, grouped, method_keys, typical, usable
+from distlangevin.studies.fits import FAMILY, REPEATS, Row, grouped, method_keys, typical, usable
 from distlangevin.studies.grid import describe
 from distlangevin.studies.pareto import curves_of, error_name, front
 from distlangevin.studies.sweep_result import Sweep
@@ -16,14 +16,15 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 DASHES = "-", "--", ":"
-COLUMNS, MOST_PANELS = 3, 12
+COLUMNS, MOST_PANELS, MOST_CURVES = 3, 12, 12
 
 
 def draw(sweep: Sweep, stem: Path) -> list[Path]:
     """Only a complete sweep has a figure."""
-    if sweep.section.figure is None or sweep.interrupted or not sweep.complete:
+    if sweep.interrupted or not sweep.complete:
         return []
-    figure = (gap_figure if sweep.section.figure == "gap" else pareto_figure)(sweep)
+    drawers = {"gap": gap_figure, "pareto": pareto_figure, None: points_figure}
+    figure = drawers[sweep.section.figure](sweep)
     return [] if figure is None else save_figure(figure, stem)
 
 
@@ -65,6 +66,42 @@ def _draw_family(panel: "Axes", sweep: Sweep, rows: list[Row], number: int) -> N
     predicted = typical([row for row in rows if row.get(column)], sweep.keys, "lambda2", column)
     line = predicted[predicted[:, 0].argsort()].T
     panel.plot(*line, color=colour(number), lw=1, marker="+", markersize=10, markeredgewidth=0.7)
+
+
+def points_figure(sweep: Sweep) -> "Figure | None":
+    """`sweep.y` against `sweep.x`, with a curve for each setting of the other keys. Points with a caveat are hollow."""
+    x, y, warmup, log = sweep.section.x, sweep.section.y, sweep.section.warmup, sweep.section.log or ""
+    points = [point for point in sweep.points if point["value"] is not None]
+    if x is None or y is None or not points:
+        return None
+    curves = grouped(points, [name for name in sweep.keys if name not in (x, *REPEATS)])
+    is_numeric = all(type(point[x]) in (int, float) for point in points)
+    figure, panel = new_figure(size=(8.5 if len(curves) > 1 else 6.4, 4.4))
+    for number, (labels, members) in enumerate(curves[:MOST_CURVES]):
+        if is_numeric:
+            members = sorted(members, key=lambda point: point[x])
+        places: list[Any] = [point[x] if is_numeric else literal(str(point[x])) for point in members]
+        values = [point["value"] for point in members]
+        reach = [math.nan if point["high"] is None else point["high"] - point["value"] for point in members]
+        style: dict[str, Any] = {"color": colour(number), "marker": marker(number), "markersize": 4}
+        line, label = "-" if is_numeric else "", literal(describe(labels))
+        panel.errorbar(places, values, reach, ls=line, lw=1, capsize=3, label=label, **style)
+        for place, point in zip(places, members, strict=True):
+            if point["caveat"]:
+                panel.plot([place], [point["value"]], markerfacecolor="white", zorder=3, **style)
+    panel.set(xlabel=literal(x), ylabel=literal(y if warmup is None else f"time average of {y}"))
+    panel.set_yscale("log" if "y" in log else "linear")
+    if "x" in log and is_numeric:
+        panel.set_xscale("log")
+    captions = ["Bars are 95% intervals."] if any(point["high"] is not None for point in points) else []
+    if any(point["caveat"] for point in points):
+        captions.append("Hollow points have a caveat in sweep.json.")
+    if len(curves) > MOST_CURVES:
+        captions.append(f"The first {MOST_CURVES} of {len(curves):,} settings.")
+    panel.set_title(" ".join(captions), fontsize=9, color=MUTED)
+    if len(curves) > 1:
+        figure.legend(loc="outside right center", frameon=False, fontsize=9)
+    return figure
 
 
 def pareto_figure(sweep: Sweep) -> "Figure | None":

@@ -24,6 +24,7 @@ class Sweep:
     planned: int  # how many rows the whole sweep has
     interrupted: bool
     figures: list[Path] = field(default_factory=list)
+    points: list[Row] = field(default_factory=list, repr=False)  # `sweep.y` at each point, with its interval
     held: list[Result | None] = field(default_factory=list, repr=False)
 
     @property

@@ -1,6 +1,8 @@
 """The [sweep] table of a config."""
 
-from typing import Any, Literal
+from typing import Any, Literal, Self
+
+from pydantic import model_validator
 
 from distlangevin.section import Section, key
 
@@ -28,3 +30,18 @@ class SweepSection(Section):
         "The column that the `pareto` figure shows.", "consensus_error"
     )
     optimum: float = key("The `pareto` figure subtracts this from the error, to show a loss gap.", 0.0)
+    y: str | None = key("Any column of the series, to plot against `x` with error bars. It replaces `figure`.", None)
+    x: str | None = key("A swept key; by default the only one. Any others make separate curves.", None)
+    warmup: float | None = key(
+        "Take the time average of `y`, after this share of each run. By default, its last value.", None, ge=0, lt=1
+    )
+    log: Literal["x", "y", "xy"] | None = key("Which axes of that plot are logarithmic.", None)
+
+    @model_validator(mode="after")
+    def _keys_belong(self) -> Self:
+        for name in ("x", "warmup", "log"):
+            if self.y is None and getattr(self, name) is not None:
+                raise ValueError(f"{name} has no effect without y, the column to plot")
+        if self.y is not None and self.figure is not None:
+            raise ValueError("give figure or y, not both: a sweep draws one figure")
+        return self

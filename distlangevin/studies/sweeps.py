@@ -19,6 +19,7 @@ from distlangevin.studies.grid import Grid, Run, expand
 from distlangevin.studies.predicted import add_predictions
 from distlangevin.studies.study_folder import PATIENCE, StudyFiles
 from distlangevin.studies.sweep_figures import draw
+from distlangevin.studies.sweep_points import points_of
 from distlangevin.studies.sweep_result import Sweep
 from distlangevin.studies.sweep_table import (
     Summary,
@@ -132,16 +133,17 @@ def held_results(grid: Grid, held: Mapping[str, Outcome]) -> list[Result | None]
 def _collect(plan: Plan, held: Mapping[str, Outcome], interrupted: bool) -> Sweep:
     if plan.folder is None:
         sweep = _assembled(plan, held, interrupted)
-        sweep.held = held_results(plan.grid, held)
     else:
         # Reading under the lock ensures that the last part to write has seen the runs of all others.
         with closing(Folder(plan.folder, PATIENCE)) as folder:
             sweep = _assembled(plan, held, interrupted)
-            record = {"keys": sweep.keys, "runs": sweep.rows, "fits": sweep.fits}
+            record = {"keys": sweep.keys, "runs": sweep.rows, "fits": sweep.fits, "points": sweep.points}
             FILES.write(folder, record, sweep.rows, [*sweep.keys, "trial"])
             sweep.figures = draw(sweep, folder.path / FILES.stem)
     if sweep.complete and all(row["status"] == "refused" for row in sweep.rows):
         raise InputError(f"Every run was refused. The first: {sweep.rows[0]['message']}")
+    if sweep.points and sweep.section.y not in sweep.rows[0]:
+        raise InputError(f"sweep.y: no run recorded {sweep.section.y}. Ask for it under [record], or plot another.")
     return sweep
 
 
@@ -150,6 +152,10 @@ def _assembled(plan: Plan, held: Mapping[str, Outcome], interrupted: bool) -> Sw
     rows = rows_of(grid, summaries_of(grid, plan.folder, held), saved=plan.folder is not None)
     fits = fit_all(rows, grid.keys)
     sweep = Sweep(grid.keys, rows, fits, grid.section, plan.folder, len(grid.runs), interrupted)
+    if plan.folder is None:
+        sweep.held = held_results(grid, held)
     if sweep.complete and not interrupted and grid.section.figure == "gap":
         add_predictions(sweep, grid)
+    if sweep.complete and not interrupted and grid.section.y is not None:
+        sweep.points = points_of(sweep, grid.has_stop)
     return sweep

@@ -3,7 +3,7 @@
 from typing import Any
 
 from distlangevin.errors import InputError
-from distlangevin.tracing.nodes import SHARED, VECTOR, Formula, Kind, Node
+from distlangevin.tracing.nodes import SCALAR, SHARED, VECTOR, Formula, Kind, Node, ancestors
 from distlangevin.tracing.operations import Value
 from distlangevin.tracing.symbol import Symbol, node_of
 from distlangevin.tracing.tape import Tape
@@ -33,6 +33,17 @@ def of_rows(function: Any, dim: int) -> tuple[Node, Node]:
     except Exception:  # it needs real arrays
         result = tape.numpy(function, (argument.node,))
     return argument.node, tape.as_array(result, VECTOR)
+
+
+def compiled_number(function: Any, dim: int) -> tuple[Node, Node] | None:
+    """The argument and the result of a function that gives a number for each row, or None if it does not compile."""
+    tape = Tape(dim)
+    argument = Symbol(tape, tape.node(Kind.FIELD, detail="argument", width=VECTOR))
+    try:
+        result = tape.as_array(node_of(tape, getattr(function, "py_func", function)(argument)), SCALAR)
+    except Exception:  # it needs real arrays
+        return None
+    return None if any(node.kind is Kind.NUMPY for node in ancestors([result])) else (argument.node, result)
 
 
 def _on_symbols(tape: Tape, function: Any, state: tuple[Value, ...], others: Any) -> list[Node] | None:

@@ -57,6 +57,9 @@ class Symbol(NDArrayOperatorsMixin):
         # A reduction always keeps its axis, so the usual way of restoring that axis changes nothing.
         if self.node.columns(self.tape.dim) == 1 and index in (np.s_[:, None], np.s_[..., None]):
             return self
+        if self.node.width == VECTOR and (column := _column_of(index, self.tape.dim)) is not None:
+            is_chosen = np.arange(self.tape.dim) == column
+            return self._ufunc("where", is_chosen.astype(float), self, 0.0)._reduced("sum")
         return self._through_numpy(lambda array: array[index], (self,), {})
 
     def sum(self, axis: int | None = None, keepdims: bool = False) -> Any:
@@ -104,6 +107,15 @@ _REDUCTIONS: dict[Any, Callable[[Any], Any]] = {
     np.min: lambda rows: -(-rows)._reduced("max"),
     np.linalg.norm: lambda rows: np.sqrt((rows * rows)._reduced("sum")),
 }
+
+
+def _column_of(index: Any, dim: int) -> int | None:
+    """k, if the index is [:, k] or [..., k]."""
+    match index:
+        case (rows, int(column)) if type(index) is tuple and -dim <= column < dim:
+            is_every_row = rows is Ellipsis or (isinstance(rows, slice) and rows == slice(None))
+            return column % dim if is_every_row else None
+    return None
 
 
 def node_of(tape: Tape, value: Any) -> Node:

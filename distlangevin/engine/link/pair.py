@@ -10,15 +10,14 @@ import numpy as np
 from distlangevin.arrays import Floats, Integers
 from distlangevin.engine.block import Block
 from distlangevin.engine.layout import Rows, Stored
-from distlangevin.engine.passes import Pool, pass_calls
-from distlangevin.engine.phases import GIVEN
+from distlangevin.engine.passes import function_calls
 from distlangevin.jit.bind import FIRST, Call, bind
 from distlangevin.jit.kernel import kernel
 from distlangevin.jit.lanes import covering, fma, load, store, width
 from distlangevin.jit.program import invoke, tile_rows
 from distlangevin.jit.views import View, scratch
 from distlangevin.tracing.formulas import of_rows
-from distlangevin.tracing.nodes import SHARED, Kind, ancestors
+from distlangevin.tracing.nodes import Kind, ancestors
 
 
 class Pairs(NamedTuple):
@@ -34,16 +33,10 @@ def pairs_for(block: Block, most_arcs: int) -> Pairs:
     assert block.job.force is not None
     dim = block.job.dim
     difference, force = of_rows(block.job.force.function, dim)
-    nodes = ancestors([force])
-    compiled = not any(node.kind is Kind.NUMPY for node in nodes)
+    compiled = not any(node.kind is Kind.NUMPY for node in ancestors([force]))
     capacity = max(most_arcs, tile_rows(dim, compiled))
-    pool = Pool(lambda columns: scratch(capacity, columns, dtype=block.dtype))
-    differences, forces = pool.make(dim), pool.make(dim)
-    sources = {node: node.detail for node in nodes if node.kind in (Kind.CONSTANT, Kind.ROW)} | {
-        difference: differences
-    }
-    computed = [node for node in nodes if node.width != SHARED and node.kind not in GIVEN]
-    calls = pass_calls(block, computed, sources, [(force, forces)], None, pool)
+    differences, forces = (scratch(capacity, dim, dtype=block.dtype) for _ in range(2))
+    calls = function_calls(block, difference, force, differences, forces)
     block.cleanup.callback(calls.clear)  # this keeps the calls alive for as long as their addresses are used
     return Pairs(np.array([call.addresses for call in calls], np.int64), differences.even, forces.even)
 
