@@ -64,14 +64,14 @@ def test_common_functions_compile():
 def test_they_resume_on_other_ranks_with_no_further_reduction(tmp_path):
     config, folder = recording(observables=FUNCTIONS, mean=True), tmp_path / "run"
     level = distlangevin.run(config).columns["square"][4:6].mean()
-    crossing = config | {"stop": {"below": {"square": level}}}
+    crossing = config | {"stop": {"above": {"square": level}}}
     distlangevin.run(config | {"steps": 15}, folder)
     jobs = [(config, {"output": folder, "resume": True}), config, CONFIG, crossing]
     resumed, whole, plain, stopped = run_on(2, jobs, tmp_path)
     assert_columns_match(resumed)
     collectives = [each.summary["ledger"]["statistics"]["collectives"] for each in (whole, plain)]
     assert collectives[0] == collectives[1]
-    first = whole.columns["step"][np.argmax(whole.columns["square"] <= level)]
+    first = whole.columns["step"][np.argmax(whole.columns["square"] >= level)]
     assert 0 < first < 40 and (stopped.summary["status"], stopped.summary["steps"]) == ("crossed", first)
     changed = recording(observables=FUNCTIONS | {"right": lambda x: x[:, 0]}, mean=True) | {"steps": 50}
     with pytest.raises(InputError):
