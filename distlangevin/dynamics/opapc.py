@@ -51,6 +51,6 @@ class Opapc(SpectrumKeys):
         force = op.gradient(point) - m * point
         predictor = shrink * (state.x - eta * (force + state.dual))
         mixed = op.chebyshev(predictor, rounds, float(self.lambda2), float(self.lambda_max))
-        dual = state.dual + theta * (predictor - mixed)
+        dual = state.dual + (op.exchange_share * theta) * (predictor - mixed)
         x = shrink * (state.x - eta * (force + dual))
         return state.replace(x=x, anchor=point + 2 * tau / (2 - tau) * (x - state.x), dual=dual)

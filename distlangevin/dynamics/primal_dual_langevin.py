@@ -43,4 +43,4 @@ class PrimalDualLangevin(Preconditioned, Underdamped):
         x, p = self.update((state.x, state.p), gradient + state.dual, (lx,), z, op.coefficients(self))
         # This is gamma h for a small step. For a large one, it is the friction that BAOAB really applies.
         damping = 2 * np.tanh(float(self.friction) * op.step_size / 2)
-        return state.replace(x=x, p=p, dual=state.dual + DUAL_SHARE * damping * lx)
+        return state.replace(x=x, p=p, dual=state.dual + op.exchange_share * DUAL_SHARE * damping * lx)

@@ -29,7 +29,7 @@ class Setting:
     convexity: float  # that of every f_i if it is known to be positive, and otherwise the least curvature of F
     smoothness: Callable[[], float]  # the largest curvature of any f_i
     hessian: Callable[[], Floats | None]  # of F, if it is constant
-    slowest: Callable[[], float]  # the least curvature that sets the pace: the objective's, or with none the graph's
+    slowest: Callable[[], float]  # the curvature that friction should damp critically
     spectrum: Callable[[], tuple[float, float]]  # lambda2 and lambda_max of `op.laplacian`; 0 where unknown
     unit_spectrum: Callable[[], tuple[float, float]]  # and of `op.unit_laplacian`
 
@@ -120,6 +120,14 @@ class Rule(Section):
         if unknown := set(given) - set(self.widths):
             raise InputError(f"In the rule {self.name}: start returns {unknown.pop()!r}, which is not a field.")
         return dict.fromkeys(self.widths, 0.0) | {"x": x} | given
+
+    @property
+    def largest_step_factor(self) -> float:
+        return self.step_schedule.peak if self.step_schedule else 1.0
+
+    @property
+    def largest_sigma(self) -> float:
+        return self.sigma * (self.sigma_schedule.peak if self.sigma_schedule else 1.0)
 
     def step_sizes(self, k: Integers) -> Floats:
         return float(self.step) * (self.step_schedule(k) if self.step_schedule else np.ones(k.shape))

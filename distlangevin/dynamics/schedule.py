@@ -30,6 +30,11 @@ class Schedule(Section):
             raise ValueError("at must rise")
         return self
 
+    @property
+    def peak(self) -> float:
+        """The largest factor at any step, or 1 if that is larger."""
+        return max([1.0, *(self.factors or [])])
+
     def __call__(self, k: Integers) -> Floats:
         match self.decay:
             case "power":

@@ -109,6 +109,12 @@ class Communication(Section):
     k: int | None = key("Coordinates that `top_k` and `random_k` keep; a tenth by default.", None, ge=1)
     bits: int | None = key("Per coordinate, for `quantize`; 4 by default.", None, ge=2, le=32)
     gain: float | None = key("Scales the coupling of compressed states; by default a stable one.", None, gt=0, le=1)
+    dual_gain: float | None = key(
+        "Scales dual updates, as in `nids`. By default a stable one if the step or the gain is automatic, else 1.",
+        None,
+        gt=0,
+        le=1,
+    )
     threshold: float | None = key("Send a state only once it has moved farther than this.", None, ge=0)
     threshold_decay: float = key("Multiplies the threshold at every step.", 1.0, gt=0, le=1)
     aggregate: bool = key("On a complete graph, send one sum per pair of ranks, not every state.", False)

@@ -35,6 +35,7 @@ from distlangevin.experiment.sampling import collect_samples, report_samples
 from distlangevin.experiment.signals import Signals
 from distlangevin.experiment.summary import closing_summary, opening_summary
 from distlangevin.experiment.totals import RunningTotals
+from distlangevin.problem.divergence import has_blown_up
 from distlangevin.problem.problem import Problem
 from distlangevin.problem.tuning import prepare
 from distlangevin.results.checkpoint import Checkpoint
@@ -162,6 +163,8 @@ class Root:
         self, loop: Loop, status: str, totals: dict[str, Any], probe: Probe | str, samples: dict[str, Floats]
     ) -> Result:
         output, mean, history = self.output, loop.simulation.statistics.mean_position(), self.output.history()
+        if status in ("finished", "consensus") and has_blown_up(self.problem, history):
+            status = "diverged"
         self.summary |= closing_summary(self.problem, status, loop.step, history, mean, totals, loop.saves)
         if self.request.accounting:
             self.summary["accounting"] = accounting(self.problem, history, mean, status == "diverged", probe)

@@ -6,6 +6,7 @@ from distlangevin.arrays import Floats, Integers
 from distlangevin.experiment.preflight import versions
 from distlangevin.experiment.totals import Totals
 from distlangevin.prediction.traffic import graph_summary
+from distlangevin.problem.divergence import advice
 from distlangevin.problem.optimum import optimum_summary
 from distlangevin.problem.problem import Problem
 from distlangevin.results.folder import FORMAT_VERSION
@@ -35,19 +36,19 @@ def closing_summary(
     problem: Problem, status: str, step: int, history: Columns, mean: Floats, totals: Totals, resumable: bool
 ) -> dict[str, Any]:
     final = {name: column[-1] for name, column in history.items() if len(column)}
-    recorded = history["step"]
-    last_good = f"; all was still in range at step {recorded[-2]}" if len(recorded) > 1 else ""
     unmet = ", without meeting the limits in [stop]" if problem.config.stop.is_set else ""
-    advice = " A checkpoint is written: add --resume to go on." if resumable else ""
+    resuming = " A checkpoint is written: add --resume to go on." if resumable else ""
     message = {
         "finished": f"Ran all {step:,} steps{unmet}.",
         "converged": f"Met the limits in [stop] at step {step:,}.",
         "consensus": f"The particles agree at step {step:,}. Optimality was not tested: stop.suboptimality does that.",
         "crossed": f"Reached the levels in [stop] at step {step:,}, which is time {final.get('time', 0):.6g}.",
-        "diverged": f"Diverged at step {step}{last_good}. Lower dynamics.step, or rescale the problem.",
+        "diverged": f"Diverged at step {step}, or before.",
         "abandoned": f"Abandoned at step {step:,}, as it was not worth finishing.",
-        "interrupted": f"Interrupted at step {step:,}.{advice}",
+        "interrupted": f"Interrupted at step {step:,}.{resuming}",
     }[status]
+    if status == "diverged":
+        message += f" {advice(problem)}"
     return {
         "status": status,
         "message": message,

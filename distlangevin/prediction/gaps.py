@@ -1,6 +1,5 @@
 """Everything that `distlangevin spectrum` reports."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,12 +11,13 @@ from distlangevin.prediction.figures import Figure, entries
 from distlangevin.prediction.forecast import expand
 from distlangevin.prediction.rates import LINEARISED, has_random_links, obstacle
 from distlangevin.prediction.traffic import Traffic, graph_summary, placement
+from distlangevin.problem.automatic_step import safe_limit
 from distlangevin.problem.problem import Problem
 from distlangevin.problem.stiffness import certain_modes
 from distlangevin.problem.tuning import settle
 from distlangevin.theory.blocks import whole
 from distlangevin.theory.generator import generator_eigenvalues, proposition_2_rate
-from distlangevin.tracing.linearity import is_linear
+from distlangevin.tracing.linearity import is_linear, treats_particles_alike
 
 LISTED = 6  # eigenvalues
 LISTED_NODES = 20_000  # past this, each further eigenvalue costs as much as lambda2 did
@@ -131,19 +131,21 @@ def _convexity(problem: Problem) -> Figure:
 
 
 def _stable_step(problem: Problem) -> Figure:
-    rule, curvature = problem.config.dynamics, problem.curvature
-    try:  # any step will do to settle the rule's other keys
-        settled = settle(
-            replace(problem, config=replace(problem.config, dynamics=rule.model_copy(update={"step": 1.0})))
-        )
+    try:
+        settled = settle(problem)
     except InputError as error:
         return Figure(None, str(error).rstrip("."))
-    trace = settled.steady_trace(settled.config.dynamics)
+    rule, curvature = settled.config.dynamics, problem.curvature
+    trace = settled.steady_trace(rule)
     if not is_linear(trace):
         return Figure(None, obstacle(settled))
-    limit = certain_modes(settled, trace).largest_stable_step(trace)
     known = problem.fixed and problem.spectrum.lambda_max is not None and not obstacle(settled)
+    known = known and treats_particles_alike(trace) and not problem.objective.stochastic
     exact = known and curvature is not None and curvature.constant and curvature.shared
+    limit = certain_modes(settled, trace).largest_stable_step(trace) if exact else safe_limit(settled)
     if limit == np.inf:
         return Figure(None, "every step is stable" if exact else "no limit is known before a run")
-    return Figure(limit, f"{'exact' if exact else 'an upper limit'} for {rule.name}")
+    if exact:
+        return Figure(limit, f"exact for {rule.name}")
+    measured = " at the measured curvature" if curvature is None else ""
+    return Figure(limit, f"a safe bound for {rule.name}{measured}; larger steps may work")

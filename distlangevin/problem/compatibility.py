@@ -17,13 +17,13 @@ def refuse_bad_keys(problem: Problem) -> None:
     rule, saver, extras = config.dynamics, config.communication, problem.job.extra_statistics
     if "x" not in rule.widths or "x" in rule.scalars:
         raise InputError(f"{rule.name} must have a vector field named x, the position.")
-    if rule.fixed_graph and not (problem.fixed and saver.every == 1):
+    if rule.fixed_graph and (graph.changing or graph.directed):
         raise InputError(
             f"{rule.name} applies a polynomial that is tuned to the eigenvalues of one symmetric L, so it needs the "
-            "same undirected graph in every round. With a changing or directed graph, communication.every or "
-            "communication.drop, use nids, gradient_tracking or dgd."
+            "same undirected graph in every round. With a changing or directed graph, use nids, gradient_tracking "
+            "or dgd."
         )
-    if saver.accelerate and not (problem.fixed and problem.spectrum_ends[0] > 0):
+    if saver.accelerate and (graph.changing or graph.directed or problem.spectrum_ends[0] <= 0):
         raise InputError(
             "communication.accelerate tunes its weights to the eigenvalues of one symmetric L, so it needs the same "
             "connected, undirected graph in every round. Use plain rounds."
@@ -64,10 +64,10 @@ def refuse_bad_operations(problem: Problem, trace: Trace) -> None:
             f"{name} needs each particle's degree before it sends, but a radius graph finds its edges only by sending. "
             "Use another graph, or gradient_tracking."
         )
-    if saver.drop and graph.directed and not (pushes or graph.follows_positions):
+    if _loses_messages(problem, trace) and is_linear(trace) and conserves_a_sum(trace):
         raise InputError(
-            f"Under {name}, a directed link that fails would shift the particles' mean for good, because its sender "
-            f"cannot take back what was lost. With communication.drop on a directed graph, use {PUSH_RULES}."
+            f"{name} is exact only if the coupling keeps sums, but a directed link that fails shifts them for good: "
+            "its sender cannot take back what was lost. Use push_pull or push_diging."
         )
     if not _keeps_sums(problem, trace) and is_linear(trace) and conserves_a_sum(trace):
         fix = 'Use graph.normalize = "nodes".' if graph.follows_positions else "Use push_pull or push_diging."
@@ -108,7 +108,19 @@ def _keeps_sums(problem: Problem, trace: Trace) -> bool:
     return problem.graph.balanced or "push" in trace.weights or trace.weights == {"tree"}
 
 
+def _loses_messages(problem: Problem, trace: Trace) -> bool:
+    """Whether a link can fail one way, with nothing that makes up for it later."""
+    graph = problem.graph
+    one_way = graph.directed and not graph.follows_positions
+    return bool(problem.config.communication.drop) and one_way and "push" not in trace.weights
+
+
 def bias_notes(problem: Problem, trace: Trace) -> tuple[str, ...]:
+    if _loses_messages(problem, trace):
+        return (
+            f"A directed link that fails shifts the particles' mean under {trace.rule.name}, by a random amount. "
+            f"To keep the mean, use {PUSH_RULES}.",
+        )
     if _keeps_sums(problem, trace) or problem.graph.follows_positions:
         return ()
     return (

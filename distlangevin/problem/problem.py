@@ -89,7 +89,9 @@ class Problem:
             ends = float(f"{low * (1 - 1e-6):.7g}"), float(f"{high * (1 + 1e-6):.7g}")
         has_objective = self.config.objective.kind != "zero"
         objective = self.objective.dim, has_objective, self.objective.proximal
-        return Context(*objective, saver.every, saver.rounds, ends, unreliable=saver.drop > 0)
+        return Context(
+            *objective, saver.every, saver.rounds, ends, unreliable=saver.drop > 0, dual_gain=saver.dual_gain or 1.0
+        )
 
     @cached_property
     def spectrum_ends(self) -> tuple[float, float]:
@@ -127,9 +129,14 @@ class Problem:
         """The largest curvature of any f_i: a bound where one is known, or else as measured at the start."""
         if self.curvature is not None:
             return reused("smoothness", _smoothness_bound, self.objective)
+        objective, x = self.sample()
+        return objective.smoothness(x)
+
+    def sample(self) -> tuple[Objective, Floats]:
+        """The functions and the starts of some particles that stand for all."""
         count = min(self.graph.nodes, 1 + SAMPLED_NUMBERS // self.objective.dim)
         ids = np.linspace(0, self.graph.nodes - 1, count).astype(int)
-        return self.objective.shard(ids).smoothness(self.positions(ids))
+        return self.objective.shard(ids), self.positions(ids)
 
 
 def assemble(config: Config, *, patient: bool = False) -> Problem:

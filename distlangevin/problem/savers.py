@@ -1,18 +1,22 @@
-"""Defaults for the compressors, and the gain at which the coupling of lagging copies is stable."""
+"""Defaults for the compressors, and the gains at which lagging and switching links are stable."""
 
-from math import pi
+from dataclasses import replace
+from math import log, pi
+
+import numpy as np
 
 from distlangevin.engine.compressor import Compressor
 from distlangevin.engine.settings import Communication
-from distlangevin.errors import InputError
-from distlangevin.problem.problem import Problem
-from distlangevin.problem.stiffness import top_of_graph
-from distlangevin.theory.modes import mixes
-from distlangevin.theory.stability import conserves_a_sum
+from distlangevin.problem.coupling import top_of_graph
+from distlangevin.problem.stiffness import Stiffness
+from distlangevin.theory.stability import Modes, block_size
 from distlangevin.tracing.linearity import is_linear
 from distlangevin.tracing.trace import Trace
 
 SLIGHT_LAG = 0.9  # a copy that catches up by this share at each step is as good as exact
+HEADROOM = 1.5  # a gain must still be stable when it is multiplied by this
+SMALLER_STEPS = np.array([1, 1 / 8, 1 / 64])  # a dual gain must suit these shares of the step too
+HALVINGS = 0.5 ** np.arange(15)
 
 
 def _settled_compressor(saver: Communication, dim: int) -> Communication:
@@ -33,28 +37,69 @@ def catch_up(saver: Communication, dim: int) -> float:
     return 1 - 1 / (2**saver.bits - 2) if saver.bits else 1.0
 
 
-def settled_savers(problem: Problem, trace: Trace, step: float) -> Communication:
-    saver, dim = problem.config.communication, problem.objective.dim
-    if not saver.lossy:
-        return saver
+def fidelity(saver: Communication, dim: int) -> float:
+    """The share of a change's squared length that a code carries, which is what counts in mean square."""
     pace = catch_up(saver, dim)
-    gain = saver.gain or float(f"{_stable_gain(problem, trace, step, pace):.3g}")
-    return _settled_compressor(saver, dim).model_copy(update={"gain": gain})
+    if saver.compression != "quantize":
+        return pace
+    # Levels are spaced by the largest coordinate, whose square is about this many times the mean square.
+    return max(pace, 1 - (1 - pace) ** 2 * (1 + 2 * log(dim)))
 
 
-def _stable_gain(problem: Problem, trace: Trace, step: float, pace: float) -> float:
-    """The coupling must not pull faster than the copies catch up."""
-    pull = top_of_graph(problem) * (1.0 if mixes(trace) else step)
+def settled_savers(stiffness: Stiffness, step: float) -> Communication:
+    """The savers with their open keys filled in, for steps of about this size.
+
+    The gains are chosen without the objective, whose curvature may be too slight to damp anything. A run whose step
+    and gain are both given keeps its rule as published, so its `dual_gain` is left alone.
+    """
+    problem, trace = stiffness.problem, stiffness.trace
+    saver, dim = problem.config.communication, problem.objective.dim
+    pace, open_gain = catch_up(saver, dim), saver.lossy and saver.gain is None
+    open_dual = saver.dual_gain is None and (open_gain or problem.config.dynamics.step == "auto")
+    open_dual = open_dual and (pace < 1 or not problem.fixed) and _has_dual_update(trace)
+    saver = _settled_compressor(saver, dim)
+    if open_gain:
+        gain = _stable_gain(stiffness, with_dual_gain(trace, HALVINGS[-1]) if open_dual else trace, step, pace)
+        saver = saver.model_copy(update={"gain": float(f"{gain:.3g}")})
+    if open_dual:
+        modes = stiffness.realistic(saver.gain or 1.0, fidelity(saver, dim), flat=True)
+        for dual_gain in HALVINGS:
+            trial = with_dual_gain(trace, HEADROOM * dual_gain)
+            if all(each.stable(trial, step * SMALLER_STEPS).all() for each in modes):
+                return saver.model_copy(update={"dual_gain": float(dual_gain) if dual_gain < 1 else None})
+    return saver
+
+
+def with_dual_gain(trace: Trace, dual_gain: float | None) -> Trace:
+    context = replace(trace.context, dual_gain=float(dual_gain or 1.0))
+    return trace if context == trace.context else Trace(trace.rule, context, trace.seed)
+
+
+def _has_dual_update(trace: Trace) -> bool:
+    if not is_linear(trace):
+        return False
+    modes, step = Modes(np.array([0.5]), np.eye(block_size(trace))[None]), np.array([0.1])
+    return not np.array_equal(modes.moduli(trace, step), modes.moduli(with_dual_gain(trace, 0.5), step))
+
+
+def _stable_gain(stiffness: Stiffness, trace: Trace, step: float, pace: float) -> float:
+    """The coupling must not pull faster than the copies catch up. Rules with memory may need it weaker still."""
+    problem = stiffness.problem
+    top = top_of_graph(problem) if "graph" in trace.weights else 1.0
+    pull = top * (problem.config.communication.rounds if stiffness.mixes else step)
     if pace == 1 or not pull:
         return 1.0
-    integrates = len(trace.messages) == 1 and is_linear(trace) and conserves_a_sum(trace)
-    if not integrates or pace > SLIGHT_LAG:
-        return min(1.0, pace / pull)
-    # Summing a lagging coupling makes an oscillator, which only the objective's curvature damps.
-    damping = step * ((problem.curvature and problem.curvature.convexity) or 0.0)
-    if not damping:
-        raise InputError(
-            f"{trace.rule.name} is stable under compression this coarse only if every f_i is strongly convex. "
-            'Set objective.l2, or use gradient_tracking or compression = "quantize" with 4 bits or more.'
-        )
-    return min(1.0, pace / pull * min(1.0, 2 * damping / (1 - pace)))
+    # Momentum is tuned to the whole coupling, so it keeps that where the lag is slight.
+    is_tuned = hasattr(trace.rule, "friction") or problem.config.dynamics.fixed_graph
+    gain = 1.0 if is_tuned and pace > SLIGHT_LAG and top < 2 else min(1.0, pace / pull)
+    # Where the coupling is a force, a smaller step does as well, and leaves the model as it is.
+    if not is_linear(trace) or (not stiffness.mixes and problem.config.dynamics.step == "auto"):
+        return gain
+    chance = fidelity(problem.config.communication, problem.objective.dim)
+    headroom = HEADROOM if pace <= SLIGHT_LAG else 1.0
+    for trial in gain * HALVINGS:
+        if all(
+            each.stable(trace, np.array([step]))[0] for each in stiffness.realistic(headroom * trial, chance, flat=True)
+        ):
+            return float(trial)
+    return gain

@@ -7,8 +7,9 @@ import numpy as np
 from distlangevin.dynamics.rule import Setting
 from distlangevin.graphs.graph import Static
 from distlangevin.graphs.spectrum import spectrum
+from distlangevin.problem.coupling import couplings, mean_eigenvalues, top_of_graph
+from distlangevin.problem.curvature import least_curvature, mean_hessian
 from distlangevin.problem.problem import Problem
-from distlangevin.problem.stiffness import least_curvature, mean_hessian, top_of_graph
 
 
 def setting_of(problem: Problem) -> Setting:
@@ -19,10 +20,23 @@ def setting_of(problem: Problem) -> Setting:
         convexity=(problem.curvature and problem.curvature.convexity) or least,
         smoothness=lambda: problem.smoothness,
         hessian=partial(mean_hessian, problem),
-        slowest=lambda: least or problem.spectrum_ends[0],
+        slowest=partial(_slowest, problem, least),
         spectrum=partial(_gossip_spectrum, problem),
         unit_spectrum=partial(_unit_spectrum, problem),
     )
+
+
+def _slowest(problem: Problem, least: float) -> float:
+    """The objective's least curvature, or with none the graph's. A directed graph may need more friction than that.
+
+    There x'' + gamma x' + lam x = 0 has a complex lam, and is stable only if gamma^2 Re(lam) > Im(lam)^2.
+    """
+    slowest = least or problem.spectrum_ends[0]
+    if not problem.graph.directed:
+        return slowest
+    mu = mean_eigenvalues(couplings(problem, {"graph"}), "graph")
+    mu = mu[mu.real > 0]
+    return max(slowest, float(np.max(mu.imag**2 / (least + mu.real), initial=0)))
 
 
 def _gossip_spectrum(problem: Problem) -> tuple[float, float]:

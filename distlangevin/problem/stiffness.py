@@ -1,38 +1,26 @@
 """The extreme modes of a problem: those that it is sure to have, and those that it may."""
 
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from distlangevin.arrays import Floats
+from distlangevin.problem.coupling import FLAT_SHARE, TYPICAL_TOP, Coupling, couplings, mean_eigenvalues, top_of_graph
+from distlangevin.problem.curvature import batch_variance, largest_curvature, least_curvature, mean_hessian
 from distlangevin.problem.problem import Problem
+from distlangevin.problem.push_weights import push_stiffening
+from distlangevin.theory.mean_square import RandomModes
 from distlangevin.theory.modes import mixes
 from distlangevin.theory.stability import Modes, block_size
 from distlangevin.tracing.linearity import mixes_coordinates, treats_particles_alike
+from distlangevin.tracing.nodes import Kind, Weights
 from distlangevin.tracing.trace import Trace
 
-FLAT_SHARE = 1e-3  # of the largest curvature: the least that we assume where it is unknown
-
-
-def mean_hessian(problem: Problem) -> NDArray[Any] | None:
-    form = problem.objective.quadratic_form()
-    return None if form is None else form.signs[:, None] * form.hessians.mean(axis=0)
-
-
-def least_curvature(problem: Problem) -> float:
-    """The least positive curvature of F, or 0 if there is no objective."""
-    known = np.zeros(0) if problem.curvature is None else np.abs(problem.curvature.eigenvalues)
-    if problem.curvature is not None and (problem.curvature.constant or known.min() > 0):
-        return float(known[known > 0].min()) if known.any() else 0.0
-    return FLAT_SHARE * problem.smoothness
-
-
-def top_of_graph(problem: Problem) -> float:
-    """lambda_max, or a bound on it that holds at every step."""
-    graph, figures = problem.graph, problem.spectrum
-    if graph.changing or graph.directed or not figures.lambda_max:
-        return graph.lambda_max_bound()
-    return figures.lambda_max  # links that fail only lower it
+SAMPLED_IDS = 8
+MOST_COMPLEX_CURVATURES = 8
 
 
 def as_hessians(problem: Problem, trace: Trace, eigenvalues: NDArray[Any]) -> NDArray[Any]:
@@ -53,36 +41,151 @@ def _extremes(eigenvalues: NDArray[Any]) -> NDArray[Any]:
 
 def certain_modes(problem: Problem, trace: Trace) -> Modes:
     """Modes that the run is sure to have, or to have stiffer ones than."""
-    curvature, saver = problem.curvature, problem.config.communication
-    is_exact = problem.fixed and not saver.lossy and treats_particles_alike(trace)
-    top = (problem.spectrum.lambda_max or 0.0) if is_exact else 0.0
+    curvature, saver, size = problem.curvature, problem.config.communication, block_size(trace)
+    if trace.having(Kind.ID, Kind.DEGREE):  # the particles' steps differ, in ways that no one mode shows
+        return Modes(np.zeros(1), np.zeros((1, size, size)))
+    separates = treats_particles_alike(trace) and not (saver.lossy or saver.drop)
+    top = (problem.spectrum.lambda_max or 0.0) if separates and problem.fixed else 0.0
     if curvature is not None and curvature.constant and curvature.shared:
-        return Modes.product([0.0, top], as_hessians(problem, trace, _extremes(curvature.eigenvalues)))
+        mu = np.array([0.0, top])
+        if separates and not (problem.fixed or problem.graph.random or problem.graph.follows_positions):
+            for coupling in couplings(problem, trace.weights):
+                if coupling.exact:
+                    mu = np.pad(coupling.mu["graph"], ((0, 0), (1, 0)))
+        return Modes.product(mu, as_hessians(problem, trace, _extremes(curvature.eigenvalues)))
     convexity = (curvature.convexity or 0.0) if curvature else 0.0
-    size = block_size(trace)
-    mu, hessians = [top], convexity * np.eye(size)[None]
-    if curvature is not None and curvature.constant:
+    mu, hessians = np.array([top]), convexity * np.eye(size)[None]
+    if curvature is not None and curvature.constant and problem.graph.balanced:
         of_mean = as_hessians(problem, trace, curvature.eigenvalues[-1:])
-        mu, hessians = mu + [0.0] * len(of_mean), np.concatenate([hessians, of_mean])
-    return Modes(np.array(mu), hessians)
+        mu, hessians = np.pad(mu, (0, len(of_mean))), np.concatenate([hessians, of_mean])
+    return Modes(mu, hessians)
 
 
 def cautious_modes(problem: Problem, trace: Trace) -> Modes:
-    """Modes that span all that the run can meet."""
-    curvature, top = problem.curvature, top_of_graph(problem)
-    smoothness = max(problem.smoothness, problem.objective.batch_smoothness() or 0.0)
-    if "graph" not in trace.weights:
-        top = 1.0
-    elif mixes(trace) and not problem.fixed:
-        top = min(top, 1.5)  # the bound is loose, and W's eigenvalues reach -1 only for periodic weights
-    if curvature is not None and curvature.constant and curvature.shared:
-        eigenvalues = _extremes(curvature.eigenvalues)
-        if not np.iscomplexobj(eigenvalues):
-            eigenvalues = np.array([least_curvature(problem), eigenvalues[1]])
-        hessians = as_hessians(problem, trace, eigenvalues)
-    else:
-        hessians = as_hessians(problem, trace, np.array([least_curvature(problem), smoothness]))
-        if len(hessians) == 1 and curvature is not None:  # a shard may be stiffer than the mean
-            hessians = np.concatenate([hessians, hessians * smoothness / curvature.eigenvalues[-1]])
-    low = problem.spectrum.lambda2 or FLAT_SHARE * top
-    return Modes.product([0.0, low, top], hessians)
+    """Modes that span the curvatures and the real eigenvalues that the run can meet."""
+    return Stiffness(problem, trace).steady()
+
+
+@dataclass(frozen=True)
+class Stiffness:
+    """The modes that a rule may meet on a problem. They do not depend on the step or on the gains."""
+
+    problem: Problem
+    trace: Trace
+
+    @cached_property
+    def couplings(self) -> list[Coupling]:
+        return couplings(self.problem, self.trace.weights)
+
+    @cached_property
+    def mixes(self) -> bool:
+        return mixes(self.trace)
+
+    @cached_property
+    def hessians(self) -> NDArray[Any]:
+        """The flattest and the stiffest that any particle feels, on all of its data."""
+        problem, trace, curvature = self.problem, self.trace, self.problem.curvature
+        least, smoothness = least_curvature(problem), largest_curvature(problem)
+        if curvature is not None and curvature.constant and curvature.shared:
+            eigenvalues = _extremes(curvature.eigenvalues)
+            if not np.iscomplexobj(eigenvalues):
+                eigenvalues = np.array([least, eigenvalues[1]])
+            hessians = as_hessians(problem, trace, eigenvalues)
+        else:
+            hessians = as_hessians(problem, trace, np.array([least, smoothness]))
+            if len(hessians) == 1 and curvature is not None:  # a shard may be stiffer than the mean
+                hessians = np.concatenate([hessians, hessians * smoothness / curvature.eigenvalues[-1]])
+        return _with_stiffer(hessians, self.stiffening)
+
+    @cached_property
+    def stiffening(self) -> float:
+        return push_stiffening(self.problem, self.trace) if self.problem.context.has_objective else 1.0
+
+    def steady(self, gain: float = 1.0) -> Modes:
+        """The modes of a fixed, undirected graph with exact messages, and with the ends of this one's spectrum."""
+        problem, hessians = self.problem, self.hessians
+        if (expected := problem.objective.batch_smoothness()) and problem.smoothness:
+            hessians = _with_stiffer(hessians, expected / problem.smoothness)
+        ends = {kind: self._ends(kind) for kind in self.trace.weights}
+        mu = {kind: np.array([[0.0, gain * low, top]]) for kind, (low, top) in ends.items()}
+        return self._modes(mu or {"graph": np.zeros((1, 1))}, hessians)
+
+    def realistic(self, gain: float, catch_up: float, *, flat: bool = False) -> list[RandomModes]:
+        """The modes with complex, changing and failing links, lagging copies and batches. `flat` ones have no f."""
+        problem, hessians = self.problem, _thinned(self.hessians)
+        variance = 0.0 if flat else batch_variance(problem) * self.stiffening
+        found = list(self.couplings)
+        if flat:
+            hessians = np.zeros_like(hessians[:1].real)
+        elif variance:
+            found.append(Coupling({"graph": np.zeros((1, 1))}))  # batches also disturb the particles' mean
+        result = []
+        for coupling in found:
+            modes = self._modes({kind: gain * mu for kind, mu in coupling.mu.items()}, hessians)
+            count = next(iter(coupling.mu.values())).shape[-1]
+            live, arc_share = (
+                np.repeat(np.broadcast_to(each, count), len(modes.hessians) // count)
+                for each in (coupling.live, np.minimum(1, coupling.arc_share))
+            )
+            # Each arc keeps copies of its own, which age for as long as it is silent.
+            chance = catch_up * arc_share / (catch_up * arc_share + (1 - catch_up)) if modes.mu.any() else 1.0
+            deviation = np.sqrt(variance * np.abs(modes.hessians).max(axis=(1, 2)))
+            result.append(RandomModes(modes, live, problem.config.communication.burst, chance, deviation))
+        return result
+
+    def _ends(self, kind: Weights) -> tuple[float, float]:
+        problem = self.problem
+        if kind == "graph":
+            top = top_of_graph(problem)
+            low = problem.spectrum.lambda2 or FLAT_SHARE * top
+            rescaled = problem.config.communication.lossy and top >= 2  # the gain will make up for such weights
+            if self.mixes and (rescaled or not problem.fixed):
+                top = min(top, TYPICAL_TOP)
+            return min(low, top), top
+        if not self.couplings:
+            return 0.0, 0.0
+        top = max(float(each.mu[kind].real.max()) for each in self.couplings)
+        return float(mean_eigenvalues(self.couplings, kind).real.min()), top
+
+    def _modes(self, mu: dict[Weights, NDArray[Any]], hessians: NDArray[Any]) -> Modes:
+        """Each eigenvalue with each Hessian, and with some of the particles if the rule tells them apart."""
+        degrees, ids = self._particles
+        hessians = np.repeat(hessians, len(ids), axis=0)
+        modes = Modes.product(next(iter(mu.values())), hessians)
+        by_weights = {kind: np.repeat(values, len(hessians), axis=-1) for kind, values in mu.items()}
+        modes = replace(modes, by_weights=by_weights)
+        if not self.trace.having(Kind.ID, Kind.DEGREE):
+            return modes
+        degrees, ids = (np.resize(each, len(modes.hessians)) for each in (degrees, ids))
+        if "unit" in by_weights:  # an eigenvalue of the unit Laplacian lives on particles with at least half its degree
+            degrees = np.maximum(degrees, np.abs(by_weights["unit"]).max(axis=0) / 2)
+        return replace(modes, degrees=degrees, ids=ids)
+
+    @cached_property
+    def _particles(self) -> tuple[Floats, Floats]:
+        """The degrees and the ids of some particles that stand for all."""
+        graph, ids = self.problem.graph, np.zeros(1, int)
+        if self.trace.having(Kind.ID):
+            ids = np.linspace(0, graph.nodes - 1, min(graph.nodes, SAMPLED_IDS)).astype(int)
+        if not self.trace.having(Kind.DEGREE) or graph.all_pairs:
+            return np.full(len(ids), graph.nodes - 1.0), ids.astype(float)
+        degrees = np.diff(graph.arcs().indptr)
+        ids = np.union1d(ids, [degrees.argmin(), degrees.argmax()])
+        return degrees[ids].astype(float), ids.astype(float)
+
+
+def _with_stiffer(hessians: NDArray[Any], factor: float) -> NDArray[Any]:
+    """The same range of Hessians, with its stiff end multiplied by a factor."""
+    if factor <= 1:
+        return hessians
+    if len(hessians) == 2 and not np.iscomplexobj(hessians):
+        return np.array([hessians[0], factor * hessians[1]])
+    return np.concatenate([hessians, factor * hessians])
+
+
+def _thinned(hessians: NDArray[Any]) -> NDArray[Any]:
+    """Of the many complex curvatures of a min-max problem, those that allow the smallest steps."""
+    if len(hessians) <= MOST_COMPLEX_CURVATURES or hessians.shape[-1] > 1:
+        return hessians
+    values = hessians.ravel()
+    return hessians[np.argsort(values.real / (np.abs(values) ** 2 + np.finfo(float).tiny))[:MOST_COMPLEX_CURVATURES]]

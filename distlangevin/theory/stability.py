@@ -1,15 +1,15 @@
 """The largest stable step and the fastest one, for any linear rule, from its modes."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import groupby, islice
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from distlangevin.arrays import Floats
+from distlangevin.arrays import Flags, Floats
 from distlangevin.theory.modes import Operators, late_steps, mode_matrix
 from distlangevin.tracing.linearity import mixes_coordinates
 from distlangevin.tracing.nodes import Weights
@@ -18,46 +18,65 @@ from distlangevin.tracing.trace import Trace
 SLACK = 1e-7  # a repeated eigenvalue of 1 is computed to about this
 MARGIN = 0.9  # of the limit, because modes do not see that Hessians differ between particles and places
 MOST_RUNS = 256  # of like steps: so many are multiplied out where the steps never repeat
+SMALLEST_STEP, LARGEST_STEP = 1e-120, 1e120
+OVERFLOW = 1e200
+
+
+class Run(NamedTuple):
+    """Consecutive steps that have one matrix."""
+
+    step: int  # one of them
+    first_round: int  # the place in the graph's cycle at which each begins
+    length: int
 
 
 @dataclass(frozen=True)
 class Modes:
     """Pairs of an eigenvalue of L and a Hessian (1 x 1 for an eigenvalue) that a step must handle."""
 
-    mu: NDArray[Any]
+    mu: NDArray[Any]  # one for each mode, or a row of them for each round of a cycle
     hessians: NDArray[Any]
+    by_weights: Mapping[Weights, NDArray[Any]] = field(default_factory=dict)  # for weights whose mu is another
+    degrees: Any = 1.0  # of the particles that each mode lives on, and their ids
+    ids: Any = 0.0
 
     @classmethod
     def product(cls, mu: Any, hessians: NDArray[Any]) -> "Modes":
-        return cls(np.repeat(mu, len(hessians)), np.tile(hessians, (len(mu), 1, 1)))
+        return cls(np.repeat(mu, len(hessians), axis=-1), np.tile(hessians, (np.shape(mu)[-1], 1, 1)))
+
+    def uncoupled(self) -> Self:
+        return replace(self, mu=np.zeros_like(self.mu), by_weights={})
+
+    def runs(self, trace: Trace) -> list[Run]:
+        """One period of the rule and the graph together, or a sample of the steps if they never repeat."""
+        return _runs(trace, len(np.atleast_2d(self.mu)))
+
+    def matrix(self, trace: Trace, run: Run, steps: Floats) -> Any:
+        """Of one step, with the shape (step sizes, modes, state, state)."""
+
+        def gradient(x: Any) -> Any:
+            return x @ self.hessians.swapaxes(-1, -2) if np.ndim(x) else x
+
+        def laplacian(value: Any, weights: Weights, number: int) -> Any:
+            cycle = np.atleast_2d(self.by_weights.get(weights, self.mu))
+            return cycle[(run.first_round + number) % len(cycle), :, None, None] * value if np.ndim(value) else 0.0
+
+        degrees, ids = (np.reshape(each, (-1, 1, 1)) if np.ndim(each) else each for each in (self.degrees, self.ids))
+        return mode_matrix(trace, run.step, steps, self.hessians, Operators(gradient, laplacian, None, degrees, ids))
 
     def moduli(self, trace: Trace, steps: Floats) -> Floats:
         """The moduli of the eigenvalues of a period, per step, with the shape (step sizes, modes, state)."""
-        operators = Operators(
-            lambda x: x @ self.hessians.swapaxes(-1, -2) if np.ndim(x) else x,
-            self._laplacian,
-        )
-        runs, product = _late_runs(trace), None
+        runs = self.runs(trace)
         with np.errstate(all="ignore"):
-            matrices = {step: mode_matrix(trace, step, steps, self.hessians, operators) for step, _ in runs}
-            for step, count in runs:
-                power = np.linalg.matrix_power(matrices[step], count)
-                product = power if product is None else power @ product
-        assert product is not None
-        product = np.where(np.isfinite(product), product, 1e300)
-        return np.asarray(np.abs(np.linalg.eigvals(product)) ** (1 / sum(count for _, count in runs)))
+            product = period_product(runs, lambda run: self.matrix(trace, run, steps))
+        return eigenvalue_moduli(product) ** (1 / sum(run.length for run in runs))
 
-    def _laplacian(self, value: Any, weights: Weights, _: int) -> Any:
-        """An exact mean removes all of every mode but the mean's own."""
-        eigenvalues = self.mu != 0 if weights == "tree" else self.mu
-        return eigenvalues[:, None, None] * value if np.ndim(value) else 0.0
-
-    def stable(self, trace: Trace, steps: Floats) -> NDArray[np.bool_]:
+    def stable(self, trace: Trace, steps: Floats) -> Flags:
         return np.asarray(self.moduli(trace, steps).max(axis=(1, 2)) <= 1 + SLACK)
 
     def largest_stable_step(self, trace: Trace) -> float:
         """To six digits. It is 0 if no step is stable, and infinite if all are."""
-        low, high = 1e-18, 1e9
+        low, high = SMALLEST_STEP, LARGEST_STEP
         ends = self.stable(trace, np.array([low, high]))
         if ends[1]:
             return np.inf
@@ -79,6 +98,24 @@ class Modes:
         return float(steps[slowest.max(axis=(1, 2)).argmin()])
 
 
+def period_product(runs: list[Run], matrix: Callable[[Run], Any]) -> Any:
+    """The product of the matrices of all the steps in some runs."""
+    single = {run: matrix(run) for run in {run._replace(length=1) for run in runs}}
+    powers = {run: np.linalg.matrix_power(single[run._replace(length=1)], run.length) for run in set(runs)}
+    product = powers[runs[0]]
+    for run in runs[1:]:
+        product = powers[run] @ product
+    return product
+
+
+def eigenvalue_moduli(matrices: NDArray[Any]) -> Floats:
+    """They are infinite for a matrix that has overflowed."""
+    with np.errstate(all="ignore"):
+        sound = (np.abs(matrices) < OVERFLOW).all(axis=(-1, -2))
+    moduli = np.abs(np.linalg.eigvals(np.where(sound[..., None, None], matrices, 0)))
+    return np.where(sound[..., None], moduli, np.inf)
+
+
 def block_size(trace: Trace) -> int:
     """The side of the Hessians of the rule's modes."""
     return trace.dim if mixes_coordinates(trace) else 1
@@ -86,18 +123,30 @@ def block_size(trace: Trace) -> int:
 
 def conserves_a_sum(trace: Trace) -> bool:
     """Whether a field's sum over the particles never changes, so that the limit is exact only if L keeps sums."""
-    moduli = Modes(np.zeros(1), np.eye(block_size(trace))[None]).moduli(trace, np.array([0.1, 0.3]))
-    return bool(trace.context.has_objective and (np.abs(moduli - 1) < 1e-9).any(axis=2).all())
+    modes = Modes.product([0.0, 0.5], np.eye(block_size(trace))[None])
+    ones = (np.abs(modes.moduli(trace, np.array([0.1, 0.3])) - 1) < 1e-9).sum(axis=2)
+    # A field that the rule leaves idle has the eigenvalue 1 in every mode, and not only in that of the mean.
+    return bool(trace.context.has_objective and (ones[:, 0] > ones[:, 1]).all())
 
 
 @lru_cache(8)
-def _late_runs(trace: Trace) -> list[tuple[int, int]]:
-    """One period of late steps, or a sample of them, as runs of like steps: one such step, and the run's length."""
+def _runs(trace: Trace, graphs: int) -> list[Run]:
     steps, labels, period = late_steps(trace)
     examples = steps[np.unique(labels, return_index=True)[1]]
+    rounds = trace.rounds[trace.branch_numbers(examples)].tolist()
 
-    def runs() -> Iterator[tuple[int, int]]:
-        for label, run in groupby(labels[:period].tolist()):
-            yield int(examples[label]), len(list(run))
+    def runs() -> Iterator[Run]:
+        place = 0
+        while True:
+            for label, like in groupby(labels[:period].tolist()):
+                step, length = int(examples[label]), len(list(like))
+                if rounds[label] % graphs == 0:
+                    yield Run(step, place if rounds[label] else 0, length)
+                    continue
+                for _ in range(length):
+                    yield Run(step, place, 1)
+                    place = (place + rounds[label]) % graphs
+            if place == 0 or period is None:
+                return
 
     return list(islice(runs(), MOST_RUNS))

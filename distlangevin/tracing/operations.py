@@ -27,6 +27,7 @@ class Context:
     rounds: int = 1  # wherever the rule mixes once
     spectrum: tuple[float, float] | None = None  # lambda2 and lambda_max, if those rounds take Chebyshev weights
     unreliable: bool = False  # messages may be lost
+    dual_gain: float = 1.0
 
 
 class State(SimpleNamespace):
@@ -52,7 +53,8 @@ class Operations:
         self.id = self._symbol(Kind.ID, width=SCALAR)
         self.degree = self._symbol(Kind.DEGREE, width=SCALAR)  # how many particles this one ever hears
         self.zeros = self._symbol(Kind.ZEROS, width=VECTOR)
-        self.exchange_share = 1 / context.every  # the share of steps in which `communication.every` allows exchanges
+        # A dual update is scaled by this: the share of steps that exchange, and less where links lag or switch.
+        self.exchange_share = context.dual_gain / context.every
         self.unreliable = context.unreliable  # whether a particle may hear nothing for a long time
 
     def replace(self, **operations: Any) -> Self:

@@ -50,7 +50,8 @@ def test_shards_match_the_dense_drift_matrix():
     sums = sorted(np.dot(counts, rates[:5]) for counts in itertools.product(range(6), repeat=5))
     assert figures["generator_eigenvalues"] == pytest.approx(-np.array(sums[:6]))
     assert figures["generator_gap"] == pytest.approx(rates[0])
-    assert figures["largest_stable_step"] >= 2 / rates[-1] and "upper limit" in figures["largest_stable_step_label"]
+    assert 1 / rates[-1] <= figures["largest_stable_step"] <= 2 / rates[-1]
+    assert "a safe bound" in figures["largest_stable_step_label"]
 
 
 def test_weights_that_never_mix_are_reported_and_not_refused():

@@ -167,9 +167,7 @@ KEEP_A_SUM = {"gradient_tracking", "extra", "nids", "proxskip", "admm", "primal_
 
 # What the mathematics forbids: some words of the message that says why, and when it applies.
 REFUSALS: dict[str, Callable] = {
-    "applies a polynomial": lambda rule, saver, graph, objective: (
-        rule in ("chebyshev", "opapc") and (not graph.fixed or "drop" in saver or "every" in saver)
-    ),
+    "applies a polynomial": lambda rule, saver, graph, objective: rule in ("chebyshev", "opapc") and not graph.fixed,
     "accelerate tunes its weights": lambda rule, saver, graph, objective: "accelerate" in saver and not graph.fixed,
     "finds its edges from the exact positions": lambda rule, saver, graph, objective: (
         graph.follows_positions and "gain" in saver
@@ -182,7 +180,7 @@ REFUSALS: dict[str, Callable] = {
         graph.follows_positions and rule in PUSHING | {"admm"}
     ),
     "cannot take back what was lost": lambda rule, saver, graph, objective: (
-        graph.one_way and "drop" in saver and rule not in PUSHING | {"all_reduce"}
+        graph.one_way and "drop" in saver and rule in KEEP_A_SUM
     ),
     "keeps sums over the particles": lambda rule, saver, graph, objective: rule in KEEP_A_SUM and not graph.balanced,
     "needs symmetric weights, and those": lambda rule, saver, graph, objective: (

@@ -150,7 +150,7 @@ def opapc(x, f, link, z, step, lambda2, lambda_max, convexity):
         G = f.gradient(u) - m * u
         predictor = (x - eta * (G + y)) / (1 + eta * m)
         gossip = chebyshev(predictor, f, link, z, step, lambda2, lambda_max)
-        y = y + theta * (predictor - [next(gossip) for _ in range(int(root))][-1])
+        y = y + link.share * theta * (predictor - [next(gossip) for _ in range(int(root))][-1])
         before, x = x, (x - eta * (G + y)) / (1 + eta * m)
         anchor = u + 2 * tau * (x - before) / (2 - tau)
         yield x

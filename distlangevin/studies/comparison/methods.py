@@ -13,7 +13,7 @@ from distlangevin.studies.comparison.goal import Goal
 from distlangevin.studies.comparison.section import CompareSection
 from distlangevin.studies.grid import digest_of
 
-STEP, GAIN = "dynamics.step", "communication.gain"
+STEP, GAIN, DUAL_GAIN = "dynamics.step", "communication.gain", "communication.dual_gain"
 MEASURED = "lambda2", "lambda_max"  # "auto" reads these from the graph, which leaves nothing to tune
 ROWS_PER_RUN = 50  # recording at least this often gives the cost at the tolerance to within 2%
 
@@ -119,6 +119,8 @@ def _method(base: Document, name: str, changes: dict[str, Any], goal: Goal, rank
     automatic = [f"dynamics.{key}" for key in keys if key not in MEASURED]
     if config.communication.lossy and config.communication.gain is None:
         automatic.append(GAIN)
+    if config.communication.dual_gain is None and {STEP, GAIN} & set(automatic):
+        automatic.append(DUAL_GAIN)  # a run solves it only along with those two, which tuning gives as numbers
     given_step = None if STEP in automatic else float(config.dynamics.step)
     every, fixed_recording = config.record.every, "every" in config.record.model_fields_set
     return Method(
