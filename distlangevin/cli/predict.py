@@ -91,6 +91,8 @@ def _cost(cost: Mapping[str, Any]) -> str:
     if cost["steps"] is None:
         return f"none: {cost['reason']}"
     seconds = f", about {cost['seconds']:.3g} s" if "seconds" in cost else ""
+    if "network_seconds" in cost:
+        seconds += f", {cost['network_seconds']:.3g} s on the network"
     return (
         f"{cost['steps']:,} steps, {cost['mpi_messages']:,} MPI messages, {decimal(cost['mpi_bytes'])}, "
         f"{cost['edge_messages']:,} edge messages{seconds}"

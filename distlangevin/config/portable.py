@@ -11,8 +11,8 @@ from scipy import sparse
 
 from distlangevin.config.schema import Config
 from distlangevin.files.data_sets import READING_KEYS, read_data_set
-from distlangevin.files.graph_writers import matrix_market_text
-from distlangevin.files.graphs import graph_from_object
+from distlangevin.files.graph_writers import annotated_graphml, matrix_market_text
+from distlangevin.files.graphs import graph_from_object, is_networkx
 from distlangevin.nested import map_leaves
 from distlangevin.objectives.model_keys import ModelSection
 
@@ -39,8 +39,13 @@ def portable(config: Config) -> Portable:
     def detach_graphs(graph: dict[str, Any], name: str) -> None:
         if graph["kind"] == "object":
             keys = {"weight": graph.pop("weight", None), "directed": graph.get("directed")}
-            text = matrix_market_text(graph_from_object(graph.pop("graph"), **keys), Path(name))
-            graph.update(kind="file", path=attach(f"{name}.mtx", text.encode()))
+            source, attributes = graph.pop("graph"), config.network.attributes if config.network else []
+            simple = graph_from_object(source, **keys)
+            if attributes and is_networkx(source):  # [network] must find them again
+                path = attach(f"{name}.graphml", annotated_graphml(source, simple, attributes).encode())
+            else:
+                path = attach(f"{name}.mtx", matrix_market_text(simple, Path(name)).encode())
+            graph.update(kind="file", path=path)
         for number, inner in enumerate([graph["base"]] if "base" in graph else graph.get("graphs", [])):
             detach_graphs(inner, f"{name}-{number}")
 

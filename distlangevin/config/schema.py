@@ -14,6 +14,7 @@ from distlangevin.dynamics.kinds import RULES, SCHEMES
 from distlangevin.dynamics.rule import Rule
 from distlangevin.dynamics.schedule import Schedule
 from distlangevin.engine.interaction import INTERACTIONS, Interaction
+from distlangevin.engine.network.section import Network
 from distlangevin.engine.settings import Checkpoints, Communication, Record, Stop
 from distlangevin.engine.start import STARTS, Start
 from distlangevin.errors import InputError, nearest
@@ -51,7 +52,8 @@ PLAIN: dict[str, type[Section]] = {
     "checkpoint": Checkpoints,
     "design": DesignSection,
 }
-OPTIONAL: dict[str, type[Section]] = {"posterior": Posterior}  # None if the config does not have them
+# These are None if the config does not have them.
+OPTIONAL: dict[str, type[Section]] = {"network": Network, "posterior": Posterior}
 KEPT_FOR_STUDIES = "sweep", "compare"
 
 
@@ -73,6 +75,7 @@ class Config:
     checkpoint: Checkpoints
     design: DesignSection
     posterior: Posterior | None
+    network: Network | None
 
     def as_dict(self) -> dict[str, Any]:
         """The keys of a run, in the shape that `validate` takes."""

@@ -44,6 +44,8 @@ class Block:
         # A last tile of only a few rows would be all overhead, so a block of about one tile is not cut.
         self.tile = tile if self.count > 1.5 * tile else max(1, self.count)
         self.sent = {node.detail for node in self.trace.messages.values() if node.kind is Kind.FIELD}
+        if job.network is not None and job.network.asynchronous:
+            self.sent = set()  # neighbours read the messages that were sent, and never the fields
         self.fields = {name: self._field(name, width) for name, width in job.rule.widths.items()}
         self.x = self.fields["x"]
 

@@ -9,6 +9,7 @@ from pydantic import NonNegativeFloat, field_serializer, model_validator
 from distlangevin.dynamics.rule import Rule
 from distlangevin.engine.compressor import Compressor
 from distlangevin.engine.interaction import PairForce
+from distlangevin.engine.network.model import NetworkModel
 from distlangevin.engine.observable_plan import ObservablePlan
 from distlangevin.objectives.errors import ErrorPlan
 from distlangevin.section import InputFile, Section, key
@@ -17,6 +18,7 @@ from distlangevin.tracing.trace import Trace
 
 STRETCH = 8192  # the most steps between returns to Python; tables by step are rings of this length
 MOST_STEPS = 2**31
+LONGEST_DELAY = 1000  # steps
 MOST_ROUNDS = 10_000  # in one exchange
 
 
@@ -108,7 +110,7 @@ class Communication(Section):
     )
     k: int | None = key("Coordinates that `top_k` and `random_k` keep; a tenth by default.", None, ge=1)
     bits: int | None = key("Per coordinate, for `quantize`; 4 by default.", None, ge=2, le=32)
-    gain: float | None = key("Scales the coupling of compressed states; by default a stable one.", None, gt=0, le=1)
+    gain: float | None = key("Scales a compressed or delayed coupling; by default a stable one.", None, gt=0, le=1)
     dual_gain: float | None = key(
         "Scales dual updates, as in `nids`. By default a stable one if the step or the gain is automatic, else 1.",
         None,
@@ -117,6 +119,7 @@ class Communication(Section):
     )
     threshold: float | None = key("Send a state only once it has moved farther than this.", None, ge=0)
     threshold_decay: float = key("Multiplies the threshold at every step.", 1.0, gt=0, le=1)
+    delay: int = key("Use each message this many steps after it was sent.", 0, ge=0, le=LONGEST_DELAY)
     aggregate: bool = key("On a complete graph, send one sum per pair of ranks, not every state.", False)
 
     @model_validator(mode="after")
@@ -124,7 +127,7 @@ class Communication(Section):
         needs = {
             "k": (self.k is None or self.compression in ("top_k", "random_k"), "top_k or random_k compression"),
             "bits": (self.bits is None or self.compression == "quantize", 'compression = "quantize"'),
-            "gain": (self.gain is None or self.lossy, "compression or threshold"),
+            "gain": (self.gain is None or self.lossy or self.delay, "compression, threshold or delay"),
             "burst": (self.burst == 1 or self.drop > 0, "drop"),
             "threshold_decay": (self.threshold_decay == 1 or self.threshold is not None, "threshold"),
         }
@@ -140,6 +143,11 @@ class Communication(Section):
     @property
     def compiled(self) -> bool:
         return not isinstance(self.compression, Compressor)
+
+    @property
+    def lag(self) -> int:
+        """The delay, counted in steps that exchange."""
+        return -(-self.delay // self.every)
 
     @property
     def lossy(self) -> bool:
@@ -172,6 +180,7 @@ class Job:
     dtype: str = "float64"  # of states and messages
     force: PairForce | None = None  # None for linear springs
     observables: ObservablePlan = field(default_factory=ObservablePlan)
+    network: NetworkModel | None = None
     moments: bool = False  # whether each particle accumulates its means and variances
 
     def trace(self) -> Trace:
@@ -182,4 +191,6 @@ class Job:
     def extra_statistics(self) -> list[str]:
         names = "energy", "gradient_norm", "diameter", "clusters"
         asked_for = [name for name in names if getattr(self.record, name) or name in self.stop.limits]
+        if self.network is not None:
+            asked_for.append("network_seconds")
         return [*asked_for, *self.errors.columns, *self.observables.columns]

@@ -16,8 +16,10 @@ from distlangevin.engine.frames import Frames
 from distlangevin.engine.layout import layouts
 from distlangevin.engine.link.choose import link_for
 from distlangevin.engine.moments import Moments
+from distlangevin.engine.network.asynchronous import AsynchronousStepper
+from distlangevin.engine.network.mailboxes import Mailboxes
 from distlangevin.engine.settings import STRETCH, Job
-from distlangevin.engine.statistics import Statistics
+from distlangevin.engine.statistics import DIVERGED, Statistics
 from distlangevin.engine.step import Stepper
 from distlangevin.engine.tree_layout import TreePart, tree_parts
 from distlangevin.graphs.graph import Graph
@@ -51,11 +53,12 @@ class Simulation:
         self.transfer = Transfer(channel, block.layout.ids, job.nodes, root.owners if root else None)
         self._reached = np.zeros(1, np.int64)
         with channel.root_first():
-            self.link = link_for(block)
-            self.stepper, self.statistics = Stepper(block, self.link), Statistics(block, self.transfer)
+            self.link = link = link_for(block, self.transfer)
+            self.stepper = AsynchronousStepper(block, link) if isinstance(link, Mailboxes) else Stepper(block, link)
+            self.statistics = Statistics(block, self.transfer, link.times)
             self.accumulators = _accumulators(block)
             accumulating = np.array([each.call.addresses for each in self.accumulators], np.int64).reshape(-1, 2)
-            recording = accumulating, self.statistics.record, job.record.every, job.steps
+            recording = accumulating, self.statistics.record_later, job.record.every, job.steps
             self._advance = bind(_advance, self.stepper.programs, *recording, FIRST, LAST, self._reached)
 
     def positions(self, step: int) -> Floats:
@@ -65,7 +68,8 @@ class Simulation:
     def state(self, step: int) -> dict[str, Saved]:
         """This rank's part of all that a run must remember at a step. Not collective."""
         block, objective = self.block, self.block.objective
-        state = {name: Saved(view.at(step), block.count) for name, view in block.fields.items()} | self.link.memory
+        state = {name: Saved(view.at(step), block.count) for name, view in block.fields.items()}
+        state |= self.link.memory | self.link.local_memory
         for name, (array, counts) in objective.memory().items():
             state[f"objective_{name}"] = Saved(array, len(array), counts)
         if objective.evaluations is not None:
@@ -95,6 +99,7 @@ class Simulation:
             program([*start, *finish])(step)
         if link.gate is not None and link.gate.schedule is not None:
             link.gate.round[0] = rounds_before(block.trace, step)
+        link.restored()
 
     def advance(self, start: int, stop: int) -> tuple[int, int]:
         """Run up to STRETCH steps. Returns the step reached, and a status from the statistics or 0."""
@@ -108,7 +113,9 @@ class Simulation:
             if gate is not None:
                 gate.refill(rounds)
             status, step = self._advance(0, step, end), int(self._reached[0])
-        return step, status
+        self.link.finish_stretch()
+        status = status or self.statistics.finish()
+        return (self.statistics.diverged_at() if status == DIVERGED else step), status
 
     def close(self) -> None:
         self.block.cleanup.close()

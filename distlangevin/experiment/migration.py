@@ -9,7 +9,7 @@ from distlangevin.comm.exchange import INDEX_BYTES
 from distlangevin.engine.link.codecs import codec
 from distlangevin.engine.simulation import EVALUATIONS
 from distlangevin.experiment.totals import Totals
-from distlangevin.jit.views import rows
+from distlangevin.problem.network import batch_shares
 from distlangevin.problem.problem import Problem
 from distlangevin.results.checkpoint import Checkpoint
 from distlangevin.tracing.nodes import Kind
@@ -35,17 +35,8 @@ def stored_totals(checkpoint: Checkpoint, problem: Problem) -> Totals:
 def stored_arrays(checkpoint: Checkpoint, problem: Problem) -> Callable[[str], Reader]:
     def reader(name: str) -> Reader:
         if name == EVALUATIONS and checkpoint.meta["format_version"] == 1:
-            remaining = iter(checkpoint.meta["step"] * _batch_shares(problem))
+            remaining = iter(checkpoint.meta["step"] * batch_shares(problem.objective, problem.graph.nodes))
             return lambda count: np.fromiter(remaining, float, count)[:, None]
         return checkpoint.reader(name)
 
     return reader
-
-
-def _batch_shares(problem: Problem) -> Floats:
-    """What one mini-batch costs each particle, in full gradients."""
-    nodes = problem.graph.nodes
-    objective, x = problem.objective.shard(np.arange(nodes)), np.zeros((nodes, problem.objective.dim))
-    objective.estimate(rows(x), rows(x.copy()), 0)(0, 0, nodes)
-    assert objective.evaluations is not None
-    return objective.evaluations

@@ -2,12 +2,15 @@
 
 import io
 import re
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from scipy.sparse import tril, triu
 
 from distlangevin.errors import InputError
+from distlangevin.files.coordinates import LATITUDES, LONGITUDES
 from distlangevin.files.edge_lists import FORMULA, order_nodes
 from distlangevin.files.opening import suffix_of
 from distlangevin.graphs.graph import Static
@@ -41,6 +44,29 @@ def graphml_text(graph: Static, path: Path) -> str:
     stream = io.BytesIO()
     networkx.write_graphml_xml(network, stream)
     return stream.getvalue().decode()
+
+
+def annotated_graphml(source: Any, graph: Static, attributes: Sequence[str]) -> str:
+    """The simple graph of a networkx graph, numbered from 0, with its coordinates and some of its edge attributes."""
+    import networkx
+
+    network = networkx.MultiDiGraph() if graph.directed else networkx.MultiGraph()
+    numbers = {name: number for number, name in enumerate(graph.names or ())}
+    for name, number in numbers.items():
+        given = source.graph.get("node_default", {}) | source.nodes[name]
+        network.add_node(number, **_texts(given, lambda key: key.lower() in (*LATITUDES, *LONGITUDES)))
+    edges = source.to_directed(as_view=True) if graph.directed else source
+    for tail, head, given in edges.edges(data=True):
+        if weight := graph.adjacency[numbers[head], numbers[tail]]:
+            kept = _texts(source.graph.get("edge_default", {}) | given, attributes.__contains__)
+            if _has_weights(graph):
+                kept["weight"] = repr(float(weight))
+            network.add_edges_from([(numbers[tail], numbers[head], kept)])
+    return "\n".join(networkx.generate_graphml(network))
+
+
+def _texts(attributes: Mapping[Any, Any], wanted: Callable[[str], bool]) -> dict[str, str]:
+    return {str(key): str(value) for key, value in attributes.items() if wanted(str(key)) and value is not None}
 
 
 def matrix_market_text(graph: Static, path: Path) -> str:

@@ -1,6 +1,7 @@
 """A forecast as a result: the series and the summary."""
 
 import platform
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,8 @@ from distlangevin.prediction.forecast import Forecast, expand, refuse_unpredicta
 from distlangevin.prediction.laws import distances, risk_bound
 from distlangevin.prediction.posterior import add_posterior, predicted_posterior
 from distlangevin.prediction.rates import ESTIMATE, consensus_rate, gap_exponent
-from distlangevin.prediction.timing import Machine
+from distlangevin.prediction.timeline import Timeline
+from distlangevin.prediction.timing import Machine, wall_time
 from distlangevin.prediction.traffic import Traffic, graph_summary, placement
 from distlangevin.prediction.verdict import conclusions
 from distlangevin.problem.problem import Problem
@@ -27,7 +29,7 @@ def series(problem: Problem, ranks: int) -> tuple[dict[str, Any], Columns]:
     refuse_unpredictable(problem)
     expansion = expand(problem)
     forecast, traffic = Forecast(problem, expansion), Traffic(problem, placement(problem, ranks), ranks)
-    columns = _columns(problem, forecast, traffic)
+    columns = _columns(problem, forecast, traffic, _network_costs(problem))
     return {"status": "predicted", "exact": not _caveats(problem, expansion.exact)}, columns
 
 
@@ -37,15 +39,16 @@ def summarise(
     refuse_unpredictable(problem)
     owners, expansion, dim = placement(problem, ranks), expand(problem), problem.objective.dim
     forecast, traffic = Forecast(problem, expansion), Traffic(problem, owners, ranks)
-    columns, floor = _columns(problem, forecast, traffic), forecast.floor()
+    on_network, on_machine = _network_costs(problem), machine and machine.timeline(problem, owners, traffic)
+    columns, floor = _columns(problem, forecast, traffic, on_network), forecast.floor()
     final = {name: column[-1] for name, column in columns.items()}
 
     def cost(name: str, limit: float) -> dict[str, Any]:
         step = forecast.first_step(name, limit, floor[name])
         if isinstance(step, str):
-            return dict.fromkeys(("steps", *COST_COLUMNS)) | {"reason": step}
-        seconds = {"seconds": machine.seconds(traffic, owners, dim, step)["total"]} if machine else {}
-        return {"steps": step, **traffic.counters(step), **seconds}
+            return dict.fromkeys(("steps", *COST_COLUMNS, *on_network(0))) | {"reason": step}
+        seconds = {"seconds": wall_time(on_machine, step)["total"]} if on_machine else {}
+        return {"steps": step, **traffic.counters(step), **on_network(step), **seconds}
 
     rate, per_step = consensus_rate(problem, expansion, DENSE_RATE_LIMIT), traffic.per_step()
     exponent = gap_exponent(problem, rate, lambda halved: consensus_rate(halved, expansion, DENSE_RATE_LIMIT))
@@ -75,7 +78,7 @@ def summarise(
         "ledger": {"halo": {"messages": final["mpi_messages"], "bytes": final["mpi_bytes"], "collectives": 0}},
         "traffic": traffic.pairs(forecast.step),
         "accounting": accounting,
-        **({"estimated_seconds": machine.seconds(traffic, owners, dim, forecast.step)} if machine else {}),
+        **({"estimated_seconds": wall_time(on_machine, forecast.step)} if on_machine else {}),
         "versions": {
             "distlangevin": distlangevin.__version__,
             "numpy": np.__version__,
@@ -87,8 +90,15 @@ def summarise(
     return strict(summary), columns
 
 
-def _columns(problem: Problem, forecast: Forecast, traffic: Traffic) -> Columns:
+def _network_costs(problem: Problem) -> Callable[[Any], Columns]:
+    """What gives the column `network_seconds` at some steps, if there is a [network]."""
+    timeline = problem.network and Timeline.of(problem)
+    return lambda steps: {"network_seconds": timeline.seconds(steps)[()]} if timeline else {}
+
+
+def _columns(problem: Problem, forecast: Forecast, traffic: Traffic, on_network: Callable[[Any], Columns]) -> Columns:
     known = forecast.columns | traffic.counters(forecast.columns["step"]) | {"time": forecast.clock()}
+    known |= on_network(forecast.columns["step"])
     return {name: known[name] for name in column_names(problem.job.extra_statistics) if name in known}
 
 
@@ -107,9 +117,8 @@ def _caveats(problem: Problem, quadratic: bool) -> list[str]:
 
 def _remarks(problem: Problem, forecast: Forecast) -> list[str]:
     extras, random = problem.job.extra_statistics, forecast.evolution.random
-    remarks = [
-        f"{name} is not predicted, and a limit on it never holds." for name in extras if name not in forecast.columns
-    ]
+    unknown = [name for name in extras if name not in (*forecast.columns, "network_seconds")]
+    remarks = [f"{name} is not predicted, and a limit on it never holds." for name in unknown]
     if random and "gradient_norm" in extras:
         remarks.append("gradient_norm is a root mean square over runs.")
     if random and forecast.step < problem.config.steps:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array, lil_array
 
 from distlangevin.arrays import Integers
 from distlangevin.engine.layout import Layout, Stored, layouts
@@ -72,6 +73,14 @@ class Traffic:
         self.states[rank] += states.sum(axis=1)
         self.messages[rank] += np.count_nonzero(states, axis=1)
         self.sends.append((rank, targets, states))
+
+    def states_between_ranks(self, layer: int) -> csr_array:
+        """Entry (i, j) counts the states that rank j sends to rank i in a round."""
+        counts = lil_array((len(self.states),) * 2)
+        for rank, targets, states in self.sends:
+            if states[layer].any():
+                counts[targets, [rank]] = states[layer]
+        return counts.tocsr()
 
     def usage(self, steps: Any) -> Usage:
         """What the steps before some steps have used."""

@@ -11,6 +11,7 @@ from distlangevin.config.schema import Config
 from distlangevin.design.rules import DESIGNED_WEIGHT_RULES
 from distlangevin.dynamics.rule import Rule
 from distlangevin.engine.interaction import PairForce
+from distlangevin.engine.network.model import NetworkModel
 from distlangevin.engine.observable_plan import ObservablePlan
 from distlangevin.engine.settings import Job
 from distlangevin.engine.start import FromModel, Start
@@ -23,6 +24,7 @@ from distlangevin.objectives.model_objective import ModelObjective
 from distlangevin.objectives.objective import Curvature, Objective
 from distlangevin.objectives.section import ObjectiveSection
 from distlangevin.problem.defaults import record_for, start_for
+from distlangevin.problem.network import network_model
 from distlangevin.problem.observables import plan_observables
 from distlangevin.problem.reuse import reused
 from distlangevin.tracing.operations import Context
@@ -40,6 +42,7 @@ class Problem:
     curvature: Curvature | None
     notes: tuple[str, ...]  # what the user should know before the run
     errors: ErrorPlan = field(default_factory=ErrorPlan)  # empty until the optimum has been looked for
+    network: NetworkModel | None = None
     force: PairForce | None = None  # None for linear springs
     observables: ObservablePlan = field(default_factory=ObservablePlan)
 
@@ -52,6 +55,10 @@ class Problem:
     def fixed(self) -> bool:
         """Every exchange applies one symmetric L, so that its eigenvalues describe the run exactly."""
         return not (self.graph.directed or self.graph.changing or self.config.communication.drop)
+
+    @property
+    def asynchronous(self) -> bool:
+        return self.network is not None and self.network.asynchronous
 
     @property
     def trial_seed(self) -> int:
@@ -77,6 +84,7 @@ class Problem:
             dtype=config.dtype,
             force=self.force,
             observables=self.observables,
+            network=self.network,
             moments=moments,
         )
 
@@ -143,8 +151,9 @@ def assemble(config: Config, *, patient: bool = False) -> Problem:
     """Build the objects, and fill in the defaults that depend on them. The rule stays as it was given."""
     graph, graph_section, figures = reused("graph", _build_graph, config.graph, config.seed, patient)
     force = config.interaction.pair_force() if config.interaction else None
-    if isinstance(graph, Complete) and (config.communication.drop or (force and not force.is_kuramoto)):
-        graph = graph.as_static()  # links that fail or pull one by one must be stored one by one
+    asynchronous = config.network is not None and config.network.asynchronous
+    if isinstance(graph, Complete) and (config.communication.drop or asynchronous or (force and not force.is_kuramoto)):
+        graph = graph.as_static()  # links that fail, deliver or pull one by one must be stored one by one
     elif isinstance(graph, Complete) and not graph.weight:
         graph = Static(csr_array((graph.nodes, graph.nodes)))  # with no weight there is nothing to send
     objective, curvature = reused(
@@ -157,7 +166,8 @@ def assemble(config: Config, *, patient: bool = False) -> Problem:
         record = record.model_copy(update={"cluster_distance": float(graph.radii[-1])})
     notes = [*graph.notes, *objective.notes, *record_notes, *figures.notes()]
     config = replace(config, graph=graph_section, init=start, record=record)
-    problem = Problem(config, graph, figures, objective, curvature, tuple(notes), force=force)
+    network = config.network and reused("network", network_model, config.network, graph_section, graph, objective)
+    problem = Problem(config, graph, figures, objective, curvature, tuple(notes), network=network, force=force)
     config.objective.verify(objective, problem.positions, graph.nodes)
     problem = replace(problem, observables=plan_observables(config, objective.dim, problem.positions))
     return with_coupling(problem, patient=patient)

@@ -56,7 +56,7 @@ def settled_savers(stiffness: Stiffness, step: float) -> Communication:
     saver, dim = problem.config.communication, problem.objective.dim
     pace, open_gain = catch_up(saver, dim), saver.lossy and saver.gain is None
     open_dual = saver.dual_gain is None and (open_gain or problem.config.dynamics.step == "auto")
-    open_dual = open_dual and (pace < 1 or not problem.fixed) and _has_dual_update(trace)
+    open_dual = open_dual and (pace < 1 or not problem.fixed) and has_dual_update(trace)
     saver = _settled_compressor(saver, dim)
     if open_gain:
         gain = _stable_gain(stiffness, with_dual_gain(trace, HALVINGS[-1]) if open_dual else trace, step, pace)
@@ -75,7 +75,7 @@ def with_dual_gain(trace: Trace, dual_gain: float | None) -> Trace:
     return trace if context == trace.context else Trace(trace.rule, context, trace.seed)
 
 
-def _has_dual_update(trace: Trace) -> bool:
+def has_dual_update(trace: Trace) -> bool:
     if not is_linear(trace):
         return False
     modes, step = Modes(np.array([0.5]), np.eye(block_size(trace))[None]), np.array([0.1])

@@ -44,7 +44,7 @@ def certain_modes(problem: Problem, trace: Trace) -> Modes:
     curvature, saver, size = problem.curvature, problem.config.communication, block_size(trace)
     if trace.having(Kind.ID, Kind.DEGREE):  # the particles' steps differ, in ways that no one mode shows
         return Modes(np.zeros(1), np.zeros((1, size, size)))
-    separates = treats_particles_alike(trace) and not (saver.lossy or saver.drop)
+    separates = treats_particles_alike(trace) and not (saver.lossy or saver.drop or saver.delay)
     top = (problem.spectrum.lambda_max or 0.0) if separates and problem.fixed else 0.0
     if curvature is not None and curvature.constant and curvature.shared:
         mu = np.array([0.0, top])

@@ -10,6 +10,7 @@ from distlangevin.errors import InputError
 from distlangevin.problem import step_check
 from distlangevin.problem.automatic_step import safe_step, steady_step
 from distlangevin.problem.compatibility import bias_notes, refuse_bad_keys, refuse_bad_operations
+from distlangevin.problem.delay import settled_delay
 from distlangevin.problem.gap import refuse_unmeasurable_gap
 from distlangevin.problem.optimum import with_errors
 from distlangevin.problem.pair_forces import settled_for_force
@@ -18,6 +19,7 @@ from distlangevin.problem.problem import Problem, assemble
 from distlangevin.problem.savers import settled_savers
 from distlangevin.problem.setting import setting_of
 from distlangevin.problem.stiffness import Stiffness
+from distlangevin.problem.timing import with_timing
 from distlangevin.tracing.linearity import is_linear
 
 CHECKED_STEPS = 8192  # each of these must take a branch of the rule that could be traced
@@ -36,6 +38,7 @@ def prepare(config: Config, *, patient: bool = False, check_step: bool = True) -
 def settle(problem: Problem) -> Problem:
     """Resolve the rule's and the savers' automatic keys."""
     refuse_bad_keys(problem)
+    given = problem.config
     rule = problem.config.dynamics
     if type(rule).settled is not Rule.settled:
         rule = rule.settled(setting_of(problem))
@@ -43,6 +46,7 @@ def settle(problem: Problem) -> Problem:
     trace.branch_numbers(np.arange(min(problem.config.steps, CHECKED_STEPS)))
     rule.first_state(np.zeros((1, trace.dim)), None)
     refuse_bad_operations(problem, trace)
+    problem = with_timing(problem, trace)
     step_check.refuse_bad_weights(problem, trace)
     if rule.step == "auto" and problem.objective.needs_step:
         raise InputError(
@@ -65,4 +69,4 @@ def settle(problem: Problem) -> Problem:
             step = steady_step(stiffness, saver.gain)
         step = safe_step(stiffness, problem, step) / rule.largest_step_factor
         rule = rule.model_copy(update={"step": float(f"{step:.4g}")})
-    return replace(problem, config=replace(config, dynamics=rule))
+    return settled_delay(replace(problem, config=replace(config, dynamics=rule)), given)

@@ -94,6 +94,8 @@ def _cost(last: Row, ranks: int) -> str:
     edges = f"The particles exchanged {counted(last['edge_messages'], 'edge message')}"
     if last.get("rounds"):
         edges += f" ({decimal(int(last['edge_bytes']))}) in {counted(last['rounds'], 'round')}"
+    if last.get("network_seconds"):
+        edges += f", in {last['network_seconds']:.3g} s on the simulated network"
     if ranks == 1:
         return f"{edges}. On one rank, none of them is an MPI message."
     sent = f"{counted(last['mpi_messages'], 'MPI message')} ({decimal(int(last['mpi_bytes']))})"

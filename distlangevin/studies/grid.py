@@ -11,7 +11,7 @@ import numpy as np
 
 from distlangevin.config.document import Document, callables_in
 from distlangevin.config.identity import digest
-from distlangevin.config.schema import KINDS, PLAIN, Config, Top, parse
+from distlangevin.config.schema import KINDS, OPTIONAL, PLAIN, Config, Top, parse
 from distlangevin.errors import InputError, explain, nearest
 from distlangevin.nested import leaves
 from distlangevin.problem.observables import possible_columns
@@ -20,7 +20,7 @@ from distlangevin.studies.fits import REPEATS
 from distlangevin.studies.sweep_section import MOST_RUNS, SweepSection
 
 CASE = "case"
-SWEEPABLE = *Top.model_fields, *KINDS, *(name for name in PLAIN if name != "design")
+SWEEPABLE = *Top.model_fields, *KINDS, *OPTIONAL, *(name for name in PLAIN if name != "design")
 
 
 @dataclass(frozen=True)

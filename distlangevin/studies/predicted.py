@@ -17,7 +17,8 @@ def add_predictions(sweep: Sweep, grid: Grid) -> None:
         graph = run.point, row["lambda2"]  # the trials of a point differ in theory only if their graphs do
         if row["status"] in REACHED and graph not in known:
             known[graph] = _predicted_end(grid.document.changed(run.changes), row["ranks"])
-        row |= {f"predicted_{cost}": known.get(graph, {}).get(cost) for cost in get_args(Cost)}
+        costs = [cost for cost in get_args(Cost) if cost in row]
+        row |= {f"predicted_{cost}": known.get(graph, {}).get(cost) for cost in costs}
 
 
 def _predicted_end(document: Document, ranks: int) -> dict[str, Any]:

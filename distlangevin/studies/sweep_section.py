@@ -7,7 +7,9 @@ from pydantic import model_validator
 from distlangevin.section import Section, key
 
 MOST_RUNS = 200_000
-Cost = Literal["step", "rounds", "edge_bytes", "gradients", "edge_messages", "mpi_messages", "mpi_bytes"]
+Cost = Literal[
+    "step", "rounds", "edge_bytes", "gradients", "network_seconds", "edge_messages", "mpi_messages", "mpi_bytes"
+]
 
 
 class SweepSection(Section):

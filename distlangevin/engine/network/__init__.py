@@ -1,0 +1,1 @@
+"""Simulated time on the network that a config describes."""
