@@ -3,12 +3,14 @@
 import numpy as np
 
 from distlangevin.errors import InputError
+from distlangevin.graphs.graph import Scheduled
 from distlangevin.problem.problem import Problem
 from distlangevin.problem.savers import SLIGHT_LAG, catch_up, fidelity
 from distlangevin.problem.step_check import remedy
 from distlangevin.problem.stiffness import Stiffness
 from distlangevin.theory.mean_square import RandomModes
-from distlangevin.theory.stability import MARGIN, block_size
+from distlangevin.theory.stability import MARGIN, block_size, conserves_a_sum
+from distlangevin.tracing.nodes import VECTOR
 from distlangevin.tracing.trace import Trace
 
 SAMPLING_SHARE = 0.25  # of the limit: there, Euler overstates the stiffest mode's variance by a third
@@ -53,7 +55,9 @@ def safe_step(stiffness: Stiffness, problem: Problem, step: float) -> float:
     limit = _stable_up_to(_unsteady_modes(stiffness, problem), trace, reach)
     if not limit:
         raise NoStableStep(problem, trace)
-    return step if limit == reach else CHANGING_SHARE * limit
+    if limit < reach:
+        step = CHANGING_SHARE * limit
+    return min(step, CHANGING_SHARE * _scattering_limit(stiffness, problem))
 
 
 def safe_limit(problem: Problem) -> float:
@@ -63,7 +67,24 @@ def safe_limit(problem: Problem) -> float:
     limit = stiffness.steady().largest_stable_step(trace)
     if not 0 < limit < np.inf:
         return limit
-    return float(f"{_stable_up_to(_unsteady_modes(stiffness, problem), trace, limit * (1 - 1e-5)):.4g}")
+    limit = _stable_up_to(_unsteady_modes(stiffness, problem), trace, limit * (1 - 1e-5))
+    return float(f"{min(limit, _scattering_limit(stiffness, problem)):.4g}")
+
+
+def _scattering_limit(stiffness: Stiffness, problem: Problem) -> float:
+    """A limit on rules that track the gradient, which no single mode shows.
+
+    Their slowest mode decays at the rate lambda2^2 / (h eta). Layers with different eigenvectors scatter it into fast
+    modes and back, which feeds it at a rate of order h eta lambda2. So h eta must be below about sqrt(lambda2).
+    """
+    trace, saver, graph = stiffness.trace, problem.config.communication, problem.graph
+    sent = [node for node in trace.messages.values() if node.width == VECTOR]
+    if not isinstance(graph, Scheduled) or len(sent) < 2 * saver.rounds or not problem.spectrum.lambda2:
+        return np.inf
+    if all(coupling.exact for coupling in stiffness.couplings) or not conserves_a_sum(trace):
+        return np.inf
+    curvature = saver.every * float(np.abs(stiffness.hessians).max())
+    return float(np.sqrt((saver.gain or 1.0) * problem.spectrum.lambda2)) / curvature if curvature else np.inf
 
 
 def _unsteady_modes(stiffness: Stiffness, problem: Problem) -> list[RandomModes]:

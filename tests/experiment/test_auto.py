@@ -147,6 +147,11 @@ def test_push_rules_allow_for_uneven_weights(rule):
     assert fall(run(rule, BOWL | {"heterogeneity": 1.0}, karate, steps=7000), "suboptimality") < 0.01
 
 
+def test_tracking_allows_for_layers_with_different_eigenvectors():
+    turns = {"kind": "cycle", "graphs": [{"kind": kind, "nodes": 20} for kind in ("ring", "path")]}
+    assert fall(run("push_pull", BOWL | {"condition": 30}, turns, steps=10_000)) < 1e-3
+
+
 class Uneven(distlangevin.Rule):
     """Gradient descent whose step grows with the particle's id."""
 
