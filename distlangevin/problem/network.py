@@ -109,6 +109,7 @@ class _Links:
             edges = self.source.recorded_edges(weight=name)
         except InputError as error:  # the readers take an attribute for the weights, and say so
             cause = str(error).removeprefix("graph.weight: ").partition(", or set graph.weight")[0].rstrip(".")
+            cause = cause.replace("has no weights", "has no edge attributes")
             raise InputError(f"network.{key}: {cause}.") from None
         if edges.weights is None:
             raise InputError(f"network.{key}: {self.source.label} has no edge attributes. Give a number.")

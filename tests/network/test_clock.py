@@ -53,6 +53,11 @@ def _kind_of_link(case):
     return case.saver, case.graph if case.graph in ("complete", "radius") else case.graph in ("fixed", "directed")
 
 
+def _kinds_of_state(case):
+    special = case.rule if case.rule in ("all_reduce", "proxskip") else case.rule in combinations.PUSHING
+    return {(part, case.delay) for part in (case.saver, case.graph, case.objective, special)}
+
+
 def _takes_delay(case):
     tuned = case.rule in ("chebyshev", "opapc", "all_reduce") or case.saver == "accelerate"
     return not tuned and not GRAPHS[case.graph].follows_positions
@@ -88,7 +93,7 @@ def test_the_clock_equals_an_event_simulation_for_every_rule_and_saver(alone, su
 
 
 def test_ranks_and_resuming_change_neither_the_clock_nor_what_is_in_flight(alone, optional_shim, tmp_path, subtests):
-    chosen = combinations.covering(ALL, lambda case: {(_kind_of_link(case), case.delay), case.rule, case.objective})
+    chosen = combinations.covering(ALL, _kinds_of_state)
     for case, result in conformance.interrupted_runs(chosen, tmp_path, optional_shim).items():
         with subtests.test(str(case)):
             conformance.assert_same_run(result, alone[case])
