@@ -8,6 +8,7 @@ from shlex import quote
 from typing import Any
 
 from distlangevin.files.opening import opened
+from distlangevin.files.particle_files import is_pattern
 from distlangevin.nested import leaves
 
 SCRIPT = "job.sh"
@@ -47,8 +48,11 @@ def _with_safe_ending(word: str, harmless: str) -> str:
 
 
 def require_inputs(tables: Mapping[str, Any]) -> None:
-    """Every file that a validated config names must open. Reading them is left to the job."""
+    """Every file that a validated config names must open. Reading them is left to the job.
+
+    The particles' own files are left to it too, as they may be on its hosts only.
+    """
     for _, value in leaves(tables):
-        if isinstance(value, Path):
+        if isinstance(value, Path) and not is_pattern(value):
             with opened(value):
                 pass

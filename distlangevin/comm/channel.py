@@ -8,7 +8,7 @@ import time
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -90,6 +90,22 @@ def _block_type() -> Iterator[Any]:
         block.Free()
 
 
+class _Question(NamedTuple):
+    function: Callable[[], Any]
+
+
+def _attempt(function: Callable[[], T], rank: int) -> T | Exception:
+    """A failure is returned, in a form that can be sent, since the other ranks wait for this one."""
+    try:
+        return function()
+    except (InputError, OSError) as error:
+        return InputError(explain(error))
+    except MemoryError as error:
+        return InputError(f"The problem does not fit in the memory of rank {rank}. {error}")
+    except Exception:
+        return RuntimeError(f"on rank {rank}:\n{traceback.format_exc()}")
+
+
 class Channel:
     def __init__(self, communicator: Any) -> None:
         self.communicator = communicator
@@ -99,20 +115,36 @@ class Channel:
         self.ledger = Ledger(self.size)
         self.everywhere: Sequence[object] = ()  # objects that each rank has its own copy of; never pickled
         self.refusal: InputError | None = None
+        self._acting: Purpose | None = None  # on root, within `on_root`
 
     def on_root(self, action: Callable[[], T], purpose: Purpose = Purpose.SETUP) -> T:
-        """Collective. Root acts; every rank gets its answer, or raises its InputError."""
+        """Collective. Root acts; every rank gets its answer, or raises its InputError. Meanwhile root may `ask`."""
         answer: Any = None
         if self.is_root:
+            self._acting = purpose
             try:
                 answer = action()
             except InputError as error:
                 answer = error
-        answer = self.broadcast(answer, purpose)
+            self._acting = None
+        while isinstance(answer := self.broadcast(answer, purpose), _Question):
+            self.gather(_attempt(answer.function, self.rank), purpose)
         if isinstance(answer, InputError):
             self.refusal = answer
             raise answer
         return answer
+
+    def ask(self, function: Callable[[], T]) -> list[T]:
+        """For root, within `on_root`: what the function returns on each rank. The first rank's failure is raised."""
+        if self._acting is None:
+            raise RuntimeError("the other ranks answer questions only while they wait in on_root")
+        self.broadcast(_Question(function), self._acting)
+        own = _attempt(function, self.rank)
+        answers: list[Any] = [own, *self.gather(None, self._acting)[1:]]
+        for answer in answers:
+            if isinstance(answer, Exception):
+                raise answer
+        return answers
 
     @contextmanager
     def root_first(self) -> Iterator[None]:

@@ -13,6 +13,7 @@ from distlangevin.errors import InputError, nearest
 from distlangevin.examples import EXAMPLES
 from distlangevin.files.graphs import GRAPH_SUFFIXES
 from distlangevin.files.opening import read_text, suffix_of
+from distlangevin.files.particle_files import file_of
 from distlangevin.nested import deeper_than
 from distlangevin.section import Section
 
@@ -109,7 +110,7 @@ def parse_settings(settings: list[str]) -> dict[str, Any]:
             value = _parse_toml(f"value = {text}", f"--set {dotted}")["value"]
         except tomllib.TOMLDecodeError:
             value = text
-        if dotted.rpartition(".")[2] in FILE_KEYS and isinstance(value, str) and Path(value).is_file():
+        if dotted.rpartition(".")[2] in FILE_KEYS and isinstance(value, str) and file_of(Path(value), 0).is_file():
             value = str(Path(value).absolute())
         changes[dotted] = value
     return changes

@@ -2,7 +2,7 @@
 
 import hashlib
 import io
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from distlangevin.config.portable import Portable, portable
 from distlangevin.config.schema import KINDS, Config, Top
 from distlangevin.engine.start import Normal
+from distlangevin.files.particle_files import PATTERN_KEYS, digest_of, is_pattern, visible_files
 from distlangevin.nested import leaves
 from distlangevin.section import Section
 
@@ -39,14 +40,17 @@ class Key(NamedTuple):
 
 
 def identity(config: Config, saved: Portable) -> dict[str, str]:
-    """Each key that fixes the run's path, with its value, or for a file a digest of its content."""
-    return _tokens(config, saved, FREE_ON_RESUME)
+    """Each key that fixes the run's path, with its value, or for a file a digest of its content.
+
+    The particles' own files are not among them. Their owners supply those digests.
+    """
+    return _tokens(config, saved, FREE_ON_RESUME, lambda pattern: "a file for each particle")
 
 
 def digest(config: Config, ranks: int) -> str:
     """Of all that shapes a result but the seed: every key, the content of files, and the rank count."""
     unseeded = replace(config, seed=0, init=config.init or Normal())
-    tokens = _tokens(unseeded, portable(unseeded), ("checkpoint",))
+    tokens = _tokens(unseeded, portable(unseeded), ("checkpoint",), _digest_of_visible_files)
     # Stored sweeps name their runs by this digest, so the text that is hashed must never change.
     keys = sorted((f"run.{dotted}", token) for dotted, token in tokens.items())
     facts = keys, config.stop.limits, config.init is None, ranks
@@ -57,10 +61,20 @@ def unset_keys(config: Config) -> set[str]:
     return {key.dotted for key in _keys(config) if key.value is None}
 
 
-def _tokens(config: Config, saved: Portable, without: tuple[str, ...]) -> dict[str, str]:
+def _tokens(
+    config: Config, saved: Portable, without: tuple[str, ...], of_pattern: Callable[[Path], str]
+) -> dict[str, str]:
+    def token(dotted: str, value: Any) -> str:
+        return of_pattern(value) if dotted in PATTERN_KEYS and is_pattern(value) else _token(value, saved)
+
     omitted = {key.dotted for key in _keys(config) if _is_default(key) and not _is_always_listed(key.dotted)}
     tables = {name: table for name, table in saved.tables.items() if name not in without}
-    return {dotted: _token(value, saved) for dotted, value in leaves(tables) if dotted not in omitted.union(without)}
+    return {dotted: token(dotted, value) for dotted, value in leaves(tables) if dotted not in omitted.union(without)}
+
+
+def _digest_of_visible_files(pattern: Path) -> str:
+    """Files that only other hosts can see are known by their name alone."""
+    return " ".join(map(digest_of, visible_files(pattern))) or str(pattern)
 
 
 def _token(value: Any, saved: Portable) -> str:

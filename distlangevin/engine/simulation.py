@@ -133,7 +133,8 @@ def _accumulators(block: Block) -> list[Moments | Frames]:
 
 def _deal(channel: Channel, job: Job, root: RootData | None, purpose: Purpose) -> Block:
     if root is None:
-        return Block(channel, job, *channel.receive(0, purpose))
+        layout, objective, tree = channel.receive(0, purpose)
+        return Block(channel, job, layout, objective.local(), tree)
     share_scale = root.share_scale if "push" in job.trace().weights else None
     pieces = layouts(root.graph, root.owners, channel.size, job.communication.aggregate, share_scale)
     trees: Iterator[TreePart | None] = repeat(None)
@@ -142,7 +143,7 @@ def _deal(channel: Channel, job: Job, root: RootData | None, purpose: Purpose) -
     own, own_tree = next(pieces), next(trees)
     for rank, layout in enumerate(pieces, start=1):
         channel.send((layout, root.objective.shard(layout.ids), next(trees)), rank, purpose)
-    return Block(channel, job, own, root.objective.shard(own.ids), own_tree)
+    return Block(channel, job, own, root.objective.shard(own.ids).local(), own_tree)
 
 
 @kernel

@@ -6,6 +6,7 @@ Its unit is about a nanosecond of a current core.
 import numpy as np
 from scipy.sparse import issparse
 
+from distlangevin.objectives.distributed import remote_features
 from distlangevin.objectives.objective import Objective
 from distlangevin.objectives.sharded import Sharded
 from distlangevin.objectives.user import UserObjective
@@ -52,6 +53,9 @@ def obstacle(problem: Problem) -> str | None:
         return "the graph is disconnected"
     if isinstance(problem.objective, UserObjective) and problem.objective.stochastic:
         return "two copies of the run cannot share the draws of your gradient"
+    remote = remote_features(problem.objective)
+    if remote is not None and remote.owners.ranks > 1:
+        return "a probe runs on root alone, and the particles' data stays on their own ranks"
     return None
 
 
@@ -77,7 +81,7 @@ def _gradient_work(objective: Objective) -> float:
     if (stated := getattr(objective, "gradient_work", None)) is not None:
         return 0.25 * float(stated)  # it is stated in multiply-adds
     if isinstance(objective, Sharded):
-        table = objective.features
+        table = objective.local().features
         rows, columns = table.shape[0], table.shape[1]
         per_row = objective.dim * (2 * table.size / (rows * columns) if issparse(table) else 0.3)
         return 50 + float(objective.held.mean()) * (8 + per_row)

@@ -1,7 +1,7 @@
 """What a resumed run takes from its folder, and the checks that it continues the same, whole run."""
 
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -80,6 +80,12 @@ class EarlierRun:
             self.refuse(
                 "the objective's or the rule's functions now return other numbers. Undo that, or start a new run."
             )
+
+    def require_same_files(self, digests: Mapping[str, tuple[Path, str]]) -> None:
+        """Of the particles' own files, by their names in the identity."""
+        for name, (path, digest) in digests.items():
+            if self.identity.get(name, digest) != digest:
+                self.refuse(f"{path} has changed. Undo that, or start a new run.")
 
     def require_steps(self, steps: int) -> None:
         if self.step > steps:

@@ -35,6 +35,8 @@ from distlangevin.experiment.sampling import collect_samples, report_samples
 from distlangevin.experiment.signals import Signals
 from distlangevin.experiment.summary import closing_summary, opening_summary
 from distlangevin.experiment.totals import RunningTotals
+from distlangevin.objectives.distributed import file_digests
+from distlangevin.objectives.owners import Owners, planning_with
 from distlangevin.problem.divergence import has_blown_up
 from distlangevin.problem.problem import Problem
 from distlangevin.problem.tuning import prepare
@@ -76,8 +78,9 @@ class Plan:
 class Root:
     """The side of a run that only root has. On other ranks it stays empty."""
 
-    def __init__(self, request: Request, cleanup: ExitStack) -> None:
+    def __init__(self, request: Request, cleanup: ExitStack, readers: Owners) -> None:
         self.request, self.cleanup = request, cleanup
+        self.readers = readers  # of the particles' own files, if they have any
         self.output, self.totals = Output(), RunningTotals()
         self.folder: Folder | None = None
         self.earlier: EarlierRun | None = None
@@ -97,8 +100,10 @@ class Root:
             given = document.validated()
             if request.folder is not None and request.folder.is_dir():
                 self._claim(request.folder)
-            self.problem = problem = self._prepare(given)
-            self.owners = problem.owners(ranks)
+            with planning_with(self.readers):
+                self.problem = problem = self._prepare(given)
+            placed = len(self.readers.rank_of) > 0  # particles stay with the rank that has read their files
+            self.owners = self.readers.rank_of if placed else problem.owners(ranks)
         except MemoryError as error:
             raise InputError(f"The problem does not fit in memory. {error}") from None
         except OSError as error:
@@ -111,12 +116,14 @@ class Root:
         if checkpoint := self.checkpoint:
             step, clock = checkpoint.meta["step"], checkpoint.meta["clock"]
             self.totals = RunningTotals(stored_totals(checkpoint, problem))
-            if (owners := checkpoint.owners(ranks)) is not None:
+            if not placed and (owners := checkpoint.owners(ranks)) is not None:
                 self.owners = owners
         self.summary = opening_summary(problem, self.owners, ranks, step) | description
         if request.announce is not None:
             request.announce(self.summary, self.config.plain())
-        regional = problem.graph.follows_positions and problem.config.partition.kind == "metis" and ranks > 1
+        regional = (
+            problem.graph.follows_positions and problem.config.partition.kind == "metis" and ranks > 1 and not placed
+        )
         start = None if problem.start.on_root else problem.start
         return Plan(problem.job, start, saves, checkpoint is not None, regional, step, clock)
 
@@ -146,9 +153,12 @@ class Root:
             refuse_foreign_result(request.folder, self.config.attachments)
         files = config_files(self.config)
         folder = self.folder or self._claim(request.folder or new_folder(name))
-        keys, probes = identity(problem.config, self.config), fingerprint(problem)
+        digests = file_digests(problem.objective)
+        keys = identity(problem.config, self.config) | {name: digest for name, (_, digest) in digests.items()}
+        probes = fingerprint(problem)
         solved = set(open_keys(given)) - set(open_keys(problem.config))
         if self.earlier is not None:
+            self.earlier.require_same_files(digests)
             self.earlier.require_same_problem(keys, unset_keys(given), probes)
             self.earlier.require_steps(problem.config.steps)
             solved |= set(self.earlier.solved)
@@ -165,10 +175,14 @@ class Root:
         output, mean, history = self.output, loop.simulation.statistics.mean_position(), self.output.history()
         if status in ("finished", "consensus") and has_blown_up(self.problem, history):
             status = "diverged"
+        collectives = loop.channel.ledger.collectives
+        counted = int(collectives[Purpose.STATISTICS])
         self.summary |= closing_summary(self.problem, status, loop.step, history, mean, totals, loop.saves)
         if self.request.accounting:
             self.summary["accounting"] = accounting(self.problem, history, mean, status == "diverged", probe)
         report_samples(self.problem, samples, self.summary, output)
+        # The accounting may have asked the owners of the data, after the ledgers were added up.
+        self.summary["ledger"]["statistics"]["collectives"] += int(collectives[Purpose.STATISTICS]) - counted
         summary = strict(self.summary)
         if isinstance(output, FolderOutput):
             output.folder.write_record(SUMMARY, summary)
@@ -180,9 +194,11 @@ def execute(request: Request, communicator: Any = None) -> Result:
     """Collective. Every rank gets the result, also of a run that diverged or was interrupted."""
     began = time.perf_counter()
     with open_channel(communicator) as channel, ExitStack() as cleanup, one_thread():
-        signals, root = Signals(cleanup), Root(request, cleanup)
+        readers = Owners(channel.rank, channel.size, channel.ask)
+        cleanup.callback(readers.held.clear)
+        signals, root = Signals(cleanup), Root(request, cleanup, readers)
         signals.catch(signal.SIGUSR1)  # a scheduler's warning may come at any time
-        channel.everywhere = code_in(request)
+        channel.everywhere = [readers, *code_in(request)]
         infos = channel.gather(rank_info(request.source, request.changes), Purpose.SETUP)
         plan = channel.on_root(lambda: root.plan(infos))
         simulation = _place(channel, plan, root)

@@ -18,25 +18,28 @@ NAMES_SHOWN = 6
 
 def read_data_set(data: Any, test_data: Any, **keys: Any) -> tuple[Table, Table | None]:
     """Each source is a file, `sklearn:NAME` or a Python object. The test rows never change the training table."""
+    training = _read(data, None, keys)
+    return training, None if test_data is None else read_test_rows(test_data, training, keys)
 
-    def read(source: Any, training: Table | None = None) -> Table:
-        if isinstance(source, Path | str):
-            table = read_table(source, training=training, **keys)
-        else:
-            table = table_from_object(source, target=keys.get("target"), features=keys.get("features"))
-        for values in table.features, table.target:
-            refuse_huge("objective.test_data" if training else "objective.data", values)
-        return table
 
-    training = read(data)
-    if test_data is None:
-        return training, None
-    test = read(test_data, training)
+def _read(source: Any, training: Table | None, keys: dict[str, Any]) -> Table:
+    if isinstance(source, Path | str):
+        table = read_table(source, training=training, **keys)
+    else:
+        table = table_from_object(source, target=keys.get("target"), features=keys.get("features"))
+    for values in table.features, table.target:
+        refuse_huge("objective.test_data" if training else "objective.data", values)
+    return table
+
+
+def read_test_rows(source: Any, training: Table, keys: dict[str, Any]) -> Table:
+    """With the columns and the coding of labels of the training table."""
+    test = _read(source, training, keys)
     _check_columns(training, test, keys)
     features: Any = test.features
     if issparse(training.features) != issparse(features):
         features = features.toarray() if issparse(features) else csr_array(features)
-    return training, replace(test, features=features, target=_coded_target(training, test), labels=training.labels)
+    return replace(test, features=features, target=_coded_target(training, test), labels=training.labels)
 
 
 def abridged(names: list[Any]) -> str:
@@ -44,13 +47,13 @@ def abridged(names: list[Any]) -> str:
     return ", ".join(map(str, shown))
 
 
-def _has_names(table: Table) -> bool:
+def has_names(table: Table) -> bool:
     return table.indices is None and not table.feature_names[0].startswith("column ")
 
 
 def _check_columns(training: Table, test: Table, keys: dict[str, Any]) -> None:
     ours, theirs = training.feature_names, test.feature_names
-    if len(ours) != len(theirs) or (_has_names(training) and _has_names(test) and ours != theirs):
+    if len(ours) != len(theirs) or (has_names(training) and has_names(test) and ours != theirs):
         raise InputError(
             f"objective.test_data has the {len(theirs)} features {abridged(theirs)}, but objective.data has "
             f"the {len(ours)} features {abridged(ours)}. They must be the same, or chosen with objective.features."

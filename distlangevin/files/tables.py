@@ -44,10 +44,12 @@ def read_table(
     separator: str | None = None,
     decimal: str | None = None,
     training: Table | None = None,
+    all_indices: bool = False,
 ) -> Table:
     """Read a file or `sklearn:NAME`. The keywords are the config's `objective` keys of those names.
 
-    A LIBSVM file does not say which columns it has, so held-out rows take those of `training`.
+    A LIBSVM file does not say which columns it has, so held-out rows take those of `training`. With
+    `all_indices`, it keeps every column, whatever `features` says.
     """
 
     def refuse_keys(**given: object) -> None:
@@ -69,7 +71,7 @@ def read_table(
     text = read_text(path)
     if separator is None and is_libsvm(text):
         refuse_keys(header=header, decimal=decimal)
-        return read_libsvm(path, text, target, features, skip_rows, training)
+        return read_libsvm(path, text, target, None if all_indices else features, skip_rows, training)
     return read_delimited(path, text, target, features, skip_rows, header, separator, decimal)
 
 

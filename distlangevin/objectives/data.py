@@ -2,26 +2,32 @@
 
 from abc import abstractmethod
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
-from pydantic import AfterValidator, ValidationInfo, model_validator
+from pydantic import AfterValidator, PrivateAttr, ValidationInfo, model_validator
 from scipy import sparse
 
 from distlangevin.arrays import Floats
 from distlangevin.errors import InputError
 from distlangevin.files.data_sets import READING_KEYS, abridged, read_data_set
+from distlangevin.files.particle_files import is_pattern
 from distlangevin.files.tables import Table
 from distlangevin.objectives.batches import Estimator
+from distlangevin.objectives.distributed import condensed_at_owners
 from distlangevin.objectives.losses import LOGISTIC, SQUARED, Loss
 from distlangevin.objectives.objective import Objective
+from distlangevin.objectives.owners import Owners
+from distlangevin.objectives.particle_data import ParticleData
 from distlangevin.objectives.products import has_long_columns
 from distlangevin.objectives.regression import Regression
 from distlangevin.objectives.section import ObjectiveSection
 from distlangevin.objectives.sharded import Sharded
 from distlangevin.objectives.shards import Shards
 from distlangevin.objectives.splits import Split, deal
+from distlangevin.objectives.standardizing import moments
 from distlangevin.section import beside_config, key
 
 
@@ -34,7 +40,10 @@ Source = Annotated[Any, AfterValidator(_locate)]
 
 
 class DataSection(ObjectiveSection):
-    data: Source = key("A LIBSVM, CSV, .npz or IDX file, or `sklearn:NAME`. From Python, also (X, y) or a DataFrame.")
+    data: Source = key(
+        "A LIBSVM, CSV, .npz or IDX file, or `sklearn:NAME`. With `{id}` in its name, a file for each particle. "
+        "From Python, also (X, y) or a DataFrame."
+    )
     test_data: Source = key("Held-out rows, laid out like `data`, on which the mean particle is scored.", None)
     target: str | int | None = key("A column's name or index; the last if not given.", None)
     features: list[str | int] | None = key("Columns' names or indices; all others if not given.", None)
@@ -52,8 +61,34 @@ class DataSection(ObjectiveSection):
         "`mean`: mean_i f_i is the mean loss plus the penalty. `sum`: sum_i f_i is the summed loss plus it.", "mean"
     )
 
+    _owners: Owners | None = PrivateAttr(None)
+
+    @model_validator(mode="after")
+    def _files_go_together(self) -> Self:
+        if not self.has_particle_files:
+            if is_pattern(self.test_data):
+                raise ValueError("test_data can have a file for each particle only if data has")
+        elif self.split != "contiguous":
+            raise ValueError("with {id} in data, each particle has the rows of its own file, so remove split")
+        elif not isinstance(self.test_data, Path | str | None):
+            raise ValueError("with {id} in data, test_data must be a file too, or a file for each particle")
+        return self
+
+    @property
+    def has_particle_files(self) -> bool:
+        return is_pattern(self.data)
+
+    def read_by(self, owners: Owners | None) -> Self:
+        section = self.model_copy()
+        section._owners = owners
+        return section
+
     def penalty_share(self, particles: int) -> float:
         return 1 / particles if self.reduction == "sum" else 1.0
+
+    def has_classes(self, training: Table) -> bool:
+        """Whether the targets are labels, and not measurements."""
+        return True
 
     @abstractmethod
     def _targets(self, table: Table, training: Table) -> Floats: ...
@@ -63,34 +98,79 @@ class DataSection(ObjectiveSection):
         """`rows` holds the fields of `Sharded`. The penalty in its shards is filled in afterwards."""
 
     def smooth_part(self, particles: int, seed: int) -> Objective:
-        table, test = read_data_set(self.data, self.test_data, **self.model_dump(include=READING_KEYS))
+        keys = self.model_dump(include=READING_KEYS)
+        if self.has_particle_files:
+            return self._from_particle_files(particles, seed, keys)
+        return self._dealt(particles, seed, keys)
+
+    def _dealt(self, particles: int, seed: int, keys: dict[str, Any]) -> Sharded:
+        table, test = read_data_set(self.data, self.test_data, **keys)
         count = len(table.target)
-        shift, scale = _moments(table.features) if self.standardize else (None, None)
+        shift, scale = moments(table.features) if self.standardize else (None, None)
         features, centre = self._design(table.features, shift, scale)
         targets = self._targets(table, table)
         if self.split == "shared":
             firsts, lasts = np.zeros(particles, int), np.full(particles, count)
         else:
             owners = deal(self.split, table.target, particles, self.concentration, seed)
-            # Sparse rows of one length run together, which spares the processor mispredicted branches.
-            lengths = np.diff(features.indptr) if sparse.issparse(features) else np.zeros(count)
-            order = np.lexsort((lengths, owners))
+            order = np.lexsort((_row_lengths(features), owners))
             features, targets, sizes = features[order], targets[order], np.bincount(owners)
             firsts, lasts = np.cumsum(sizes) - sizes, np.cumsum(sizes)
-        share = self.penalty_share(particles)
-        weight = (1 if self.split == "shared" else particles) * (share if self.reduction == "sum" else 1 / count)
-        shards = Shards(np.arange(particles), firsts, lasts, targets, centre, np.zeros(0), weight)
-        notes, shared = (*table.notes, *(test.notes if test else ()), _describe(table)), self.split == "shared"
-        objective = self._objective(
-            table, seed, features=features, shards=shards, batch=self.batch, shared=shared, notes=notes
+        shards = Shards(
+            np.arange(particles), firsts, lasts, targets, centre, np.zeros(0), self._weight(particles, count)
         )
-        spared = 0 if self.l2_intercept else objective.intercepts
-        penalty = np.pad(np.full(objective.dim - spared, self.l2 * share), (0, spared))
-        objective = replace(objective, shards=objective.shards._replace(penalty=penalty))
+        notes = *table.notes, *(test.notes if test else ()), _describe(table, count)
+        objective = self._penalised(table, seed, features, shards, notes)
+        objective = objective.condensed(float(objective.held.mean()))
         if test is None:
             return objective
         rows, _ = self._design(test.features, shift, scale)
         return objective.with_test_rows(rows, self._targets(test, table))
+
+    def _from_particle_files(self, particles: int, seed: int, keys: dict[str, Any]) -> Sharded:
+        owners = self._owners
+        if owners is None:
+            owners = Owners()
+            owners.place(np.zeros(particles, int))
+        data = ParticleData(owners, self.data, keys, self.has_classes)
+        table = data.table
+        shift, scale = data.moments() if self.standardize else (None, None)
+        _, centre = self._design(table.features, shift, scale)
+        prepare = partial(self._prepared, table, shift, scale)
+        features: Any = data.training_rows(prepare)
+        test, test_notes = (None, ()) if self.test_data is None else data.test_rows(self.test_data, prepare)
+        weight, firsts, no_targets = self._weight(particles, data.count), np.zeros(particles, int), np.zeros(0)
+        shards = Shards(np.arange(particles), firsts, data.sizes, no_targets, centre, np.zeros(0), weight)
+        notes = *table.notes, *test_notes, _describe(table, data.count)
+        # A dense row of zeros gives the objective its sizes. It then makes no second copy of sparse rows by column.
+        objective = self._penalised(table, seed, np.zeros((1, features.columns)), shards, notes)
+        objective = condensed_at_owners(replace(objective, features=features))
+        if test is None:
+            return objective
+        return objective.with_dealt_test_rows(test, no_targets, firsts, test.sizes)
+
+    def _prepared(
+        self, training: Table, shift: Floats | None, scale: Floats | None, table: Table
+    ) -> tuple[Any, Floats]:
+        """One particle's features and targets, in the order that they would have if dealt from one file."""
+        features, targets = self._design(table.features, shift, scale)[0], self._targets(table, training)
+        if not sparse.issparse(features):
+            return features, targets
+        order = np.argsort(_row_lengths(features), kind="stable")
+        return features[order], targets[order]
+
+    def _weight(self, particles: int, count: int) -> float:
+        """Of each of `count` rows' losses in its f_i."""
+        each = self.penalty_share(particles) if self.reduction == "sum" else 1 / count
+        return (1 if self.split == "shared" else particles) * each
+
+    def _penalised(self, table: Table, seed: int, features: Any, shards: Shards, notes: tuple[str, ...]) -> Sharded:
+        objective = self._objective(
+            table, seed, features=features, shards=shards, batch=self.batch, shared=self.split == "shared", notes=notes
+        )
+        spared, l2 = 0 if self.l2_intercept else objective.intercepts, self.l2 * self.penalty_share(len(shards.ids))
+        penalty = np.pad(np.full(objective.dim - spared, l2), (0, spared))
+        return replace(objective, shards=objective.shards._replace(penalty=penalty))
 
     def _design(self, features: Any, shift: Floats | None, scale: Floats | None) -> tuple[Any, Floats]:
         """The rows as the loss sees them, and what is still to be subtracted from each."""
@@ -131,7 +211,7 @@ class RegressionSection(LinearSection):
         long_columns = has_long_columns(rows["features"], np.mean(shards.lasts - shards.firsts))
         return Regression(
             loss=self.loss, intercepts=int(self.intercept), long_columns=long_columns, estimator=self.estimator, **rows
-        ).condensed()
+        )
 
 
 class LeastSquares(RegressionSection):
@@ -139,6 +219,9 @@ class LeastSquares(RegressionSection):
 
     kind: ClassVar = "least_squares"
     loss: ClassVar = SQUARED
+
+    def has_classes(self, training: Table) -> bool:
+        return False
 
     def _targets(self, table: Table, training: Table) -> Floats:
         if table.labels is not None:
@@ -182,18 +265,11 @@ def _labels(table: Table) -> np.ndarray:
     return table.target if table.labels is None else np.array(table.labels)[table.target.astype(int)]
 
 
-def _moments(features: Any) -> tuple[Floats, Floats]:
-    """Each column's mean and standard deviation, which is taken as 1 for a constant column."""
-    mean = np.asarray(features.mean(axis=0))
-    if sparse.issparse(features):
-        count, columns = features.shape
-        stored = np.bincount(features.indices, (features.data - mean[features.indices]) ** 2, columns)
-        deviation = np.sqrt((stored + (count - np.bincount(features.indices, minlength=columns)) * mean**2) / count)
-    else:
-        deviation = features.std(axis=0)
-    return mean, np.where(deviation > 1e-13 * np.abs(mean), deviation, 1.0)
+def _row_lengths(features: Any) -> np.ndarray:
+    """Sparse rows are sorted by these. Rows of one length run together, which spares mispredicted branches."""
+    return np.diff(features.indptr) if sparse.issparse(features) else np.zeros(features.shape[0])
 
 
-def _describe(table: Table) -> str:
-    count, columns = table.features.shape
+def _describe(table: Table, count: int) -> str:
+    columns = table.features.shape[1]
     return f"Data: {count:,} rows; target {table.target_name!r}; {columns:,} features: {abridged(table.feature_names)}."

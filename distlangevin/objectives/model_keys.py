@@ -14,6 +14,7 @@ from distlangevin.errors import InputError
 from distlangevin.files.data_sets import abridged
 from distlangevin.files.tables import Table
 from distlangevin.objectives.data import DataSection, class_numbers, classes_of
+from distlangevin.objectives.distributed import at_first_owner
 from distlangevin.objectives.framework_model import FrameworkModel, framework
 from distlangevin.objectives.model_objective import CHUNK_ROWS, ModelObjective
 from distlangevin.objectives.objective import Objective
@@ -91,7 +92,12 @@ class ModelSection(DataSection):
         """This also tries the model on a few rows, to refuse one that would train wrongly."""
         assert isinstance(objective, ModelObjective)
         objective = objective.with_model(replace(objective.model, dtype=dtype))
-        model, count = objective.model, len(objective.shards.targets)
+        random, has_scores = at_first_owner(objective, self._try_model)
+        return replace(objective, random=random, has_scores=has_scores)
+
+    def _try_model(self, objective: ModelObjective) -> tuple[bool, bool]:
+        """Whether the model draws numbers in training, and whether its output has a column for each class."""
+        model, dtype, count = objective.model, objective.model.dtype, len(objective.shards.targets)
         features, targets = objective.rows_at(np.linspace(0, count - 1, min(count, PROBED_ROWS)).astype(int))
         point = model.initial(model.seed).astype(dtype)
         given = (
@@ -109,7 +115,7 @@ class ModelSection(DataSection):
             self._check_loss(model, output, targets)
             objective.sampled_gradients(point[None])
         has_scores = bool(objective.classes) and output.ndim == 2 and output.shape[1] > 1
-        return replace(objective, random=not np.array_equal(output, other), has_scores=has_scores)
+        return not np.array_equal(output, other), has_scores
 
     def verify(self, objective: Objective, start: Callable[[Integers], Floats], particles: int) -> None:
         super().verify(objective, start, particles)

@@ -18,6 +18,7 @@ from distlangevin.jit.bind import FIRST, STEP, Call, bind
 from distlangevin.jit.views import View, aligned
 from distlangevin.noise import subseed
 from distlangevin.objectives.batches import StepDraws
+from distlangevin.objectives.distributed import at_owners
 from distlangevin.objectives.errors import TESTS
 from distlangevin.objectives.framework_model import Batch, FrameworkModel
 from distlangevin.objectives.objective import stiffest
@@ -181,10 +182,12 @@ class ModelObjective(Sharded):
                     if not in_place:
                         out[part] = gradients if number == 0 else out[part] + gradients
 
+    @at_owners
     def sampled_values(self, x: Floats) -> Floats:
         """Estimates of the first particles' values, from a fixed sample of their rows."""
         return self._measure(self._sample(len(x)), x)
 
+    @at_owners
     def sampled_gradients(self, x: Floats) -> Floats:
         out = np.empty(x.shape)
         self._differentiate(self._sample(len(x)), x, out)

@@ -82,6 +82,10 @@ class Objective(Regularised, ABC):
         """The functions of the particles `ids`, holding only what they need."""
         return self
 
+    def local(self) -> Self:
+        """The same functions, with their data at hand. Only the owner of their particles may ask for that."""
+        return self
+
     @abstractmethod
     def value(self, x: View, out: View) -> Call:
         """Fill out[i] with f_i(x[i])."""
@@ -163,6 +167,18 @@ class Objective(Regularised, ABC):
         self.gradient(rows(np.ascontiguousarray(x, float)), rows(out))(0, 0, len(x))
         return out
 
+    def gradients_function(self, count: int) -> Callable[[Floats], Floats]:
+        """Like `gradients`, for many calls with `count` rows each."""
+        x, out = np.empty((count, self.dim)), np.empty((count, self.dim))
+        evaluate = self.gradient(rows(x), rows(out))
+
+        def gradients(points: Floats) -> Floats:
+            x[:] = points
+            evaluate(0, 0, count)
+            return out.copy()
+
+        return gradients
+
     def proxes(self, x: Floats, scale: Floats | float) -> Floats:
         """The proximal map at every row of x, with one scale for all rows or one for each."""
         out, scales = np.empty(x.shape), np.empty((len(x), 1))
@@ -173,8 +189,16 @@ class Objective(Regularised, ABC):
 
 def stiffest(hessians_times: Callable[[Floats], Floats], shape: tuple[int, ...]) -> float:
     """The largest eigenvalue, in modulus, of any particle's Hessian: power iteration on all at once."""
-    direction = np.random.default_rng(0).standard_normal(shape)
+    return float(power_iteration(hessians_times, first_directions(shape)).max())
+
+
+def first_directions(shape: tuple[int, ...]) -> Floats:
+    return np.random.default_rng(0).standard_normal(shape)
+
+
+def power_iteration(hessians_times: Callable[[Floats], Floats], direction: Floats) -> Floats:
+    """That eigenvalue for each particle, from a row of `direction` for each."""
     for _ in range(POWER_ITERATIONS):
         length = np.linalg.norm(direction, axis=1, keepdims=True)
         direction = hessians_times(direction / np.where(length > 0, length, 1))
-    return float(np.linalg.norm(direction, axis=1).max())
+    return np.asarray(np.linalg.norm(direction, axis=1))

@@ -10,9 +10,10 @@ from distlangevin.arrays import Floats, Integers
 from distlangevin.jit.bind import FIRST, STEP, Call, bind
 from distlangevin.jit.views import View, aligned
 from distlangevin.objectives.batches import Batches, Estimator, expected_smoothness
+from distlangevin.objectives.distributed import at_owners, pooled_at_owners
 from distlangevin.objectives.estimators import Memory, reduced_gradients
 from distlangevin.objectives.losses import SQUARED, Loss, RowLoss
-from distlangevin.objectives.objective import Curvature, QuadraticForm, stiffest
+from distlangevin.objectives.objective import Curvature, QuadraticForm, first_directions, power_iteration, stiffest
 from distlangevin.objectives.pooled_regression import PooledRegression
 from distlangevin.objectives.products import Product, by_columns, by_rows, chunk_rows
 from distlangevin.objectives.sharded import Sharded
@@ -37,13 +38,16 @@ class Regression(Sharded):
         self.dim = self.features.shape[1]
         self.test_columns = () if self.held_out is None else tuple(self.loss.tests)
 
-    def condensed(self) -> Self:
+    def condensed(self, mean_rows: float) -> Self:
         """Least squares on many dense rows is the same function as on the triangle of their QR factors."""
-        tall = np.mean(self.held) > TALL * (self.dim + 1)
+        tall = mean_rows > TALL * (self.dim + 1)
         if not (tall and self.loss == SQUARED and isinstance(self.features, np.ndarray)) or self.batch:
             return self
-        table = np.column_stack([self.features, self.shards.targets])
-        triangles = [np.linalg.qr(table[first:last], "r") for first, last in self._distinct_shards()]
+        features, targets = self.features, self.shards.targets
+        triangles = [
+            np.linalg.qr(np.column_stack([features[first:last], targets[first:last]]), "r")
+            for first, last in self._distinct_shards()
+        ]
         sizes, table = np.array([len(triangle) for triangle in triangles]), np.concatenate(triangles)
         firsts, lasts = (np.resize(ends, len(self.shards.ids)) for ends in (sizes.cumsum() - sizes, sizes.cumsum()))
         shards = self.shards._replace(firsts=firsts, lasts=lasts, targets=table[:, -1].copy())
@@ -108,9 +112,13 @@ class Regression(Sharded):
         shards = self.shards._replace(targets=np.zeros_like(self.shards.targets), weight=weight)
         return replace(self, loss=SQUARED, shards=shards)
 
+    @at_owners
+    def _largest_curvatures(self, directions: Floats) -> Floats:
+        return power_iteration(self._bounding_quadratic().gradients, directions)
+
     @cached_property
     def _smoothness(self) -> float:
-        return stiffest(self._bounding_quadratic().gradients, (len(self._distinct_shards()), self.dim))
+        return float(self._largest_curvatures(first_directions((len(self._distinct_shards()), self.dim))).max())
 
     def smoothness(self, x: Floats) -> float:
         return self._smoothness
@@ -123,6 +131,7 @@ class Regression(Sharded):
         row_smoothness = self.loss.curvature_bound * self.shards.weight * held * longest + self.shards.penalty.max()
         return expected_smoothness(self._smoothness, row_smoothness, held, self.batch, self.estimator)
 
+    @pooled_at_owners
     def pooled(self, particles: int) -> PooledRegression:
         passes_per_step = float(self.used.sum() / len(self.shards.targets))
         return PooledRegression(self.loss, self.features, self._pooled_shards(), passes_per_step)
@@ -131,7 +140,7 @@ class Regression(Sharded):
         pooled, bound = self.pooled(len(self.shards.ids)), self.loss.curvature_bound
         penalty, constant = float(self.shards.penalty.min()), self.loss == SQUARED
         if constant and self.dim <= LARGEST_DENSE_HESSIAN:
-            eigenvalues = np.maximum(np.linalg.eigvalsh(pooled.gram(np.ones(len(self.shards.targets)))), penalty)
+            eigenvalues = np.maximum(np.linalg.eigvalsh(np.asarray(pooled.hessian(np.zeros(self.dim)))), penalty)
         else:
             largest = stiffest(lambda direction: pooled.gram_times(bound, direction[0])[None], (1, self.dim))
             eigenvalues = np.array([penalty, largest])
@@ -143,9 +152,12 @@ class Regression(Sharded):
         part, origin = PooledRegression(SQUARED, self.features[first:last], shards), np.zeros(self.dim)
         return part.gram(np.ones(last - first)), -part.gradient(origin), part.value(origin)
 
+    @at_owners
+    def _expansions(self) -> list[tuple[Floats, Floats, float]]:
+        return [self._expand(first, last) for first, last in self._distinct_shards()]
+
     def quadratic_form(self) -> QuadraticForm | None:
         if self.loss != SQUARED:
             return None
-        parts = [self._expand(first, last) for first, last in self._distinct_shards()]
-        hessians, offsets, constants = map(np.array, zip(*parts, strict=True))
+        hessians, offsets, constants = map(np.array, zip(*self._expansions(), strict=True))
         return QuadraticForm(hessians, offsets, constants, np.ones(self.dim))

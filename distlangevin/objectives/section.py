@@ -13,6 +13,7 @@ from distlangevin.matrix_keys import Vector
 from distlangevin.objectives.constraint_keys import Constraint
 from distlangevin.objectives.constraints import Box
 from distlangevin.objectives.objective import Objective
+from distlangevin.objectives.owners import Owners
 from distlangevin.objectives.regulariser import Regulariser
 from distlangevin.objectives.source_file import SourceFile
 from distlangevin.objectives.user_regulariser import UserRegulariser
@@ -55,6 +56,15 @@ class ObjectiveSection(Section):
         objective = self.in_precision(self.smooth_part(particles, seed), dtype)
         objective.regulariser = self._regulariser(objective, particles)
         return objective
+
+    @property
+    def has_particle_files(self) -> bool:
+        """Whether each particle has a data file, which only its owner reads."""
+        return False
+
+    def read_by(self, owners: Owners | None) -> Self:
+        """The section, with the ranks that will read those files. With None, this process reads them all."""
+        return self
 
     def in_precision(self, objective: Objective, dtype: str) -> Objective:
         """For an objective that must know the type of the run's states in advance."""

@@ -1,6 +1,7 @@
 """What all objectives have in common that sum a loss over the rows of a table, which are dealt to the particles."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -8,6 +9,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from distlangevin.arrays import Floats, Integers
+from distlangevin.objectives.distributed import at_owners, remote_features, with_own_rows
 from distlangevin.objectives.objective import Objective
 from distlangevin.objectives.shards import Shards
 
@@ -16,7 +18,7 @@ PASSES_PER_RECORD = 4
 
 @dataclass(kw_only=True, eq=False)
 class Sharded(Objective):
-    features: Floats | csr_array
+    features: Floats | csr_array  # or an `AtOwners`, if the rows stay with the ranks that read them
     shards: Shards
     batch: int | None = None
     shared: bool = False
@@ -42,13 +44,31 @@ class Sharded(Objective):
         firsts, lasts = self.shards.firsts[ids], self.shards.lasts[ids]
         shards = self.shards._replace(ids=self.shards.ids[ids], firsts=firsts, lasts=lasts)
         held_out = None if self.held_out is None else self.held_out.shard(ids)
-        if self.shared or len(ids) == len(self.shards.ids):
+        if self.shared or remote_features(self) is not None or len(ids) == len(self.shards.ids):
             return replace(self, shards=shards, held_out=held_out)
         sizes = lasts - firsts
         ends = np.cumsum(sizes)
         kept = np.repeat(lasts - ends, sizes) + np.arange(sizes.sum())
         shards = shards._replace(firsts=ends - sizes, lasts=ends, targets=shards.targets[kept])
         return replace(self, features=self.features[kept], shards=shards, held_out=held_out)
+
+    def local(self) -> Self:
+        return self if remote_features(self) is None else with_own_rows(self, self.shards.ids)
+
+    @at_owners
+    def values(self, x: Floats) -> Floats:
+        return super().values(x)
+
+    @at_owners
+    def gradients(self, x: Floats) -> Floats:
+        return super().gradients(x)
+
+    def gradients_function(self, count: int) -> Callable[[Floats], Floats]:
+        return super().gradients_function(count) if remote_features(self) is None else self.gradients
+
+    def condensed(self, mean_rows: float) -> Self:
+        """The same functions on fewer rows, where that is possible. `mean_rows` is over all particles."""
+        return self
 
     def with_test_rows(self, features: Floats | csr_array, targets: Floats) -> Self:
         """The particles share the work of scoring. If they all have one f, the first does all of it."""
@@ -58,6 +78,10 @@ class Sharded(Objective):
         else:
             ends = np.arange(particles + 1) * count // particles
             firsts, lasts = ends[:-1].copy(), ends[1:].copy()
+        return self.with_dealt_test_rows(features, targets, firsts, lasts)
+
+    def with_dealt_test_rows(self, features: Any, targets: Floats, firsts: Integers, lasts: Integers) -> Self:
+        count = features.shape[0]
         shards = Shards(self.shards.ids, firsts, lasts, targets, self.shards.centre, np.zeros(self.dim), 1.0)
         return replace(self, held_out=replace(self, features=features, shards=shards, batch=None), test_rows=count)
 
@@ -78,6 +102,7 @@ class Sharded(Objective):
         """With the weight that a row has in mean_i f_i."""
         return self.shards._replace(weight=self.shards.weight / len(self._distinct_shards()))
 
+    @at_owners
     def _longest_rows(self) -> Floats:
         """The largest squared norm of a row, less the centre, in each distinct shard."""
         features: Any = self.features

@@ -16,6 +16,7 @@ from distlangevin.jit.views import CACHE_LINE, View, aligned
 from distlangevin.objectives import softmax_kernels as kernels
 from distlangevin.objectives.batches import Batches, Estimator, expected_smoothness
 from distlangevin.objectives.data import LinearSection, class_numbers, classes_of
+from distlangevin.objectives.distributed import pooled_at_owners
 from distlangevin.objectives.errors import TESTS
 from distlangevin.objectives.estimators import Memory, reduced_gradients
 from distlangevin.objectives.objective import Curvature, stiffest
@@ -110,6 +111,7 @@ class SoftmaxRegression(Sharded):
     def memory_size(self) -> Integers | int:
         return 0 if self.estimator is None else self.held * self.classes + self.dim + 1
 
+    @pooled_at_owners
     def pooled(self, particles: int) -> PooledSoftmax:
         passes_per_step = float(self.used.sum() / len(self.shards.targets))
         return PooledSoftmax(self.features, self._pooled_shards(), self.classes, passes_per_step)

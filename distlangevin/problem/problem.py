@@ -22,6 +22,7 @@ from distlangevin.graphs.weights import WEIGHT_RULES
 from distlangevin.objectives.errors import ErrorPlan
 from distlangevin.objectives.model_objective import ModelObjective
 from distlangevin.objectives.objective import Curvature, Objective
+from distlangevin.objectives.owners import Owners, owners_of_run
 from distlangevin.objectives.section import ObjectiveSection
 from distlangevin.problem.defaults import record_for, start_for
 from distlangevin.problem.network import network_model
@@ -156,9 +157,8 @@ def assemble(config: Config, *, patient: bool = False) -> Problem:
         graph = graph.as_static()  # links that fail, deliver or pull one by one must be stored one by one
     elif isinstance(graph, Complete) and not graph.weight:
         graph = Static(csr_array((graph.nodes, graph.nodes)))  # with no weight there is nothing to send
-    objective, curvature = reused(
-        "objective", _build_objective, config.objective, graph.nodes, config.seed, config.dtype
-    )
+    inputs = config.objective, graph.nodes, config.seed, config.dtype, _file_readers(config, graph)
+    objective, curvature = reused("objective", _build_objective, *inputs)
     start = start_for(config.init, objective)
     start.check(graph.nodes, objective.dim)
     record, record_notes = record_for(config.record, objective)
@@ -187,10 +187,18 @@ def _build_graph(section: GraphSection, seed: int, patient: bool) -> tuple[Graph
     return graph, resolved, spectrum(graph, patient=patient)
 
 
+def _file_readers(config: Config, graph: Graph) -> Owners | None:
+    """Particles with files of their own are placed first, so that only its owner reads each file."""
+    owners = owners_of_run() if config.objective.has_particle_files else None
+    if owners is not None:
+        owners.place(config.partition.owners(graph, owners.ranks))
+    return owners
+
+
 def _build_objective(
-    section: ObjectiveSection, particles: int, seed: int, dtype: str
+    section: ObjectiveSection, particles: int, seed: int, dtype: str, readers: Owners | None
 ) -> tuple[Objective, Curvature | None]:
-    objective = section.build(particles, seed, dtype)
+    objective = section.read_by(readers).build(particles, seed, dtype)
     return objective, objective.curvature()
 
 

@@ -3,7 +3,6 @@
 A result folder may come from anyone, so no code that it names is ever run.
 """
 
-import hashlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
@@ -17,6 +16,7 @@ from distlangevin.config.document import FILE_KEYS, Document
 from distlangevin.design.rules import DESIGNED_WEIGHT_RULES
 from distlangevin.dynamics.kinds import RULES
 from distlangevin.errors import InputError, explain
+from distlangevin.files.particle_files import digest_of, file_of, is_pattern
 from distlangevin.nested import leaves
 from distlangevin.objectives.kinds import OBJECTIVES
 from distlangevin.objectives.landscapes import Scaled
@@ -115,7 +115,12 @@ class Rebuilt:
     def _document(self, kept: tuple[str, ...], **replaced: Any) -> Document:
         tables = {name: self.config[name] for name in ("seed", "trial", *kept) if name in self.config}
         for dotted, name in _files(tables):
-            self._require_unchanged(dotted, Path(name))
+            if not is_pattern(name):
+                self._require_unchanged(dotted, Path(name))
+                continue
+            self._require_quick_setup("data")  # the run's ranks shared the reading, and this process would do it all
+            for particle in range(self.nodes):
+                self._require_unchanged(f"{dotted}.{particle}", file_of(Path(name), particle))
         return Document(tables | replaced, self.result.folder or Path.cwd())
 
     def _require_unchanged(self, dotted: str, path: Path) -> None:
@@ -124,10 +129,9 @@ class Rebuilt:
         path = (self.result.folder or Path()) / path
         if not path.is_file():
             raise LeftOut(f"{path} is gone")
-        if known := self.summary.get("identity", {}).get(dotted):
-            with path.open("rb") as file:
-                if known != f"sha256:{hashlib.file_digest(file, 'sha256').hexdigest()}":
-                    raise LeftOut(f"{path} has changed since the run")
+        known = self.summary.get("identity", {}).get(dotted)
+        if known and known != digest_of(path):
+            raise LeftOut(f"{path} has changed since the run")
 
 
 def _files(tables: Mapping[str, Any]) -> Iterator[tuple[str, str]]:

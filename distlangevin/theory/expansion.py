@@ -7,7 +7,6 @@ import numpy as np
 
 from distlangevin.arrays import Floats
 from distlangevin.errors import InputError
-from distlangevin.jit.views import rows
 from distlangevin.objectives.objective import Objective
 from distlangevin.objectives.quadratic import Flat
 
@@ -50,13 +49,10 @@ def from_curvatures(eigenvalues: Floats, shared: bool) -> Expansion:
 def linearised(objective: Objective, particles: int, point: Floats, seconds: float = np.inf) -> Expansion:
     """Around a point at which F is convex."""
     speakers, count = _speakers(objective, particles)
-    x, g = np.tile(point, (count, 1)), np.empty((count, len(point)))
-    evaluate = speakers.gradient(rows(x), rows(g))
+    gradients = speakers.gradients_function(count)
 
     def gradients_at(place: Floats) -> Floats:
-        x[:] = place
-        evaluate(0, 0, count)
-        return g.copy()
+        return gradients(np.broadcast_to(place, (count, len(place))))
 
     slopes, began, columns = gradients_at(point), time.process_time(), []
     for nudge in np.diag(NUDGE * (1 + np.abs(point))):
