@@ -1,5 +1,6 @@
 """Reading a file for each particle at its owner. Root learns only counts, names, labels and sums."""
 
+import mmap
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -27,6 +28,7 @@ from distlangevin.objectives.distributed import AtOwners, Rows
 from distlangevin.objectives.owners import Owners, groups
 from distlangevin.objectives.standardizing import deviations, squared_distances
 
+LEAST_MAPPED_BYTES = 1 << 16
 Prepare = Callable[[Table], tuple[Any, Floats]]  # gives the features and targets as the loss sees them
 
 
@@ -105,7 +107,7 @@ def _read(owners: Owners, particle: int, pattern: Path, keys: dict[str, Any]) ->
     first = next(iter(parts.values()), table)
     if table.feature_names == first.feature_names:  # one list for all files, as the names may outweigh the rows
         table = replace(table, feature_names=first.feature_names)
-    parts[particle] = table
+    parts[particle] = replace(table, features=_releasable(table.features))
     return Heading.of(path, table), digest_of(path)
 
 
@@ -115,14 +117,15 @@ def _read_test(
     path = require_file(pattern, particle, len(owners.rank_of))
     try:
         table = read_test_rows(path, training, keys)
-        _parts(owners)[particle] = prepare(table)
+        _store(owners, particle, *prepare(table))
     except InputError as error:
         raise error if str(path) in str(error) else InputError(f"{path}: {error}") from None
     return table.notes, digest_of(path)
 
 
 def _conform(owners: Owners, particle: int, data_set: DataSet) -> None:
-    _parts(owners)[particle] = data_set.conformed(_parts(owners)[particle])
+    table = data_set.conformed(_parts(owners)[particle])
+    _parts(owners)[particle] = replace(table, features=_releasable(table.features))
 
 
 def _distinct_targets(owners: Owners, particle: int) -> Floats:
@@ -142,11 +145,27 @@ def _squared_distances(owners: Owners, particle: int, point: Floats) -> Floats:
 
 
 def _prepare(owners: Owners, particle: int, prepare: Prepare) -> None:
-    _parts(owners)[particle] = prepare(_parts(owners)[particle])
+    _store(owners, particle, *prepare(_parts(owners)[particle]))
 
 
 def _keep(owners: Owners, particle: int, parts: dict[int, tuple[Any, Floats]]) -> None:
-    _parts(owners)[particle] = parts[particle]
+    _store(owners, particle, *parts[particle])
+
+
+def _store(owners: Owners, particle: int, features: Any, targets: Floats) -> None:
+    _parts(owners)[particle] = _releasable(features), targets
+
+
+def _releasable(features: Any) -> Any:
+    """The same, in pages of its own. `malloc` would keep the memory of freed parts, which doubles a rank's peak."""
+    if not isinstance(features, np.ndarray):
+        features.data, features.indices = _releasable(features.data), _releasable(features.indices)
+        return features
+    if features.nbytes < LEAST_MAPPED_BYTES or isinstance(features.base, mmap.mmap):
+        return features
+    copy = np.ndarray(features.shape, features.dtype, mmap.mmap(-1, features.nbytes, mmap.MAP_PRIVATE))
+    copy[:] = features
+    return copy
 
 
 def _extent(owners: Owners, particle: int) -> tuple[int, int, int]:

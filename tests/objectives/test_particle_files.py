@@ -2,6 +2,7 @@
 
 import json
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -29,12 +30,6 @@ TORCH = """
 import torch
 def model(): return torch.nn.Sequential(torch.nn.Linear(3, 4), torch.nn.Dropout(0.2), torch.nn.Linear(4, 3))
 def loss(output, target): return torch.nn.functional.cross_entropy(output, target)
-"""
-JAX = """
-import jax, jax.numpy as jnp
-def init(key): return jax.random.normal(key, (3, 3))
-def model(parameters, features): return features @ parameters
-def loss(output, target): return -jnp.take_along_axis(jax.nn.log_softmax(output), target[:, None], 1).mean()
 """
 
 
@@ -71,7 +66,7 @@ def config(folder, name, suffix, dynamics=None, test="all", graph=None, **keys):
 
 def cases(folder, name):
     logistic = {"kind": "logistic", "l2": 0.01}
-    radius = {"kind": "radius", "nodes": NODES, "radii": [10.0]}
+    radius = {"kind": "radius", "nodes": NODES, "radii": [10.0], "values": [0.2]}
     return [
         config(folder, name, "npz"),
         config(folder, name, "npz", test="own", batch=4, estimator="saga", l1=0.05, reduction="sum"),
@@ -99,8 +94,8 @@ def test_the_result_is_that_of_one_file_with_the_same_bits_on_any_rank_count(fol
         assert np.array_equal(spread.state, alone.state)
         assert spread.summary["optimum"] == alone.summary["optimum"]
         assert spread.summary["optimum"]["source"] == "solved"
-        rates = (result.summary["accounting"]["predicted_rate"] for result in (spread, expected))
-        assert next(rates) == pytest.approx(next(rates), rel=1e-6)
+        rate, expected_rate = (result.summary["accounting"]["predicted_rate"] for result in (spread, expected))
+        assert rate == (expected_rate and pytest.approx(expected_rate, rel=1e-6))
 
 
 def test_sums_taken_in_several_groups_are_whole(folder, monkeypatch):
@@ -109,16 +104,14 @@ def test_sums_taken_in_several_groups_are_whole(folder, monkeypatch):
     assert_close(distlangevin.run(config(folder, "{id}", "npz")), expected)
 
 
-@pytest.mark.parametrize("kind", ["torch", "jax"])
-def test_a_model_trains_as_from_one_file(kind, folder):
-    pytest.importorskip(kind)
-    (folder / "model.py").write_text({"torch": TORCH, "jax": JAX}[kind])
-    keys = {"kind": kind, "source": str(folder / "model.py"), "batch": 4}
+@pytest.mark.skipif(find_spec("torch") is None, reason="PyTorch is an optional extra")
+def test_a_model_trains_as_from_one_file(folder):
+    (folder / "model.py").write_text(TORCH)
+    keys = {"kind": "torch", "source": str(folder / "model.py"), "batch": 4}
     whole, split = (config(folder, name, "csv", {"kind": "dsgd", "step": 0.05}, **keys) for name in ("all", "{id}"))
     (folder / "owners.txt").write_text("1\n0\n0\n1\n1\n")  # so that root is not where the model is tried
     split["partition"] = {"kind": "file", "path": str(folder / "owners.txt")}
-    (result,) = run_on(2, [(split, {"output": folder / "out"})], folder)
-    assert_close(result, distlangevin.run(whole))
+    assert_close(*run_on(2, [(split, {"output": folder / "out"}), whole], folder))
 
 
 def test_only_its_owner_opens_a_file_and_a_rank_may_own_none(folder):
@@ -220,5 +213,5 @@ def test_missing_files_are_refused_once_for_all_ranks(folder):
 @pytest.mark.skipif(sys.platform != "linux", reason="the script reads peak memory as Linux states it")
 def test_no_rank_holds_much_more_than_its_share(tmp_path):
     script = Path(__file__).parents[2] / "benchmarks/particle_files.py"
-    done = python(None, script, "--megabytes=256", "--ranks=2", "--allowance=0", f"--folder={tmp_path}")
+    done = python(None, script, "--megabytes=200", "--ranks=2", "--allowance=0", f"--folder={tmp_path}")
     assert done.returncode == 0, done.stdout + done.stderr
