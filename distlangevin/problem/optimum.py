@@ -23,7 +23,7 @@ from distlangevin.problem.reuse import reused
 FREE_WORK, SHARE_OF_RUN = 1e9, 0.1
 OVERRUN = 5  # a solve that nobody asked for is given up at this many times its allowance
 TYPED_PRECISION = 1e-5  # an optimum that was typed in may be off by this share
-NUMBERS_AT_ONCE = 1 << 20
+NUMBERS_AT_ONCE, MOST_AVERAGED = 1 << 20, 500_000_000
 FORCING = "Name it in [stop], or set record.{name} = true, to solve for it anyway; or give objective.optimum"
 
 
@@ -84,6 +84,8 @@ def _optimum(problem: Problem, forced: bool) -> Optimum:
     if isinstance(objective, Flat):
         if objective.proximal or (problem.force and problem.force.is_kuramoto):
             return Optimum.unknown("with no objective, where the particles meet depends on the method")
+        if particles * objective.dim > MOST_AVERAGED and not forced:
+            return _declined("root would take too long to find the mean of so many starting positions")
         missing = {"suboptimality": "in pure averaging every point is a minimiser. Use distance"}
         return Optimum("known", point=_mean_start(problem), missing=missing)
     if objective.minimiser is not None and not objective.proximal:
