@@ -9,7 +9,6 @@ from distlangevin.dynamics.rule import Automatic, Rule
 from distlangevin.engine.settings import Communication
 from distlangevin.engine.start import Zeros
 from distlangevin.errors import InputError
-from distlangevin.graphs.kinds import GraphSection
 from distlangevin.section import Section, key
 
 LIKELIHOODS = "least_squares", "logistic", "softmax"
@@ -42,8 +41,11 @@ class Posterior(Section):
         return 1.0 if self.noise_scale is None else self.noise_scale**2
 
 
-def default_sampler(graph: GraphSection, communication: Communication) -> str:
+def default_sampler(tables: dict[str, Any]) -> str:
     """Momentum with a stiff coupling is cheapest, but resonates unless every step applies the same symmetric L."""
+    graph, communication, network = tables["graph"], tables["communication"], tables["network"]
+    if network is not None and network.asynchronous:
+        return "dgd"  # a dual variable or a tracked sum needs rounds that all particles share
     changing = graph.kind in CHANGING_GRAPHS or getattr(graph, "directed", False)
     plain = communication == Communication(aggregate=communication.aggregate)
     return "primal_dual_langevin" if plain and not changing else "gradient_tracking"

@@ -110,7 +110,7 @@ def validate(document: Mapping[str, Any], folder: Path) -> Config:
     for name in KINDS:
         table = document.get(name, defaults.get(name))
         if name == "dynamics" and tables["posterior"] and isinstance(table, Mapping):
-            table = {"kind": default_sampler(tables["graph"], tables["communication"]), **table}
+            table = {"kind": default_sampler(tables), **table}
         tables[name] = None if table is None else _parse_kind(name, table, folder)
     if tables["posterior"]:
         tables |= implied_tables(tables["posterior"], tables)

@@ -17,6 +17,7 @@ from distlangevin.theory.sampling import Chain
 
 ENOUGH_DRAWS = 400  # independent ones. They leave a mean with an error of 0.05 standard deviations.
 FORGOTTEN = 0.01  # of a standard deviation: a law this near to the stationary one has forgotten its start
+STANDARD_ERRORS = 4.0
 LEAST_WARM_UP, MOST_WARM_UP = 0.1, 0.5  # as shares of the run
 
 
@@ -82,7 +83,7 @@ def sampled_posterior(
             needed = max(by_run, expected.steps_needed)
     summary = _opening(theory, expected) | _mixing(dropped * length, size, edge_messages)
     summary |= {"mixed": steps >= needed, "steps_needed": needed, "measured": theory.target.errors(mean, sd)._asdict()}
-    summary["verdict"] = _verdict(summary, steps, theory.section.tolerance)
+    summary["verdict"] = _verdict(summary, steps, theory.section.tolerance) + _on_discrepancy(summary)
     return summary, {"mean": mean, "sd": sd, "ess": sizes}
 
 
@@ -134,7 +135,7 @@ def _expected(theory: PosteriorTheory, steps: int, edge_messages: float, largest
         "edge_messages": [edge_messages * step / max(steps, 1) for step in curve],
         **{name: [each[name] for each in curve.values()] for name in bias},
     }
-    label = "; ".join(_approximations(theory, whole=chain is not modal))
+    label = "; ".join(_approximations(theory, whole=chain is not modal, batches=modal.counts_batches))
     return Expected(not label, label, bias, distance, warm_up, steps_per_draw)
 
 
@@ -143,15 +144,16 @@ def _distances(chain: Chain, law: Law) -> dict[str, float]:
     return chain.errors(law)._asdict() | {"w2": w2, "kl": kl}
 
 
-def _approximations(theory: PosteriorTheory, whole: bool) -> list[str]:
+def _approximations(theory: PosteriorTheory, whole: bool, batches: bool) -> list[str]:
     problem, config = theory.problem, theory.problem.config
     reasons = {
         "for the Laplace approximation": not theory.target.expansion.exact,
         "as if all shards had one Hessian": not (whole or problem.objective.shared),
         "on the mean graph": not (whole or problem.fixed),
-        "with an estimate of the batches' noise": theory.batch_noise > 0,
-        "without the batches' noise": getattr(config.objective, "estimator", None) is not None,
+        "with an estimate of the batches' noise": batches,
+        "without the batches' noise": problem.objective.stochastic and not batches,
         "without the errors of compression": config.communication.lossy,
+        "as if no message were late": bool(config.communication.delay) or problem.asynchronous,
         "at the last step size": config.dynamics.step_schedule is not None,
         "from a Gaussian start": isinstance(problem.start, Uniform) or (not whole and start_moments(problem)[1].any()),
     }
@@ -178,6 +180,21 @@ def _verdict(summary: dict[str, Any], steps: int, tolerance: float) -> str:
     if max(bias["mean_error"], bias["sd_error"]) > 1.1 * tolerance:
         sentences.append("It is over posterior.tolerance. To lower it, leave the rule, step and coupling open.")
     return " ".join(sentences)
+
+
+def _on_discrepancy(summary: dict[str, Any]) -> str:
+    """Where the posterior is known exactly, a run can contradict a theory that left something out."""
+    bias, measured = summary["bias"], summary["measured"]
+    if bias is None or not summary["mixed"] or summary["reference"]["kind"] != "exact":
+        return ""
+    chance = STANDARD_ERRORS * (1 + bias["sd_error"]) / np.sqrt(summary["ess"])
+    allowed = {"mean_error": chance, "sd_error": chance / np.sqrt(2)}
+    if all(measured[name] <= bias[name] + margin for name, margin in allowed.items()):
+        return ""
+    return (
+        f" But this run is further off than that and chance explain: by {measured['mean_error']:.2f} standard "
+        f"deviations in a mean, and {measured['sd_error']:.0%} in a spread."
+    )
 
 
 def _rounded_up(steps: float) -> int:

@@ -10,6 +10,7 @@ import numpy as np
 from distlangevin.arrays import Floats
 from distlangevin.dynamics.preconditioning import FLAT, Preconditioned, matrix_power, positive_definite
 from distlangevin.dynamics.rule import Rule, rounded
+from distlangevin.dynamics.underdamped import WithFriction
 from distlangevin.errors import InputError
 from distlangevin.graphs.eigensolver import dense_laplacian
 from distlangevin.graphs.graph import Radius
@@ -73,9 +74,10 @@ class PosteriorTheory:
         return float(np.mean(np.where(objective.held > section.batch, objective.held / section.batch, 0.0)))
 
     @property
-    def deterministic_links(self) -> bool:
-        saver = self.problem.config.communication
-        return not (self.problem.graph.random or saver.drop or saver.lossy)
+    def exact_links(self) -> bool:
+        """Whether every message arrives at a known step, whole and fresh."""
+        problem, saver = self.problem, self.problem.config.communication
+        return not (problem.graph.random or saver.drop or saver.lossy or saver.delay or problem.asynchronous)
 
     def root(self, rule: Rule) -> Floats:
         """The square root of the rule's preconditioner."""
@@ -103,7 +105,7 @@ class PosteriorTheory:
         """None if the run is too large for it, or has randomness that it would miss."""
         graph, trace = self.problem.graph, self.problem.steady_trace(rule)
         assert not isinstance(graph, Radius)
-        if self.batch_noise or not self.deterministic_links or len(trace.vectors) * graph.nodes * trace.dim > largest:
+        if self.batch_noise or not self.exact_links or len(trace.vectors) * graph.nodes * trace.dim > largest:
             return None
         chain = WholeChain(self.target, graph.scaled(coupling), trace, *(start or self._at_mode))
         return chain if chain.period else None
@@ -164,7 +166,12 @@ class _Search:
         self.theory, self.rule, self.scalable, self.gain = theory, rule, scalable, gain
         problem = theory.problem
         self.trace = problem.steady_trace(_plain(rule))
-        steady = problem.fixed and theory.deterministic_links
+        steady = problem.fixed and theory.exact_links
+        if scalable and isinstance(rule, WithFriction) and not (steady and problem.config.communication.every == 1):
+            raise InputError(
+                f"The stiff coupling that [posterior] needs would make the momentum of {rule.name} resonate on links "
+                "that fail, lag or change. Remove dynamics.kind, or use gradient_tracking."
+            )
         self.share = STEP_SHARE if steady else UNSTEADY_STEP_SHARE
         self.lambda_max = float(theory.modes.mu[-1])
         self.stiffest = _stiffest_shard(theory, theory.root(rule))
@@ -268,6 +275,10 @@ def _posterior_mode(problem: Problem) -> Floats:
 
 def _refuse_unsuitable(problem: Problem) -> None:
     graph, dim = problem.graph, problem.objective.dim
+    if problem.force is not None:
+        raise InputError(
+            "[posterior] chooses a linear coupling that holds the particles together. Remove [interaction]."
+        )
     if graph.follows_positions or not graph.balanced:
         raise InputError(
             "[posterior] needs equal weights into and out of each particle, whatever the positions. Otherwise some "

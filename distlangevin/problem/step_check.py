@@ -42,6 +42,8 @@ def check_step(problem: Problem) -> tuple[str, ...]:
         useful = limit > 0 and (problem.fixed or limit > USELESS_SHARE * min(step[0], 1 / (problem.smoothness or 1)))
         fix = f'Use a step below {limit:.6g}, or "auto".' if useful else remedy(problem, trace)
         raise InputError(f"dynamics.step = {step[0]:g} is past the stability limit of this problem. {fix}")
+    if problem.config.posterior is not None and getattr(rule, "preconditioner", None) is not None:
+        return ()  # the bound below ignores that the preconditioner is smallest where the curvature is largest
     if problem.curvature is not None and not problem.curvature.constant and not trace.having(Kind.ID, Kind.DEGREE):
         likely = Modes.product([0.0], as_hessians(problem, trace, problem.curvature.eigenvalues[-1:]))
         if not likely.stable(trace, step)[0]:

@@ -204,9 +204,14 @@ class ModalChain(Chain):
         )
         super().__init__(target, blocks, trace)
 
+    @property
+    def counts_batches(self) -> bool:
+        """Their noise is added only where the coordinates separate."""
+        return self.batch_noise > 0 and self.width == 1
+
     def cycle(self) -> Transition:
         cycle, blocks = super().cycle(), self.evolution.blocks
-        if not self.batch_noise or self.width > 1:
+        if not self.counts_batches:
             return cycle
         # An error in the gradient moves the state as a slope does. The errors of a period's steps are independent.
         unit_slopes = replace(blocks, slopes=np.ones(blocks.slopes.shape))

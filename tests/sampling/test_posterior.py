@@ -34,6 +34,7 @@ def test_every_particle_samples_the_posterior_with_the_bias_that_is_stated():
     summary, (mean_error, sd_error) = result.summary["posterior"], errors(result)
     assert summary["exact"]
     assert summary["mixed"]
+    assert "further off" not in summary["verdict"]
     np.testing.assert_allclose(summary["reference"]["mean"], MEAN)
     np.testing.assert_allclose(summary["reference"]["sd"], SD)
     assert 0.04 < summary["bias"]["sd_error"] <= 0.05
@@ -58,6 +59,14 @@ def test_the_stated_bias_holds_with_the_users_own_choices(changes):
     assert mean_error == pytest.approx(summary["bias"]["mean_error"], abs=0.1)
     assert sd_error == pytest.approx(summary["bias"]["sd_error"], abs=0.05)
     assert ("over posterior.tolerance" in summary["verdict"]) == ("dynamics.kind" in changes)
+
+
+def test_a_run_that_contradicts_the_theory_says_so():
+    network = {"asynchronous": True, "latency": 0.0, "compute": [0.001, 0.001, 0.001, 0.004]}
+    changes = {"network": network, "steps": 800_000, "posterior.tolerance": 0.5, "objective.standardize": True}
+    summary = distlangevin.run(CONFIG, set=changes).summary["posterior"]
+    assert summary["measured"]["sd_error"] > 2 * summary["bias"]["sd_error"]
+    assert "further off" in summary["verdict"]
 
 
 def test_a_logistic_posterior_matches_quadrature():
@@ -163,6 +172,8 @@ def test_the_report_shows_the_marginals(tmp_path):
         ({"objective.l1": 3.0}, "is Gaussian"),
         ({"dynamics.sigma": 3.0}, "sets dynamics.sigma"),
         ({"dynamics.kind": "nids"}, "needs a sampler"),
+        ({"dynamics.kind": "underdamped", "communication.drop": 0.1}, "resonate"),
+        ({"interaction.kind": "kuramoto"}, "linear coupling"),
         ({"dynamics.step": 50.0}, "no room for a coupling"),
         ({"graph": {"kind": "empty", "nodes": 4}}, "connected graph"),
     ],
