@@ -24,14 +24,15 @@ PAIR = {
     "graph": {"kind": "path", "nodes": 2},
     "objective": {"kind": "quadratic", "dim": 3, "heterogeneity": 1.0},
     "partition": {"kind": "block"},
+    "record": {"probe": False},
 }
 # The rounds of a step, and the keys.
 RUNS = {
     "DGD": (1, {"dynamics.kind": "dgd"}),
     "NIDS": (1, {"dynamics.kind": "nids"}),
     "NIDS, 3 rounds": (3, {"dynamics.kind": "nids", "communication.rounds": 3}),
-    "unrecorded": (1, {"dynamics.kind": "dgd", "record.every": 10**9, "network": None}),
-    "recorded": (1, {"dynamics.kind": "dgd", "network": None}),
+    "unrecorded": (1, {"dynamics.kind": "dgd", "record.every": 10**9}),
+    "recorded": (1, {"dynamics.kind": "dgd"}),
     "delayed": (1 / 4, {"dynamics.kind": "dgd", "communication.delay": 8}),
 }
 
@@ -39,8 +40,8 @@ RUNS = {
 def clock_cost():
     _, config = harness.WORKLOADS["mesh"]
     network = {"latency": 0.01, "bandwidth": 1.25e7, "compute": 0.001}
-    variants = {"none": None, "a network": network, "with jitter": network | {"jitter": 0.2}}
-    seconds = {name: harness.step_seconds(config | {"steps": 400}, set={"network": t}) for name, t in variants.items()}
+    variants = {"none": {}, "a network": {"network": network}, "jitter": {"network": network | {"jitter": 0.2}}}
+    seconds = {name: harness.step_seconds(config | {"steps": 400} | table) for name, table in variants.items()}
     rows = [(name, f"{1e6 * each:,.0f}", f"{each / seconds['none'] - 1:+.0%}") for name, each in seconds.items()]
     print(harness.table(["clock on mesh", "microseconds a step", "change"], rows), end="\n\n", flush=True)
 
@@ -52,7 +53,8 @@ def time_runs(latency, seconds, output):
     found = {}
     for name, (rounds, keys) in RUNS.items():
         steps = round(seconds / (rounds * latency))
-        summary = distlangevin.run(PAIR | {"steps": steps, "network": {"latency": latency}}, set=keys).summary
+        network = {} if name in ("unrecorded", "recorded") else {"network": {"latency": latency}}
+        summary = distlangevin.run(PAIR | {"steps": steps} | network, set=keys).summary
         real = sum(time for account, time in summary["seconds"].items() if account != "setup")
         found[name] = real / steps, summary["final"].get("network_seconds", 0.0) / steps
     from mpi4py import MPI
