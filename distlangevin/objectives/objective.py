@@ -179,6 +179,13 @@ class Objective(Regularised, ABC):
 
         return gradients
 
+    def first_evaluations(self) -> Floats:
+        """`evaluations` after a first `estimate`. This uses up a fresh shard, which must count its evaluations."""
+        assert self.evaluations is not None
+        x = np.zeros((len(self.evaluations), self.dim))
+        self.estimate(rows(x), rows(x.copy()), 0)(0, 0, len(x))
+        return self.evaluations
+
     def proxes(self, x: Floats, scale: Floats | float) -> Floats:
         """The proximal map at every row of x, with one scale for all rows or one for each."""
         out, scales = np.empty(x.shape), np.empty((len(x), 1))

@@ -63,6 +63,10 @@ class Sharded(Objective):
     def gradients(self, x: Floats) -> Floats:
         return super().gradients(x)
 
+    @at_owners
+    def first_evaluations(self) -> Floats:
+        return super().first_evaluations()
+
     def gradients_function(self, count: int) -> Callable[[Floats], Floats]:
         return super().gradients_function(count) if remote_features(self) is None else self.gradients
 

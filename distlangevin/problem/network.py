@@ -15,7 +15,6 @@ from distlangevin.files.edges import Edges
 from distlangevin.graphs.graph import Graph
 from distlangevin.graphs.kinds import GraphSection
 from distlangevin.graphs.supplied import GraphFile, GraphObject
-from distlangevin.jit.views import rows
 from distlangevin.objectives.objective import Objective
 
 FIBRE_SPEED = 2e8  # metres a second
@@ -44,10 +43,7 @@ def batch_shares(objective: Objective, nodes: int) -> Floats:
     """What one mini-batch costs each particle, in full gradients."""
     if objective.evaluations is None:
         return np.ones(nodes)
-    copy, x = objective.shard(np.arange(nodes)), np.zeros((nodes, objective.dim))
-    copy.estimate(rows(x), rows(x.copy()), 0)(0, 0, nodes)
-    assert copy.evaluations is not None
-    return copy.evaluations
+    return objective.shard(np.arange(nodes)).first_evaluations()
 
 
 class _Links:

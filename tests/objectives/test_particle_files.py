@@ -74,6 +74,7 @@ def cases(folder, name):
         config(folder, name, "svm", batch=4, **logistic),
         config(folder, name, "svm", test="own", features=[2, 0], intercept=True, **logistic),
         config(folder, name, "csv", kind="softmax", intercept=True, l2=0.01, batch=4),
+        config(folder, name, "npz", {"kind": "dgd"}, batch=4) | {"network": {"compute": 0.01, "asynchronous": True}},
     ]
 
 
