@@ -89,7 +89,12 @@ class Rebuilt:
             raise LeftOut("on a landscape that is not convex, it would hold only near one minimum")
         if self.nodes * self.dim > MOST_PREDICTED_NUMBERS:
             raise LeftOut(TOO_SLOW)
-        return self._document(tuple(self.config), steps=steps, stop={})
+        if self.config.get("interaction", {}).get("kind") == "python":
+            raise LeftOut("the pair force is your own code, which a report never runs")
+        # Observables are the user's code too, but the prediction does not need them.
+        record = {name: value for name, value in self.config["record"].items() if name != "observables"}
+        kept = tuple(name for name in self.config if name != "record")
+        return self._document(kept, steps=steps, stop={}, record=record)
 
     def final_positions(self, ids: Integers) -> Floats:
         """Without reading the rest of a large state."""

@@ -18,7 +18,9 @@ def keep(figure: Path, name: str) -> None:
     image.quantize(method=Image.Quantize.FASTOCTREE).save(Path(__file__).with_name(f"{name}.png"), optimize=True)
 
 
-for ranks, *words in (4, "sweep", "messages-vs-gap"), (4, "sweep", "budget"), (2, "reproduce"):
+SWEEPS = (4, "messages-vs-gap"), (4, "budget"), (1, "kuramoto"), (1, "desai-zwanzig")
+
+for ranks, *words in [*((ranks, "sweep", name) for ranks, name in SWEEPS), (2, "reproduce")]:
     with TemporaryDirectory() as folder:
         subprocess.run([*mpirun_command(ranks), sys.executable, "-m", "distlangevin", *words, "-o", folder], check=True)
         for figure in Path(folder).glob("*.png"):

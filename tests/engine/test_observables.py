@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
+from support.jobs import run_on
 
 import distlangevin
 from distlangevin.errors import InputError
+from distlangevin.report.rebuilt import Rebuilt
 from distlangevin.tracing.formulas import compiled_number
-from tests.support.jobs import run_on
 
 CONFIG = {
     "steps": 40,
@@ -88,7 +89,7 @@ def test_a_file_gives_its_own_public_functions_and_a_report_never_runs_it(tmp_pa
     assert result.columns["first"][-1] == pytest.approx(result.state[:, 0].mean())
     assert chosen.columns["radius"][-1] == pytest.approx(np.linalg.norm(result.state, axis=1).mean())
     (tmp_path / "loaded").unlink()
-    distlangevin.write_report(tmp_path / "run")
+    distlangevin.predict(Rebuilt(result).for_prediction(5))
     assert not (tmp_path / "loaded").exists()
 
 
