@@ -9,7 +9,7 @@ from distlangevin.problem.savers import SLIGHT_LAG, catch_up, fidelity
 from distlangevin.problem.step_check import remedy
 from distlangevin.problem.stiffness import Stiffness
 from distlangevin.theory.mean_square import RandomModes
-from distlangevin.theory.stability import MARGIN, block_size, conserves_a_sum
+from distlangevin.theory.stability import MARGIN, SLACK, block_size, conserves_a_sum
 from distlangevin.tracing.nodes import VECTOR
 from distlangevin.tracing.trace import Trace
 
@@ -112,6 +112,9 @@ def _stable_up_to(families: list[RandomModes], trace: Trace, limit: float) -> fl
             unstable = places[~modes.stable(trace, steps[places])]
             tried, first_stable = first_stable + window, int(unstable.max(initial=first_stable - 1)) + 1
         limit = float(steps[first_stable])
+        # A mode that grows at every step size passes the test once the step hides its growth in the slack.
+        if first_stable and not modes.stable(trace, np.array([limit / 2]), SLACK / 10)[0]:
+            return 0.0
     return limit
 
 

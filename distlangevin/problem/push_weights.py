@@ -63,7 +63,8 @@ class _Pushing:
         delivered = waiting * (on & self.up)
         waiting -= delivered
         nodes = self.graph.nodes
-        return np.bincount(self.speakers, pushed, nodes) - np.bincount(self.listeners, delivered, nodes)
+        leaving, arriving = np.bincount(self.speakers, pushed, nodes), np.bincount(self.listeners, delivered, nodes)
+        return np.asarray(leaving - arriving, float)
 
 
 def _fall_of_weights(pushing: _Pushing, trace: Trace) -> float:

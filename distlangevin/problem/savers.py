@@ -56,7 +56,11 @@ def settled_savers(stiffness: Stiffness, step: float) -> Communication:
     saver, dim = problem.config.communication, problem.objective.dim
     pace, open_gain = catch_up(saver, dim), saver.lossy and saver.gain is None
     open_dual = saver.dual_gain is None and (open_gain or problem.config.dynamics.step == "auto")
-    open_dual = open_dual and (pace < 1 or not problem.fixed) and has_dual_update(trace)
+    # Coins leave a dual update so near its limit in mean square that the noise of batches can take it past.
+    unsteady = (
+        pace < 1 or not problem.fixed or (trace.tosses_coins and problem.objective.batch_smoothness() is not None)
+    )
+    open_dual = open_dual and unsteady and has_dual_update(trace)
     saver = _settled_compressor(saver, dim)
     if open_gain:
         gain = _stable_gain(stiffness, with_dual_gain(trace, HALVINGS[-1]) if open_dual else trace, step, pace)
@@ -79,7 +83,7 @@ def has_dual_update(trace: Trace) -> bool:
     if not is_linear(trace):
         return False
     modes, step = Modes(np.array([0.5]), np.eye(block_size(trace))[None]), np.array([0.1])
-    return not np.array_equal(modes.moduli(trace, step), modes.moduli(with_dual_gain(trace, 0.5), step))
+    return not np.allclose(modes.moduli(trace, step), modes.moduli(with_dual_gain(trace, HALVINGS[-1]), step))
 
 
 def _stable_gain(stiffness: Stiffness, trace: Trace, step: float, pace: float) -> float:

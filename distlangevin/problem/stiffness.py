@@ -50,7 +50,7 @@ def certain_modes(problem: Problem, trace: Trace) -> Modes:
         mu = np.array([0.0, top])
         if separates and not (problem.fixed or problem.graph.random or problem.graph.follows_positions):
             for coupling in couplings(problem, trace.weights):
-                if coupling.exact:
+                if coupling.exact and "graph" in coupling.mu:
                     mu = np.pad(coupling.mu["graph"], ((0, 0), (1, 0)))
         return Modes.product(mu, as_hessians(problem, trace, _extremes(curvature.eigenvalues)))
     convexity = (curvature.convexity or 0.0) if curvature else 0.0

@@ -31,9 +31,9 @@ class RandomModes:
     def random(self) -> bool:
         return bool(np.min(self.live) < 1 or np.min(self.catch_up) < 1 or np.any(self.deviation))
 
-    def stable(self, trace: Trace, steps: Floats) -> Flags:
+    def stable(self, trace: Trace, steps: Floats, slack: float = SLACK) -> Flags:
         if not self.random:
-            return self.modes.stable(trace, steps)
+            return self.modes.stable(trace, steps, slack)
         with np.errstate(all="ignore"):
             moment, length = self._period(trace, steps, up=True)
             if np.min(self.live) < 1:
@@ -41,7 +41,7 @@ class RandomModes:
                 down, _ = self._period(trace, steps, up=False)
                 moment = _blend(self.live, *(np.linalg.matrix_power(each, periods) for each in (moment, down)))
                 length *= periods
-        return np.asarray(eigenvalue_moduli(moment).max(axis=(1, 2)) ** (0.5 / length) <= 1 + SLACK)
+        return np.asarray(eigenvalue_moduli(moment).max(axis=(1, 2)) ** (0.5 / length) <= 1 + slack)
 
     def _period(self, trace: Trace, steps: Floats, up: bool) -> tuple[Any, int]:
         """The map of the moment over a period in which the links are up or down, and the period's length."""

@@ -59,6 +59,8 @@ class Modes:
 
         def laplacian(value: Any, weights: Weights, number: int) -> Any:
             cycle = np.atleast_2d(self.by_weights.get(weights, self.mu))
+            if weights == "tree":  # an exact mean removes all of every mode but the mean's own
+                cycle = cycle != 0
             return cycle[(run.first_round + number) % len(cycle), :, None, None] * value if np.ndim(value) else 0.0
 
         degrees, ids = (np.reshape(each, (-1, 1, 1)) if np.ndim(each) else each for each in (self.degrees, self.ids))
@@ -71,8 +73,8 @@ class Modes:
             product = period_product(runs, lambda run: self.matrix(trace, run, steps))
         return eigenvalue_moduli(product) ** (1 / sum(run.length for run in runs))
 
-    def stable(self, trace: Trace, steps: Floats) -> Flags:
-        return np.asarray(self.moduli(trace, steps).max(axis=(1, 2)) <= 1 + SLACK)
+    def stable(self, trace: Trace, steps: Floats, slack: float = SLACK) -> Flags:
+        return np.asarray(self.moduli(trace, steps).max(axis=(1, 2)) <= 1 + slack)
 
     def largest_stable_step(self, trace: Trace) -> float:
         """To six digits. It is 0 if no step is stable, and infinite if all are."""
@@ -81,7 +83,11 @@ class Modes:
         if ends[1]:
             return np.inf
         if not ends[0]:
-            return 0.0
+            # A sample of coins can grow by chance where the step is too small for the curvature to damp it.
+            steps = np.geomspace(low, high, 241)
+            if not trace.tosses_coins or not (stable := self.stable(trace, steps)).any():
+                return 0.0
+            low = steps[stable][-1]
         while high > low * (1 + 1e-7):
             steps = np.geomspace(low, high, 12)
             unstable = 1 + int(np.argmin(np.append(self.stable(trace, steps[1:-1]), False)))

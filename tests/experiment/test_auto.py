@@ -152,6 +152,17 @@ def test_tracking_allows_for_layers_with_different_eigenvectors():
     assert fall(run("push_pull", BOWL | {"condition": 30}, turns, steps=10_000)) < 1e-3
 
 
+@pytest.mark.parametrize("graph", [RING | {"weights": "unit"}, CHANGING["exponential"]], ids=["unit", "directed"])
+def test_an_exact_mean_has_one_step_on_any_graph(graph):
+    assert settled("all_reduce", BOWL, graph).config.dynamics.step <= 0.9 * 2 / 50
+    assert settled({"kind": "all_reduce", "step": 0.0399}, BOWL, graph).config.dynamics.step == 0.0399
+
+
+def test_growth_that_a_tiny_step_only_hides_is_refused():
+    with pytest.raises(distlangevin.InputError, match="finds no stable step"):
+        settled("nonreversible", WINE | {"batch": 32}, CHANGING["one_peer"])
+
+
 class Uneven(distlangevin.Rule):
     """Gradient descent whose step grows with the particle's id."""
 
