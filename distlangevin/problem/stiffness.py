@@ -108,6 +108,10 @@ class Stiffness:
             hessians = _with_stiffer(hessians, expected / problem.smoothness)
         ends = {kind: self._ends(kind) for kind in self.trace.weights}
         mu = {kind: np.array([[0.0, gain * low, top]]) for kind, (low, top) in ends.items()}
+        if "unit" in mu:  # the particles with the fewest neighbours have a stiffest mode of their own
+            least_degree = self._particles[0].min()
+            mu = {kind: values[:, [0, 1, 2, 2]] for kind, values in mu.items()}
+            mu["unit"][0, -1] = min(mu["unit"][0, -1], 2 * least_degree)
         return self._modes(mu or {"graph": np.zeros((1, 1))}, hessians)
 
     def realistic(self, gain: float, catch_up: float, *, flat: bool = False) -> list[RandomModes]:

@@ -163,6 +163,11 @@ def test_growth_that_a_tiny_step_only_hides_is_refused():
         settled("nonreversible", WINE | {"batch": 32}, CHANGING["one_peer"])
 
 
+def test_admm_allows_for_its_particles_of_least_degree():
+    bowl = {"kind": "quadratic", "dim": 3, "condition": 2}
+    assert fall(run("admm", bowl, {"kind": "path", "nodes": 6})) < 1e-12
+
+
 class Uneven(distlangevin.Rule):
     """Gradient descent whose step grows with the particle's id."""
 
