@@ -23,6 +23,7 @@ from distlangevin.dynamics.kinds import RULES
 from distlangevin.engine.simulation import RootData, Simulation
 from distlangevin.problem.tuning import prepare
 
+CONFIGS = 6 * len(RULES)
 LARGEST_MATRIX = 1_300
 SETTLING_STEPS, COIN_STEPS = 40_000, 20_000
 CONSERVED = 1e-8
@@ -55,7 +56,9 @@ def draw(random, kind):
     def pick(*choices):
         return choices[random.integers(len(choices))]
 
-    graph, name = pick(*GRAPHS), "zero" if kind == "chebyshev" else pick("zero", "quadratic", *TABLES)
+    # Chebyshev only averages, and all_reduce averages in one step, so that it has no rate without an objective.
+    objectives = {"chebyshev": ["zero"], "all_reduce": ["quadratic", *TABLES]}.get(kind, ["zero", "quadratic", *TABLES])
+    graph, name = pick(*GRAPHS), pick(*objectives)
     dynamics, noisy = {"kind": kind}, pick(False, True)
     if name == "zero":
         objective = {"kind": "zero", "dim": pick(1, 3)}
@@ -90,11 +93,9 @@ def step_matrix(simulation, step, state, names):
     def following(point):
         for name, values in (state | dict(zip(names, point, strict=True))).items():
             fields[name].at(step)[:count] = values
-        simulation.stepper._built[branch](step)
+        simulation.advance(step, step + 1)
         return np.ravel([fields[name].at(step + 1)[:count] for name in names])
 
-    simulation.stepper.refill(step, step + 1)
-    branch = int(simulation.block.trace.branch_numbers(np.array([step]))[0])
     point, columns = np.array([state[name] for name in names]), []
     for entry in range(point.size):
         move = np.zeros(point.shape)
@@ -122,6 +123,8 @@ def exact_rate(config, problem):
     agreeing = np.kron(np.eye(len(names)), np.kron(np.full((nodes, 1), nodes**-0.5), np.eye(dim)))
     images = [matrix @ agreeing for matrix in matrices.values()]
     separates = all(np.abs(image - agreeing @ (agreeing.T @ image)).max() < 1e-9 for image in images)
+    # Under all_reduce there is never any disagreement, and the rate is that of the common error.
+    separates &= config["dynamics"]["kind"] != "all_reduce"
     ignored = agreeing if separates else agreeing[:, :0]
     mean = sum(np.mean(branches == branch) * matrix for branch, matrix in matrices.items())
     if len(matrices) == 1:
@@ -159,7 +162,7 @@ def cases(seed, count):
                 print(f"{label} diverges, and so has no rate: {config}")
 
 
-def main(seed=0, count=112):
+def main(seed=0, count=CONFIGS):
     counts = Counter()
     for label, config, exact in cases(seed, count):
         found = distlangevin.run(config).summary["accounting"]

@@ -42,7 +42,7 @@ def test_the_tutorial_from_an_empty_folder(tmp_path):
     options = {"cwd": tmp_path, "env": environment(MPLBACKEND="agg"), "timeout": TIMEOUT}
     done = subprocess.run(["sh", "-ec", script], text=True, capture_output=True, **options)
     assert done.returncode == 0, done.stderr
-    assert (tmp_path / "ring/report.html").exists()
+    assert (tmp_path / "first/report.html").exists()
 
 
 def test_the_config_reference_is_current():

@@ -2,6 +2,7 @@ from typing import ClassVar
 
 from distlangevin.dynamics.rule import Rule
 from distlangevin.section import key
+from distlangevin.tracing.nodes import VECTOR
 from distlangevin.tracing.operations import Operations, State
 
 
@@ -19,6 +20,12 @@ class Dsgd(Rule):
     momentum: float = key("beta.", 0.0, ge=0, lt=1)
 
     def advance(self, state: State, op: Operations) -> State:
+        if not self.momentum:
+            return state.replace(x=op.mix(state.x - op.step_size * op.gradient(state.x)))
         velocity = self.momentum * state.velocity + op.gradient(state.x)
-        x = op.mix(state.x - op.step_size * velocity)
-        return state.replace(x=x, velocity=velocity if self.momentum else state.velocity)
+        return state.replace(x=op.mix(state.x - op.step_size * velocity), velocity=velocity)
+
+    @property
+    def widths(self) -> dict[str, int]:
+        """Without momentum there is no velocity, which the theory would take for a mode that never decays."""
+        return super().widths if self.momentum else {"x": VECTOR}

@@ -16,7 +16,8 @@ from distlangevin.results.series import Columns
 from distlangevin.theory.decay import Decay
 from distlangevin.theory.fitting import fit_decay
 
-FIT_MARGIN = 0.05
+FIT_MARGIN = 0.05  # the relative error of a fit to the series, besides its bend
+AGREEMENT = 0.2
 
 
 def accounting(problem: Problem, history: Columns, mean: Floats, diverged: bool, probe: Probe | str) -> dict[str, Any]:
@@ -93,7 +94,9 @@ def _gap_exponent(
         halved = probe.rate(halve_weights=True)
         if isinstance(halved, Measurement):
             value = float(np.log2(probed.decay.rate / halved.decay.rate))
-            doubtful = probed.decay.low == 0 or halved.decay.low == 0
+            # A slower mode may be hidden from either probe, unless the theory finds the same rate.
+            confirmed = predicted.value is not None and abs(predicted.value / probed.decay.rate - 1) < AGREEMENT
+            doubtful = not confirmed and (probed.decay.low == 0 or halved.decay.low == 0)
             return Figure(value, "a rough estimate" if doubtful else "an estimate"), doubtful
         return Figure(None, f"with halved weights, {halved}"), False
     if predicted.value is not None:

@@ -16,10 +16,11 @@ from distlangevin.arrays import Floats
 from distlangevin.engine.settings import Job
 from distlangevin.engine.simulation import RootData
 from distlangevin.engine.twins import Twins
+from distlangevin.experiment.probe_budget import MostSteps
 from distlangevin.experiment.signals import Signals
 from distlangevin.objectives.objective import Objective
 from distlangevin.objectives.sharded import Sharded
-from distlangevin.prediction.rates import has_random_links, mean_separates
+from distlangevin.prediction.rates import always_agree, has_random_links, mean_separates
 from distlangevin.problem.halving import WEIGHTS_UNUSED, halved, ignores_weights
 from distlangevin.problem.problem import Problem
 from distlangevin.theory.decay import Decay, slowest_decay
@@ -29,6 +30,7 @@ from distlangevin.tracing.timetable import Timetable
 SNAPSHOTS = 48  # when there are more, every other one is dropped
 KEPT_NUMBERS = 512  # of each snapshot
 SETTLED = 0.06  # the relative width of an interval that is narrow enough to stop at
+UNSETTLED = 0.25  # and of one that calls for a look without mini-batches
 LEAST_FALL = 1e-4  # of the logarithm of the distance, across the whole probe
 FAINT = 1e-30  # a level of noise that does nothing, and unlike 0 leaves the compiled step as it is
 
@@ -44,7 +46,7 @@ class Probe:
     problem: Problem
     step: int  # at which the run ended
     state: Mapping[str, Floats]
-    most_steps: int  # for each copy
+    most_steps: MostSteps
     signals: Signals
 
     def rate(self, *, halve_weights: bool = False) -> Measurement | str:
@@ -56,15 +58,24 @@ class Probe:
         owners = np.zeros(job.nodes, int)
         root = RootData(problem.graph, objective, owners, share_scale=0.5 if halve_weights else 1.0)
         try:
-            decay, steps = self._follow(job, root)
+            return self._measure(job, root, conditions, also_unbatched=not halve_weights)
         except Exception as error:  # a user's gradient or rule may raise anything, and the run must survive it
             return f"the probe failed with {error!r}"
+
+    def _measure(self, job: Job, root: RootData, conditions: list[str], also_unbatched: bool) -> Measurement | str:
+        problem = self.problem
+        decay, steps = self._follow(job, root, self.most_steps.as_run)
         if self.signals.raised:
             return "the probe was interrupted"
         if decay is None:
             return "two copies of the run agree exactly within a few steps"
         if not decay.rate * steps > LEAST_FALL:
             return "two copies of the run that start close together do not draw closer"
+        if also_unbatched and decay.spread > UNSETTLED and (exact := self._with_full_gradients(job, root)):
+            decay = Decay(decay.rate, min(decay.low, exact.low), max(decay.high, exact.high))
+            conditions.append("the interval also covers the rate with full gradients")
+        if always_agree(problem):
+            conditions.append("of the common error, as exact averaging leaves no disagreement")
         if problem.curvature is None or problem.curvature.convexity is None:
             conditions.append("local, so it does not cover moves between wells")
         if decay.low == 0:
@@ -72,7 +83,16 @@ class Probe:
         label = "; ".join(["an estimate from two copies of the run", *conditions])
         return Measurement(decay, (self.step, self.step + steps), label)
 
-    def _follow(self, job: Job, root: RootData) -> tuple[Decay | None, int]:
+    def _with_full_gradients(self, job: Job, root: RootData) -> Decay | None:
+        """Noisy mini-batches make the rate wander, and can slow it severalfold. This is the rate without them."""
+        objective = root.objective
+        steps = self.most_steps.with_full_gradients
+        if not (steps and isinstance(objective, Sharded) and (objective.used < objective.held).any()):
+            return None
+        decay, _ = self._follow(job, root._replace(objective=_unbatched(objective)), steps)
+        return decay if decay is not None and decay.rate > 0 else None
+
+    def _follow(self, job: Job, root: RootData, most_steps: int) -> tuple[Decay | None, int]:
         """Advance two copies until the rate of their difference has settled. Also returns the steps that it took.
 
         The difference is never rescaled: that would magnify the rounding errors in the sums that the rule conserves,
@@ -94,7 +114,7 @@ class Probe:
                 taken, distance = twins.step - self.step, np.linalg.norm(snapshots[-1])
                 if not distance < size / precision:
                     return Decay(-np.inf, 0.0, 0.0), taken
-                ended = distance <= floor or taken + spacing > self.most_steps or self.signals.raised
+                ended = distance <= floor or taken + spacing > most_steps or self.signals.raised
                 if ended or len(snapshots) > SNAPSHOTS:
                     earlier = estimates[max(steps for steps in estimates if 3 * steps <= 2 * taken)]
                     estimates[taken] = decay = slowest_decay(np.array(snapshots), spacing, floor, earlier)
@@ -132,7 +152,7 @@ class Probe:
         """Snapshots are a whole number of periods apart, so that one linear map takes each to the next."""
         problem = self.problem
         period = Timetable(problem.trace, problem.graph.period or 1, 0).period or problem.config.communication.every
-        return period if 8 * period <= self.most_steps else 1
+        return period if 8 * period <= self.most_steps.as_run else 1
 
 
 def _steady(problem: Problem, step: int) -> tuple[Job, Objective, list[str]]:
@@ -147,9 +167,14 @@ def _steady(problem: Problem, step: int) -> tuple[Job, Objective, list[str]]:
         rule = rule.model_copy(update={"sigma": FAINT})
         conditions.append("without the noise")
     if saver.lossy and isinstance(objective, Sharded) and objective.batch is not None:
-        objective = replace(objective, batch=int(objective.held.max()))
+        objective = _unbatched(objective)
         conditions.append("with full gradients")
     if saver.threshold and saver.threshold_decay == 1:
         saver = saver.model_copy(update={"threshold": 0.0})
         conditions.append("above the floor that the threshold sets")
     return replace(job, rule=rule, communication=saver), objective, conditions
+
+
+def _unbatched(objective: Sharded) -> Sharded:
+    """A batch as large as any shard gives full gradients, from the kernel that the run has already compiled."""
+    return replace(objective, batch=int(objective.held.max()))

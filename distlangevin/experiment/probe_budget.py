@@ -3,6 +3,8 @@
 Its unit is about a nanosecond of a current core.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.sparse import issparse
 
@@ -21,8 +23,15 @@ SETUP_STEPS = 20  # building a copy takes as long as this many steps with full g
 STEP_WORK, PYTHON_STEP_WORK = 300, 30_000
 
 
-def most_steps(problem: Problem, history: Columns) -> int | str:
-    """The steps that each copy may take, or why there is no probe."""
+class MostSteps(NamedTuple):
+    """What each copy of the run may take."""
+
+    as_run: int
+    with_full_gradients: int  # 0 if too few to be of use
+
+
+def most_steps(problem: Problem, history: Columns) -> MostSteps | str:
+    """The cap, or why there is no probe."""
     if reason := obstacle(problem):
         return reason
     probe, steps = problem.config.record.probe, int(history["step"][-1]) if len(history["step"]) else 0
@@ -32,13 +41,17 @@ def most_steps(problem: Problem, history: Columns) -> int | str:
     per_step = {name: float(np.nan_to_num(history[name][-1])) / steps for name in history}
     gradients = problem.graph.nodes * _gradient_work(problem.objective)
     rest = _work_without_gradients(problem, per_step)
-    # Under compression the probe takes full gradients, where the run may have taken mini-batches.
-    share = max(per_step["gradients"], 1.0) if problem.config.communication.lossy else per_step["gradients"]
-    step_work = rest + share * gradients
-    affordable = (factor * MOST_WORK / COPIES - SETUP_STEPS * (rest + gradients)) / step_work
-    if not affordable >= FEWEST_STEPS:
-        return "the run is too large to probe within the cap, which record.probe raises"
-    return int(min(affordable, factor * RUN_LENGTHS * steps, 2**30))
+    copies = COPIES + 2 if problem.objective.stochastic else COPIES  # a further pair may take full gradients
+    work = factor * MOST_WORK / copies - SETUP_STEPS * (rest + gradients)
+
+    def steps_with(gradients_per_step: float) -> int:
+        most = min(work / (rest + gradients_per_step * gradients), factor * RUN_LENGTHS * steps, 2**30)
+        return int(most) if most >= FEWEST_STEPS else 0
+
+    full = steps_with(max(per_step["gradients"], 1.0))
+    # Under compression the probe always takes full gradients.
+    as_run = full if problem.config.communication.lossy else steps_with(per_step["gradients"])
+    return MostSteps(as_run, full) if as_run else "the run is too large to probe within the cap that record.probe sets"
 
 
 def obstacle(problem: Problem) -> str | None:

@@ -56,10 +56,17 @@ def no_rate(problem: Problem) -> str | None:
     return obstacle(problem)
 
 
+def always_agree(problem: Problem) -> bool:
+    """Whether every step takes an exact mean, as all_reduce does."""
+    return problem.trace.weights == {"tree"} and problem.config.communication.every == 1
+
+
 def mean_separates(problem: Problem) -> bool:
     """Whether the mean particle moves by itself, so that its error is no part of the disagreement."""
     if problem.config.objective.kind == "zero":
         return True
+    if always_agree(problem):  # the mean's error is then the only one
+        return False
     one_hessian = problem.curvature.shared if problem.curvature else problem.objective.shared
     return one_hessian and treats_particles_alike(problem.trace)
 

@@ -19,20 +19,22 @@ def conclusions(problem: Problem, series: Columns, exponent: Figure, *, doubtful
     """What a run's or a prediction's `accounting` leads with. `doubtful` says that the exponent may be far off."""
     error = leading_error(problem, series)
     costs = tenfold_costs(series, error)
-    sentences = [_cost_sentence(series, error, costs), _pace_sentence(problem, exponent, doubtful)]
+    sentences = [_cost_sentence(problem, series, error, costs), _pace_sentence(problem, exponent, doubtful)]
     return {"verdict": " ".join(sentences), "costs_error": error, "costs": costs} | entries({"gap_exponent": exponent})
 
 
-def _cost_sentence(series: Columns, error: str, costs: list[dict[str, Any]]) -> str:
+def _cost_sentence(problem: Problem, series: Columns, error: str, costs: list[dict[str, Any]]) -> str:
     name, errors = error.replace("_", " "), series[error]
     if len(errors) < 2:
         return "Too few steps were recorded to tell what accuracy costs."
+    # A tolerance below the level was met by luck, and one near rounding tells nothing of the method.
+    level = _level(errors)
+    costs = [row for row in costs if row["tolerance"] >= (level or ROUNDING * errors[0])]
     if len(costs) < 2:
         whole_run = _amounts({column: values[-1] for column, values in series.items()})
-        held = "" if _level(errors) is None else ", and had stopped falling"
-        return f"The {name} went from {errors[0]:.2g} to {errors[-1]:.2g} in {whole_run}{held}."
-    # The first falls belong to the transient, and those near rounding to no method.
-    costs = costs[:2] + [row for row in costs[2:] if row["tolerance"] >= ROUNDING * errors[0]]
+        ending = "." if level is None else f", and had levelled off{_floor_cause(problem)}."
+        return f"The {name} went from {errors[0]:.3g} to {errors[-1]:.3g} in {whole_run}{ending}"
+    # The first falls belong to the transient.
     first, last = costs[(len(costs) - 1) // 2], costs[-1]
     reached = f"The {name} reached {last['tolerance']:g} in {_amounts(last)}"
     if last["step"] > first["step"]:
@@ -40,9 +42,14 @@ def _cost_sentence(series: Columns, error: str, costs: list[dict[str, Any]]) -> 
         falls = np.log10(first["tolerance"] / last["tolerance"])
         each = _counted((last[unit] - first[unit]) / falls, unit.removesuffix("s"))
         reached += f", with about {each} for each tenfold fall at the end"
-    if (level := _level(errors)) is not None:
-        reached += f", and then levelled off near {level:.1g}"
+    if level is not None:
+        reached += f", and then levelled off near {level:.2g}{_floor_cause(problem)}"
     return f"{reached}."
+
+
+def _floor_cause(problem: Problem) -> str:
+    noisy = problem.config.dynamics.sigma or problem.objective.stochastic
+    return " because of the noise" if noisy else ""
 
 
 def _level(errors: np.ndarray) -> float | None:

@@ -62,7 +62,9 @@ def _table(name: str, title: str, rows: list[Row], columns: list[str]) -> Table:
 def tables(study: Study) -> Iterator[Table]:
     summary = study.settings[0].first.summary
     if len(study.rows) == 1 and (costs := summary.get("accounting", {}).get("costs")):
-        yield _table("costs", "The cost of each tenfold fall in the error", costs, [*costs[0]])
+        error = summary["accounting"].get("costs_error", "error").replace("_", " ")
+        columns = [name for name in costs[0] if name == "step" or costs[-1][name]]
+        yield _table("costs", f"The cost of each tenfold fall in the {error}", costs, columns)
     if study.comparison is not None and (methods := study.comparison["methods"]):
         columns = [name for name in methods[0] if name != "message" and any(row[name] for row in methods)]
         yield _table("methods", "Each method's median cost of reaching the tolerance", methods, columns)

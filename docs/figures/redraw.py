@@ -1,4 +1,4 @@
-"""Draw the manual's figures again, from the shipped studies: python docs/figures/redraw.py"""
+"""Draw the manual's figures again, from the shipped studies: python docs/figures/redraw.py [STUDY...]"""
 
 import subprocess
 import sys
@@ -10,6 +10,8 @@ from PIL import Image
 from distlangevin.comm.local import mpirun_command
 
 SCALE = 0.6  # with 256 colours, this keeps each file under 100 kB
+SWEEPS = (4, "messages-vs-gap"), (4, "budget"), (1, "kuramoto"), (1, "desai-zwanzig")
+STUDIES = [(2, "compare", "demo"), *((ranks, "sweep", name) for ranks, name in SWEEPS), (2, "reproduce")]
 
 
 def keep(figure: Path, name: str) -> None:
@@ -18,10 +20,10 @@ def keep(figure: Path, name: str) -> None:
     image.quantize(method=Image.Quantize.FASTOCTREE).save(Path(__file__).with_name(f"{name}.png"), optimize=True)
 
 
-SWEEPS = (4, "messages-vs-gap"), (4, "budget"), (1, "kuramoto"), (1, "desai-zwanzig")
-
-for ranks, *words in [*((ranks, "sweep", name) for ranks, name in SWEEPS), (2, "reproduce")]:
+for ranks, *words in STUDIES:
+    if sys.argv[1:] and words[-1] not in sys.argv[1:]:
+        continue
     with TemporaryDirectory() as folder:
         subprocess.run([*mpirun_command(ranks), sys.executable, "-m", "distlangevin", *words, "-o", folder], check=True)
         for figure in Path(folder).glob("*.png"):
-            keep(figure, words[1] if figure.stem == "sweep" else f"paper-{figure.stem.removeprefix('paper-')}")
+            keep(figure, words[1] if figure.stem == words[0] else f"paper-{figure.stem.removeprefix('paper-')}")
