@@ -199,7 +199,9 @@ class Forecast:
 
     def first_step(self, name: str, limit: float, floor: float | None) -> int | str:
         """The first recorded step at which a column is within a limit, or why there is none."""
-        if len(met := np.flatnonzero(self.columns[name] <= limit)):
+        within = self.columns[name] <= limit
+        within[0] &= within[:2].all()  # particles that start together have not agreed if they part at once
+        if len(met := np.flatnonzero(within)):
             return int(self.columns["step"][met[0]])
         if floor is not None and floor > limit:
             return f"the expected {name} levels off at {floor:.6g}"

@@ -19,6 +19,7 @@ MOST_RESIDUAL = 0.5
 AGREEING_RANKS = 3
 FAINTEST_MODE = 0.003  # the share of the norm that the slowest mode is taken to have had at least, at the start
 MARGIN = 0.01
+SLOWER = 0.7
 
 
 class Decay(NamedTuple):
@@ -47,7 +48,8 @@ def slowest_decay(vectors: Floats, spacing: int, floor: float, earlier: Decay | 
     vectors = vectors if above.all() else vectors[: np.argmin(above)]
     if len(vectors) < FEWEST_VECTORS:
         return None
-    estimates = [_slope(vectors)]
+    slope = _slope(vectors)
+    estimates = [slope]
     if len(vectors) >= FEWEST_FOR_MODES:
         estimates = _slowest_modes(vectors[len(vectors) // 4 :], floor)[-AGREEING_RANKS:] or estimates
     rates = [each.rate / spacing for each in estimates]
@@ -56,6 +58,8 @@ def slowest_decay(vectors: Floats, spacing: int, floor: float, earlier: Decay | 
     # A slower mode may still hide in the residual, unless it would have outgrown that in the time that has passed.
     hidden = np.log(max(1.0, residual / FAINTEST_MODE)) / duration
     low, high = min(rates) - rate * (residual + MARGIN) - hidden, max(rates) + rate * (residual + MARGIN)
+    if slope.rate / spacing < SLOWER * rate:  # what is left of the vectors outlasts every mode that was found
+        low = 0.0
     change = rate if earlier is None else rate - earlier.rate
     if change > MARGIN * rate / 2:  # at critical damping the decay is t exp(-rate t), which looks too slow
         high += min(2 / duration, 2 * change)

@@ -164,3 +164,8 @@ def test_a_verdict_does_not_count_a_lucky_dip_below_the_floor():
 def test_the_readme_quotes_the_demos_verdict():
     readme = (Path(__file__).parents[2] / "README.md").read_text("utf-8").splitlines()
     assert account("demo")["verdict"] in " ".join(line[2:] for line in readme if line.startswith("> "))
+
+
+def test_particles_that_start_together_have_yet_to_agree():
+    config = sharded("nids", init={"kind": "zeros"}, steps=5000, stop={"consensus_error": 1e-9})
+    assert predict(config).summary["to_tolerance"]["steps"] == run(config).summary["steps"] > 0

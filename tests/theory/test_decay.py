@@ -33,3 +33,10 @@ def test_the_interval_allows_for_critical_damping():
 def test_only_vectors_above_the_floor_count():
     assert slowest_decay(sequence([0.1], noise=1e-13), 10, 1e-10).rate == pytest.approx(0.1, rel=1e-3)
     assert slowest_decay(sequence([2.0]), 10, 1e-10) is None
+
+
+def test_one_clear_mode_does_not_settle_the_rate_while_many_outlast_it():
+    turning = np.exp(np.outer(TIMES, 1j * np.linspace(0.1, 0.3, 30) - 1e-5))
+    vectors = np.hstack([turning.real, turning.imag, 1e4 * np.exp(-0.04 * TIMES[:, None])])
+    decay = slowest_decay(vectors, 10, 1e-12, slowest_decay(vectors[:25], 10, 1e-12))
+    assert decay.low <= 1e-5 <= decay.high
