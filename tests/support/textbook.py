@@ -44,7 +44,7 @@ def primal_dual_langevin(x, f, link, z, step, friction, sigma, preconditioner):
     for k in count():
         pull = link.L(x)
         p = p - (step if k > 0 else step / 2) * (f.gradient(x) @ preconditioner + pull + dual)
-        dual = dual + 2 / 3 * np.tanh(friction * step / 2) * pull
+        dual = dual + link.share * 2 / 3 * np.tanh(friction * step / 2) * pull
         x = x + step / 2 * p
         p = c * p + np.sqrt(sigma**2 / 2 * (1 - c**2)) * z(k) @ sqrtm(preconditioner)
         yield (x := x + step / 2 * p)
