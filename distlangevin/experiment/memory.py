@@ -14,6 +14,7 @@ from distlangevin.problem.problem import Problem
 OWN_GROUPS, GROUP_ROOT = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 # Beside its particles, a rank holds a few tiles of scratch rows, and single rows for sums and transfers.
 SCRATCH_TILES, TILE_ROWS, SINGLE_ROWS = 4, 32, 16
+DELAYED_ROWS = 3  # for each exchange in flight: its coupling, the value sent, and a public copy or a message
 BETWEEN_ROUNDS = 3  # values that a step with several rounds stores from one to the next
 LOSSY_PUSH_ROWS = 3  # for each arc and message: what is pushed, what waits and what arrives
 
@@ -69,6 +70,8 @@ def needed_by_rank(problem: Problem, owners: Integers, ranks: int) -> Floats:
         each += len(trace.messages) * (arcs if graph.changing or saver.drop else 1)
     elif saver.drop and "push" in trace.weights:
         each += len(trace.messages) * arcs * LOSSY_PUSH_ROWS
+    if saver.delay:
+        each += len(trace.messages) * (saver.lag + 1) * DELAYED_ROWS
     rows = counts * each + SCRATCH_TILES * np.minimum(counts, TILE_ROWS) + SINGLE_ROWS
     if holds_all_states(problem, ranks):  # in two buffers and two mailboxes
         rows += 4 * in_a_round * job.nodes

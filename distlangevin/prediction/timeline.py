@@ -35,7 +35,8 @@ class Layer(NamedTuple):
     def times(self, size: float) -> ArcTimes:
         if self.arcs is None or self.model.uniform_links:
             return self.model.arc_times(np.zeros(0, int), np.zeros(0, int), size)
-        return self.model.arc_times(*self.arcs.tocoo().coords, size)
+        entries = self.arcs.tocoo()
+        return self.model.arc_times(entries.row, entries.col, size)
 
 
 class Phase(NamedTuple):

@@ -36,7 +36,11 @@ class Machine(BaseModel):
     def timeline(self, problem: Problem, owners: Integers, traffic: Traffic) -> Timeline:
         """The time model of [network], with ranks for its nodes. Each does a step's work before it sends."""
         ranks, layers = len(traffic.states), []
-        costs = np.bincount(owners, minlength=ranks) * problem.objective.dim * self.seconds_per_coordinate_step
+        costs = (
+            np.bincount(owners, minlength=ranks).astype(float)
+            * problem.objective.dim
+            * self.seconds_per_coordinate_step
+        )
         latency, per_byte = self.latency_seconds or 0.0, 1 / (self.bandwidth_bytes_per_second or np.inf)
         for states in (traffic.states_between_ranks(layer) for layer in range(len(traffic.arcs))):
             layers.append(Layer(states, NetworkModel(0.0, latency, per_byte * states)))

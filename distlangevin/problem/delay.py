@@ -28,13 +28,17 @@ def settled_delay(problem: Problem, given: Config) -> Problem:
     if not saver.delay:
         return problem
     open_step, open_gain = given.dynamics.step == "auto", given.communication.gain is None
-    if given.communication.dual_gain is None and (open_step or open_gain) and has_dual_update(trace):
+    open_dual = given.communication.dual_gain is None and (open_step or open_gain) and has_dual_update(trace)
+    if open_dual:
         # A dual variable sums the coupling, and oscillates unless it changes little while a message is under way.
         problem = _changed(problem, dual_gain=_rounded(min(saver.dual_gain or 1.0, 0.25 / (saver.lag + 1))))
     if open_step and not mixes(trace):
         problem = _with_step_for_force(problem)
     if open_gain:
         problem = _with_gain(problem, saver.gain or 1.0)
+    if open_dual and problem.graph.directed:  # with complex eigenvalues, it must also be as weak as the coupling
+        settled = problem.config.communication
+        problem = _changed(problem, dual_gain=_rounded((settled.dual_gain or 1.0) * (settled.gain or 1.0)))
     if open_step and mixes(trace):
         problem = _with_step_for_gain(problem)
     gain = problem.config.communication.gain

@@ -166,7 +166,9 @@ def assemble(config: Config, *, patient: bool = False) -> Problem:
         record = record.model_copy(update={"cluster_distance": float(graph.radii[-1])})
     notes = [*graph.notes, *objective.notes, *record_notes, *figures.notes()]
     config = replace(config, graph=graph_section, init=start, record=record)
-    network = config.network and reused("network", network_model, config.network, graph_section, graph, objective)
+    network = None
+    if config.network is not None:
+        network = reused("network", network_model, config.network, graph_section, graph, objective)
     problem = Problem(config, graph, figures, objective, curvature, tuple(notes), network=network, force=force)
     config.objective.verify(objective, problem.positions, graph.nodes)
     problem = replace(problem, observables=plan_observables(config, objective.dim, problem.positions))

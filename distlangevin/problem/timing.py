@@ -54,7 +54,7 @@ def _refuse_bad_delay(problem: Problem, trace: Trace) -> None:
             "A radius graph finds its edges by asking the other ranks, and must wait for their answer. "
             "Remove communication.delay."
         )
-    if trace.rule.fixed_graph or saver.accelerate:
+    if problem.config.dynamics.fixed_graph or saver.accelerate:
         tuned = "communication.accelerate" if saver.accelerate else trace.rule.name
         raise InputError(
             f"{tuned} applies a polynomial in L to the present states, which communication.delay would break. "
@@ -79,7 +79,7 @@ def _refuse_bad_asynchrony(problem: Problem, trace: Trace) -> None:
             "This graph changes at every round, and under network.asynchronous there are no common rounds. "
             "Use a fixed graph."
         )
-    if len(trace.branches) > 1 or trace.rounds[0] > 1 or trace.rule.fixed_graph:
+    if len(trace.branches) > 1 or trace.rounds[0] > 1 or config.dynamics.fixed_graph:
         raise InputError(
             f"network.asynchronous needs a rule whose steps are all alike and send once, which {name} is not. "
             + ASYNCHRONOUS_RULES

@@ -64,7 +64,7 @@ def test_sgd_does_not_wait_for_a_straggler():
 
 
 def test_tracking_is_exact_on_data_split_by_label():
-    assert with_a_straggler("push_pull", True, {"distance": 1e-20}, split="by_label")["status"] == "converged"
+    assert with_a_straggler("push_pull", True, {"distance": 1e-20}, split="by_label", l2=0.1)["status"] == "converged"
 
 
 @pytest.mark.parametrize(

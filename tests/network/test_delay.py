@@ -33,6 +33,7 @@ def test_the_automatic_gain_is_about_half_of_the_known_limit(delay):
     [
         ("gradient_tracking", "fixed", {"compression": "top_k", "k": 2}),
         ("nids", "fixed", {}),
+        ("nids", "exponential", {}),
         ("extra", "cycle", {"every": 2}),
         ("push_diging", "directed", {}),
         ("push_pull", "directed", {"drop": 0.3}),

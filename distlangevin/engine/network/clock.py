@@ -36,7 +36,7 @@ class TimedLink(WrappedLink):
         self.model, self.transfer, self.compute = model, transfer, model.compute_of(block.layout.ids)
         self.held_times = np.zeros((block.held, 1))  # the ghosts' rows have the times at which they last sent
         self.times: Floats = self.held_times[: block.count, 0]
-        self.arrivals = np.zeros(block.count)
+        self.arrivals: Floats = np.zeros(block.count)
         self.local_memory["network_times"] = Saved(self.held_times, block.count)
         self._costs, self._evaluated = np.zeros(block.count), np.zeros(block.count)
         self._arc_times: dict[int, ArcTimes] = {}
