@@ -32,6 +32,10 @@ def obstacle(problem: Problem) -> str | None:
         return "the proximal map of a penalty or a constraint is not linear"
     if problem.config.communication.lossy:
         return "compression and thresholds are not linear"
+    if problem.config.communication.delay:
+        return "the theory does not follow messages that are in flight"
+    if problem.asynchronous:
+        return "asynchronous particles do not repeat one linear step"
     return None
 
 

@@ -7,6 +7,7 @@ from rich.filesize import decimal
 
 from distlangevin.prediction.costs import leading_error, tenfold_costs
 from distlangevin.prediction.figures import Figure, entries
+from distlangevin.prediction.pace import duration, network_sentence
 from distlangevin.prediction.rates import mean_separates
 from distlangevin.problem.problem import Problem
 from distlangevin.results.series import Columns
@@ -20,6 +21,8 @@ def conclusions(problem: Problem, series: Columns, exponent: Figure, *, doubtful
     error = leading_error(problem, series)
     costs = tenfold_costs(series, error)
     sentences = [_cost_sentence(problem, series, error, costs), _pace_sentence(problem, exponent, doubtful)]
+    if on_the_network := network_sentence(problem, series):
+        sentences.append(on_the_network)
     return {"verdict": " ".join(sentences), "costs_error": error, "costs": costs} | entries({"gap_exponent": exponent})
 
 
@@ -66,7 +69,8 @@ def _amounts(row: dict[str, Any]) -> str:
         parts = [f"{_counted(row['rounds'], 'round')} ({decimal(int(row['edge_bytes']))})"]
     if row["gradients"] > 0:
         parts.append(f"{_counted(row['gradients'], 'gradient')} a particle")
-    return " and ".join(parts)
+    text = " and ".join(parts)
+    return f"{text}, or {duration(row['network_seconds'])}" if "network_seconds" in row else text
 
 
 def _counted(count: float, noun: str) -> str:

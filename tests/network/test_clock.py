@@ -136,6 +136,12 @@ def test_predict_gives_the_clock_of_the_run(case):
     np.testing.assert_allclose(predicted.columns["network_seconds"], run.columns["network_seconds"], rtol=1e-12)
 
 
+@pytest.mark.parametrize("tables", [{"communication": {"delay": 1}}, {"network": {"compute": 1, "asynchronous": True}}])
+def test_predict_refuses_what_it_does_not_follow(tables):
+    with pytest.raises(InputError, match="no exact prediction"):
+        distlangevin.predict(cases.rule_case("dgd", **tables))
+
+
 def test_the_verdict_names_what_sets_the_pace():
     def verdict(rule, graph, **network):
         config = cases.rule_case(rule, graph=graph, network=network)
