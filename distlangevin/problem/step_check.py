@@ -26,6 +26,11 @@ def refuse_bad_weights(problem: Problem, trace: Trace) -> None:
     gain = saver.gain or (0.0 if saver.lossy else 1.0)  # an open gain is judged once it has been settled
     # Failing links scale the mean of L. An eigenvalue of exactly -1 shows as unstable slightly past it.
     if not _mixes_stably(trace, gain * (1 - saver.drop) * figures.lambda_max * (1 + 1e-6)):
+        if problem.config.dynamics.fixed_graph and saver.every > 1:
+            raise InputError(
+                f"{trace.rule.name} keeps its momentum through the steps without an exchange, and on this graph that "
+                "would never converge. Remove communication.every, or use dgd."
+            )
         raise InputError(_heavy_weights(problem, trace))
 
 

@@ -38,6 +38,11 @@ def test_what_cannot_work_is_refused_with_its_reason(case):
         distlangevin.run(case.config())
 
 
+def test_chebyshev_is_refused_where_skipped_exchanges_make_it_unstable():
+    with pytest.raises(distlangevin.InputError, match="keeps its momentum"):
+        distlangevin.run(cases.rule_case("chebyshev", communication={"every": 3}))
+
+
 def test_ranks_and_resuming_change_no_bit_and_the_ledger_equals_the_shim(optional_shim, tmp_path, subtests):
     for case, result in interrupted_runs(accepted_pairs(), tmp_path, optional_shim).items():
         with subtests.test(str(case)):

@@ -20,7 +20,7 @@ SEED, STEPS = 7, 14
 SPECTRUM = {"lambda2": 0.2, "lambda_max": 1.5}
 HEATED = {"sigma": 0.3, "friction": 1.5}
 RULES = cases.RULES | {
-    "chebyshev": {"kind": "chebyshev", **SPECTRUM},
+    "chebyshev": {"kind": "chebyshev", **SPECTRUM, "lambda2": 0.7},  # little momentum, for `every`
     **{kind: {"kind": kind, "momentum": 0.5} for kind in ("dsgd", "all_reduce")},
     **{kind: {"kind": kind, "sigma": 0.3} for kind in ("extra", "gradient_tracking")},
     "sghmc": {"kind": "sghmc", **HEATED},

@@ -54,8 +54,8 @@ def compressed(change, saver, draw):
 class Link:
     """`graph` is a `DenseGraph`, and `saver` is the table [communication]. Arrays over arcs are [layer, to, from]."""
 
-    def __init__(self, graph, saver, seed):
-        self.graph, self.saver, self.seed = graph, saver, seed
+    def __init__(self, graph, saver, seed, nudge=0.0):
+        self.graph, self.saver, self.seed, self.nudge = graph, saver, seed, nudge
         self.share = 1 / saver.get("every", 1)
         self.lossy = "compression" in saver or "threshold" in saver
         self.cost = dict.fromkeys(("rounds", "edge_messages", "edge_bytes"), 0)
@@ -150,7 +150,7 @@ class Link:
             if np.linalg.norm(np.concatenate(changes)) > limit:
                 size = 4 if "threshold" in self.saver else 0  # the speaker's index
                 for change, copy in zip(changes, copies, strict=True):
-                    heard, length = compressed(change, self.saver, self._draws(speaker))
+                    heard, length = compressed(change * (1 + self.nudge), self.saver, self._draws(speaker))
                     copy[arc] += heard
                     size += length
                 self._count(1, size)
