@@ -24,6 +24,7 @@ FILE_KEYS = {
     "data",
     "test_data",
     "source",
+    "observables",
     "prox",
     "optimum",
     "matrix",
