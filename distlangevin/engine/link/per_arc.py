@@ -61,8 +61,11 @@ class PerArcLink(Link):
         ]
         rows, ids = arcs.speaker_rows[order[:owned]], arcs.speakers[order]
         self.senders = Senders(self.halo, rows, np.ones(owned, np.int64), ids, self.live, gated=True)
-        self.outgoing = np.cumulative_sum(self.out_degrees, include_initial=True), np.arange(owned)
-        self.incoming = graph.rows.starts.astype(np.int64), places[: arcs.incoming]
+        self.outgoing: tuple[Integers, Integers] = (
+            np.cumulative_sum(self.out_degrees, include_initial=True),
+            np.arange(owned),
+        )
+        self.incoming: tuple[Integers, Integers] = graph.rows.starts.astype(np.int64), places[: arcs.incoming]
         self.weights = {kind: arcs.weights(kind)[order] for kind in block.trace.weights}
         self.copies = Copies(block, self.senders) if block.job.communication.lossy else None
         self._keep_memory()
