@@ -32,7 +32,7 @@ _FILES = {
 }
 
 
-def read_bundled(name: str) -> tuple[Floats, Floats]:
+def read_bundled(name: str) -> tuple[Floats, np.ndarray]:
     """The features and the target, as `sklearn.datasets.load_NAME` gives them."""
     package = find_spec("sklearn")
     assert package is not None and package.origin is not None
@@ -43,4 +43,4 @@ def read_bundled(name: str) -> tuple[Floats, Floats]:
         return features, np.loadtxt(folder / "diabetes_target.csv.gz")
     file, preamble = _FILES[name]
     rows = np.loadtxt(folder / file, delimiter=",", skiprows=preamble)
-    return np.ascontiguousarray(rows[:, :-1]), rows[:, -1].copy()
+    return np.ascontiguousarray(rows[:, :-1]), rows[:, -1].astype(np.int64)
