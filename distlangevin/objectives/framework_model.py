@@ -13,9 +13,11 @@ from distlangevin.arrays import Floats, Integers
 from distlangevin.errors import InputError
 from distlangevin.objectives.user_code import Unsent, UserCode
 
+MOST_ROWS_PER_CALL = 1024  # of all particles together. It bounds the memory for activations
+
 
 class Batch(NamedTuple):
-    """Rows for each of some particles. Only the first `counts` are used; the others repeat those, to fill the shape."""
+    """Rows for each of some particles. Only the first `counts`, which may be 0, are used. The others fill the shape."""
 
     features: Floats  # (particles, rows, ...)
     targets: np.ndarray  # (particles, rows)
@@ -46,7 +48,7 @@ class FrameworkModel(Unsent, ABC):
         """The framework's settings for the methods below. The user's own are back afterwards."""
 
     def particles_per_call(self, rows: int) -> int:
-        return 1
+        return max(1, MOST_ROWS_PER_CALL // rows)
 
     @abstractmethod
     def gradients(self, x: Floats, batch: Batch, out: Floats) -> None:

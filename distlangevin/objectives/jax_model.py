@@ -1,6 +1,6 @@
 """A user's JAX function of a pytree, compiled as a function of particles."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -15,10 +15,9 @@ from distlangevin.errors import InputError
 from distlangevin.objectives.framework_model import Batch, FrameworkModel
 
 INIT, MODEL, LOSS = "init(key)", "model(parameters, features)", "loss(output, target)"
-# Particles share a call until their rows times their coordinates reach this. Larger ones gain nothing by sharing,
-# and on their own they stay in the cache.
-WORK_PER_CALL = 6_000_000
-MOST_ROWS_PER_CALL = 4096
+# Particles share a compiled call unless each one's rows times its coordinates reach this. Then their parameters
+# stay in the cache only if they go one at a time.
+WORK_OF_LONE_PARTICLE = 1_000_000
 
 
 def _key_data(seeds: Any) -> Integers:
@@ -83,9 +82,6 @@ class JaxModel(FrameworkModel):
         self._template  # noqa: B018  # `init` must run in the user's own mode, as it did for the start
         return jax.enable_x64(True) if self.dtype == "float64" else nullcontext()
 
-    def particles_per_call(self, rows: int) -> int:
-        return max(1, min(WORK_PER_CALL // (rows * self._slices[-1].stop), MOST_ROWS_PER_CALL // rows))
-
     def _forward(self, pieces: list[Any], features: Any, key: Any) -> Any:
         """`key` is None outside training."""
         keywords = {"key": None if key is None else _key(key)} if self._takes_key else {}
@@ -106,12 +102,7 @@ class JaxModel(FrameworkModel):
         def of_particle(point: Any, *batch: Any) -> Any:
             return function(self._pieces(point), *batch)
 
-        def of_particles(*arrays: Any) -> Any:
-            if len(arrays[0]) > 1:
-                return jax.vmap(of_particle)(*arrays)
-            return of_particle(*jax.tree.map(lambda array: array[0], arrays))  # unbatched products are faster
-
-        return jax.jit(of_particles)
+        return jax.jit(lambda x, *batch: (of_particle if x.ndim == 1 else jax.vmap(of_particle))(x, *batch))
 
     @cached_property
     def _gradients(self) -> Callable[..., Any]:
@@ -121,22 +112,30 @@ class JaxModel(FrameworkModel):
     def _measures(self) -> dict[bool, Callable[..., Any]]:
         return {accuracy: self._compiled(partial(self._weighted, accuracy)) for accuracy in (False, True)}
 
-    def _arrays(self, batch: Batch) -> tuple[Any, ...]:
-        counts = batch.counts[:, None]
-        weights = (np.arange(batch.targets.shape[1]) < counts) * (batch.weights[:, None] / np.maximum(counts, 1))
+    def _calls(self, function: Callable[..., Any], x: Floats, batch: Batch) -> Iterator[tuple[Any, Any]]:
+        """The place of one particle or of all, and the compiled function's answer there."""
+        counts, size = batch.counts[:, None], batch.targets.shape[1]
+        weights = ((np.arange(size) < counts) * (batch.weights[:, None] / np.maximum(counts, 1))).astype(self.dtype)
+        targets = batch.targets.astype(jax.dtypes.canonicalize_dtype(batch.targets.dtype))
         keys = _key_data(batch.keys) if batch.training and self._takes_key else None
-        return batch.features, batch.targets, weights.astype(self.dtype), keys
+        places: Any = range(len(x)) if size * x.shape[1] >= WORK_OF_LONE_PARTICLE else [slice(None)]
+        for i in places:
+            yield i, function(x[i], batch.features[i], targets[i], weights[i], None if keys is None else keys[i])
 
     def gradients(self, x: Floats, batch: Batch, out: Floats) -> None:
-        for part, gradient in zip(self._slices, self._gradients(x, *self._arrays(batch)), strict=True):
-            out[:, part] = np.asarray(gradient).reshape(len(out), -1)
+        pieces = [
+            out[:, part].reshape(len(out), *shape) for part, shape in zip(self._slices, self._shapes, strict=True)
+        ]
+        for place, gradients in self._calls(self._gradients, x, batch):
+            for piece, gradient in zip(pieces, gradients, strict=True):
+                piece[place] = np.asarray(gradient)
 
     def measure(self, x: Floats, batch: Batch, accuracy: bool) -> Floats:
-        if not accuracy:
-            return np.array(self._measures[False](x, *self._arrays(batch)), float)
-        # With a weight of 1 for each row, the count of right answers is exact in any precision.
-        right = self._measures[True](x, *self._arrays(batch._replace(weights=batch.counts)))
-        return np.array(right, float) * batch.weights / np.maximum(batch.counts, 1)
+        # With a weight of 1 for each row, a count of right answers is exact in any precision.
+        sums = np.empty(len(x))
+        for place, answer in self._calls(self._measures[accuracy], x, batch._replace(weights=batch.counts)):
+            sums[place] = np.asarray(answer)
+        return sums * batch.weights / np.maximum(batch.counts, 1)
 
     def output(self, point: Floats, features: Floats, key: int) -> np.ndarray:
         # A new function is traced anew, which shows any numbers that the model draws other than from its key.

@@ -1,10 +1,11 @@
-"""A user's PyTorch module, whose parameters are made views of one particle after another."""
+"""A user's PyTorch module, whose parameters are replaced by views of one particle after another."""
 
 import copy
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,7 +20,8 @@ MODEL, LOSS = "model()", "loss(output, target)"
 
 class Instance(NamedTuple):
     module: torch.nn.Module
-    parameters: list[torch.nn.Parameter]  # those that are trained
+    shapes: list[torch.Size]  # of the parameters that are trained
+    slots: list[tuple[dict[str, Any], str, int]]  # each layer's table of parameters, a name in it, and whose it is
     training: list[torch.nn.Module]  # the layers that the user left in training mode
     loss: Callable[..., torch.Tensor]
 
@@ -71,55 +73,77 @@ class TorchModel(FrameworkModel):
         module, loss = self._module(), self.code.function(LOSS)
         if isinstance(loss, torch.nn.Module):
             loss = copy.deepcopy(loss).to("cpu", getattr(torch, self.dtype))
-        return Instance(module, _trained(module), [layer for layer in module.modules() if layer.training], loss)
+        trained = _trained(module)
+        numbers = {id(parameter): number for number, parameter in enumerate(trained)}
+        tables = [layer._parameters for layer in module.modules()]
+        slots = [
+            (table, name, numbers[id(each)]) for table in tables for name, each in table.items() if id(each) in numbers
+        ]
+        for parameter in trained:  # so that a module which reaches one by another way than its layer cannot pass
+            parameter.data.fill_(np.nan)
+        training = [layer for layer in module.modules() if layer.training]
+        return Instance(module, [each.shape for each in trained], slots, training, loss)
 
     def initial(self, seed: int) -> Floats:
         return torch.cat([each.detach().double().reshape(-1) for each in _trained(self._built(seed))]).numpy()
 
     def restored(self, point: Floats) -> torch.nn.Module:
         module = self._module()
-        for parameter, piece in zip(_trained(module), _pieces(point.astype(self.dtype), _trained(module)), strict=True):
+        (pieces,) = _pieces(point[None].astype(self.dtype), [each.shape for each in _trained(module)])
+        for parameter, piece in zip(_trained(module), pieces, strict=True):
             parameter.data = piece.clone()
         return module.eval()
 
     def computing(self) -> AbstractContextManager[Any]:
         return one_thread_and_own_generator()
 
-    def _forward(self, point: Floats, features: Floats, key: int, training: bool) -> torch.Tensor:
-        instance = self._instance
-        for parameter, piece in zip(instance.parameters, _pieces(point, instance.parameters), strict=True):
-            parameter.data = piece
-        for layer in instance.training:
-            if layer.training != training:
-                layer.training = training
+    def _set_mode(self, training: bool) -> None:
+        for layer in self._instance.training:
+            layer.training = training
+
+    def _forward(self, pieces: Sequence[torch.Tensor], features: torch.Tensor, key: int) -> torch.Tensor:
+        # This is what `torch.func.functional_call` does, without its search for the slots at every call.
+        for table, name, number in self._instance.slots:
+            table[name] = pieces[number]
         torch.default_generator.manual_seed(key)
-        return instance.module(torch.from_numpy(features))
+        return self._instance.module(features)
 
-    def _output_and_targets(self, x: Floats, batch: Batch) -> tuple[torch.Tensor, torch.Tensor]:
-        count = batch.counts[0]
-        output = self._forward(x[0], batch.features[0, :count], int(batch.keys[0]), batch.training)
-        return output, torch.from_numpy(batch.targets[0, :count])
+    def _outputs(self, particles: list[Any], batch: Batch) -> Iterator[tuple[int, torch.Tensor, torch.Tensor]]:
+        """Each particle that has rows, with its output and its targets."""
+        self._set_mode(batch.training)
+        for i, (count, key) in enumerate(zip(batch.counts.tolist(), batch.keys.tolist(), strict=True)):
+            if count:
+                features, targets = (torch.from_numpy(array[i, :count]) for array in (batch.features, batch.targets))
+                yield i, self._forward(particles[i], features, key), targets
 
+    @torch.enable_grad()
     def gradients(self, x: Floats, batch: Batch, out: Floats) -> None:
-        with torch.enable_grad():
-            loss = self._instance.loss(*self._output_and_targets(x, batch))
-            loss = loss.mean() if loss.ndim else loss
-        weight = torch.tensor(batch.weights[0], dtype=loss.dtype)
-        gradients = torch.autograd.grad(loss, self._instance.parameters, weight, materialize_grads=True)
-        torch.cat([each.to_dense().reshape(-1) for each in gradients], out=torch.from_numpy(out[0]))
+        """One backward pass serves all the particles, as starting one costs as much as a small layer does."""
+        shapes, loss = self._instance.shapes, self._instance.loss
+        particles = [[piece.detach().requires_grad_() for piece in pieces] for pieces in _pieces(x, shapes)]
+        losses = [loss(output, targets) for _, output, targets in self._outputs(particles, batch)]
+        means = torch.stack([each.mean() if each.ndim else each for each in losses])
+        weights = torch.tensor(batch.weights[batch.counts > 0], dtype=means.dtype)
+        gradients = torch.autograd.grad(means, list(chain(*particles)), weights, materialize_grads=True)
+        for place, gradient in zip(chain(*_pieces(out, shapes)), gradients, strict=True):
+            place.copy_(gradient.to_dense() if gradient.is_sparse else gradient)
 
     @torch.no_grad()
     def measure(self, x: Floats, batch: Batch, accuracy: bool) -> Floats:
-        output, targets = self._output_and_targets(x, batch)
-        measured = (output.argmax(-1) == targets) if accuracy else self._instance.loss(output, targets)
-        return batch.weights * float(measured.double().mean())
+        means = np.zeros(len(x))
+        for i, output, targets in self._outputs(_pieces(x, self._instance.shapes), batch):
+            measured = (output.argmax(-1) == targets) if accuracy else self._instance.loss(output, targets)
+            means[i] = float(measured.double().mean())
+        return batch.weights * means
 
     @torch.no_grad()
     def output(self, point: Floats, features: Floats, key: int) -> np.ndarray:
         module = self._instance.module
-        before = {name: tensor.clone() for name, tensor in _untrained(module)}
-        output = self._forward(copied := point.copy(), features.copy(), key, training=True)
-        changed = [name for name, tensor in _untrained(module) if name not in before or not tensor.equal(before[name])]
+        before = {name: tensor.clone() for name, tensor in module.named_buffers()}
+        (pieces,) = _pieces((copied := point.copy())[None], self._instance.shapes)
+        self._set_mode(training=True)
+        output = self._forward(pieces, torch.tensor(features), key)
+        changed = [name for name, now in module.named_buffers() if name not in before or not now.equal(before[name])]
         if changed or not np.array_equal(copied, point):
             raise InputError(
                 f"objective: the model changes {changed[0] if changed else 'its parameters'} as it runs, and particles "
@@ -144,10 +168,12 @@ def _untrained(module: torch.nn.Module) -> list[tuple[str, torch.Tensor]]:
     return [*frozen, *module.named_buffers()]
 
 
-def _pieces(point: Floats, parameters: list[torch.nn.Parameter]) -> list[torch.Tensor]:
-    """Views of a particle in the shapes of the parameters."""
-    pieces = torch.from_numpy(point).split_with_sizes([parameter.numel() for parameter in parameters])
-    return [piece.view(parameter.shape) for piece, parameter in zip(pieces, parameters, strict=True)]
+def _pieces(x: Floats, shapes: list[torch.Size]) -> list[tuple[torch.Tensor, ...]]:
+    """For each particle, views of it in the shapes of the parameters."""
+    columns = torch.from_numpy(x).split([shape.numel() for shape in shapes], dim=1)
+    return list(
+        zip(*(each.view(len(x), *shape).unbind() for each, shape in zip(columns, shapes, strict=True)), strict=True)
+    )
 
 
 def loading() -> AbstractContextManager[Any]:
