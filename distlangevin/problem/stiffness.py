@@ -61,11 +61,6 @@ def certain_modes(problem: Problem, trace: Trace) -> Modes:
     return Modes(mu, hessians)
 
 
-def cautious_modes(problem: Problem, trace: Trace) -> Modes:
-    """Modes that span the curvatures and the real eigenvalues that the run can meet."""
-    return Stiffness(problem, trace).steady()
-
-
 @dataclass(frozen=True)
 class Stiffness:
     """The modes that a rule may meet on a problem. They do not depend on the step or on the gains."""
