@@ -107,8 +107,8 @@ class PerArcLink(Link):
         )
 
     def _flows(self, kind: Weights, amounts: Floats) -> tuple[Flow, Flow]:
-        parts = self.live, self.weights[kind], amounts
-        return Flow(*self.outgoing, *parts), Flow(*self.incoming, *parts)
+        weights = self.weights[kind]
+        return Flow(*self.outgoing, self.live, weights, amounts), Flow(*self.incoming, self.live, weights, amounts)
 
     def _exact(self, messages: Sequence[Message], flows: dict[tuple[str, Weights], tuple[Flow, Flow]]) -> Transmission:
         """The stages of a round without compression. It adds that round's flows to `flows`."""
