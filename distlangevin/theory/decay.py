@@ -79,7 +79,7 @@ def _slope(vectors: Floats) -> _Estimate:
 
 def _slowest_modes(vectors: Floats, floor: float) -> list[_Estimate]:
     """For a rising number of modes, the slowest of those that the vectors bear out."""
-    stacked = np.linalg.qr(_stacked(vectors).T, mode="r").T  # the same vectors, in a basis of their own span
+    stacked = np.transpose(np.linalg.qr(_stacked(vectors).T, mode="r"))  # the same vectors, in a basis of their span
     norms = np.linalg.norm(stacked[:-1], axis=1, keepdims=True)
     left, singular, basis = np.linalg.svd(stacked[:-1] / norms, full_matrices=False)
     above_rounding = int(np.sum(singular > 0.01 * floor / norms.min()))
