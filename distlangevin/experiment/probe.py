@@ -117,7 +117,9 @@ class Probe:
                 ended = distance <= floor or taken + spacing > most_steps or self.signals.raised
                 if ended or len(snapshots) > SNAPSHOTS:
                     earlier = estimates[max(steps for steps in estimates if 3 * steps <= 2 * taken)]
-                    estimates[taken] = decay = slowest_decay(np.array(snapshots), spacing, floor, earlier)
+                    estimates[taken] = decay = slowest_decay(
+                        np.array(snapshots), spacing, floor, earlier, random_steps=self._random_steps
+                    )
                     decay = decay and decay.widened(self._sampling_error(twins.rounds))
                     if ended or (decay is not None and decay.spread < SETTLED):
                         return decay, taken
@@ -133,8 +135,11 @@ class Probe:
 
     def _sampling_error(self, rounds: int) -> float:
         """Where coins or links are drawn, the probe sees only a sample of them. This is about two relative errors."""
-        problem = self.problem
-        return 2 / max(rounds, 1) ** 0.5 if has_random_links(problem) or problem.trace.tosses_coins else 0.0
+        return 2 / max(rounds, 1) ** 0.5 if self._random_steps else 0.0
+
+    @cached_property
+    def _random_steps(self) -> bool:
+        return has_random_links(self.problem) or self.problem.trace.tosses_coins
 
     def _observed(self, difference: Floats) -> Floats:
         return difference if self._follows_mean else difference - difference.mean(axis=0)

@@ -42,7 +42,9 @@ class _Estimate(NamedTuple):
     residual: float  # how far the vectors are from decaying at that rate, relative to it
 
 
-def slowest_decay(vectors: Floats, spacing: int, floor: float, earlier: Decay | None = None) -> Decay | None:
+def slowest_decay(
+    vectors: Floats, spacing: int, floor: float, earlier: Decay | None = None, *, random_steps: bool = False
+) -> Decay | None:
     """None if too few vectors have a norm above `floor`. `earlier` is the answer for about the first half."""
     above = np.linalg.norm(vectors, axis=1) > floor
     vectors = vectors if above.all() else vectors[: np.argmin(above)]
@@ -60,6 +62,8 @@ def slowest_decay(vectors: Floats, spacing: int, floor: float, earlier: Decay | 
     low, high = min(rates) - rate * (residual + MARGIN) - hidden, max(rates) + rate * (residual + MARGIN)
     if slope.rate / spacing < SLOWER * rate:  # what is left of the vectors outlasts every mode that was found
         low = 0.0
+    if random_steps:  # no one linear map then takes each vector to the next, and a slow mode may be spurious
+        high = max(high, slope.rate / spacing)
     change = rate if earlier is None else rate - earlier.rate
     if change > MARGIN * rate / 2:  # at critical damping the decay is t exp(-rate t), which looks too slow
         high += min(2 / duration, 2 * change)
