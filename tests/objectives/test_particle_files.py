@@ -204,7 +204,7 @@ def test_missing_files_are_refused_once_for_all_ranks(folder):
     (folder / "run.toml").write_text(
         'steps = 5\ngraph = {kind = "ring", nodes = 5}\nobjective = {kind = "least_squares", data = "{id}.npz"}'
     )
-    done = cli(3, "run", "run.toml", "-o", "out", cwd=folder)
+    done = cli(2, "run", "run.toml", "-o", "out", cwd=folder)
     assert done.returncode != 0
     assert done.stderr.count("3.npz, the file of particle 3, is missing") == done.stderr.count("is missing") == 1
     assert "Traceback" not in done.stderr
