@@ -91,7 +91,8 @@ def _unsteady_modes(stiffness: Stiffness, problem: Problem) -> list[RandomModes]
     """There are none where the steady modes say all."""
     saver = problem.config.communication
     pace = fidelity(saver, problem.objective.dim)
-    if problem.fixed and pace == 1 and saver.every == saver.rounds == 1 and not problem.objective.batch_smoothness():
+    plain_link = not saver.lossy and saver.every == saver.rounds == 1
+    if problem.fixed and plain_link and not problem.objective.batch_smoothness():
         return []
     return stiffness.realistic(saver.gain or 1.0, pace)
 

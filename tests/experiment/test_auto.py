@@ -168,6 +168,11 @@ def test_admm_allows_for_its_particles_of_least_degree():
     assert fall(run("admm", bowl, {"kind": "path", "nodes": 6})) < 1e-12
 
 
+def test_unit_weights_are_refused_for_push_pull_under_float32():
+    with pytest.raises(distlangevin.InputError, match='weights = "metropolis"'):
+        settled("push_pull", BOWL, RING | {"weights": "unit"}, communication={"compression": "float32"})
+
+
 class Uneven(distlangevin.Rule):
     """Gradient descent whose step grows with the particle's id."""
 
