@@ -34,7 +34,7 @@ class Selection(NamedTuple):
 
     rows: Integers
     counts: Integers
-    weights: Floats
+    weights: np.ndarray
     keys: Integers
     training: bool = False
 
