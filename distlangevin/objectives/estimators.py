@@ -66,6 +66,30 @@ def _renew_all(model: Model, shards: Shards, memory: Memory, chunk: Chunk, shard
 
 
 @kernel
+def is_renewed(
+    saga: int,
+    model: Model,
+    shards: Shards,
+    batches: Batches,
+    memory: Memory,
+    chunk: Chunk,
+    shard: int,
+    x: Floats,
+    i: int,
+) -> bool:
+    """Renew all of a shard's slopes at x[i] if that is due, in place of a batch. Either way, count the step's work."""
+    held = shards.lasts[shard] - shards.firsts[shard]
+    renew = held <= batches.size or (not saga and memory.due[shard, 0] <= 0)
+    if renew:
+        _renew_all(model, shards, memory, chunk, shard, x, i)
+        memory.due[shard, 0] = SVRG_EPOCH * held
+    elif not saga:
+        memory.due[shard, 0] -= batches.size
+    batches.evaluations[shard] += 1.0 if renew else batches.size / held
+    return renew
+
+
+@kernel
 def reduced_gradients(
     saga: int,
     model: Model,
@@ -82,14 +106,10 @@ def reduced_gradients(
     for i in range(len(x)):
         shard = first + i
         held = shards.lasts[shard] - shards.firsts[shard]
-        renew = held <= batches.size or (not saga and memory.due[shard, 0] <= 0)
-        if renew:
-            _renew_all(model, shards, memory, chunk, shard, x, i)
-            memory.due[shard, 0] = SVRG_EPOCH * held
+        renewed = is_renewed(saga, model, shards, batches, memory, chunk, shard, x, i)
         for a in range(x.shape[1]):
             out[i, a] = shards.penalty[a] * x[i, a] + memory.sums[shard, a]
-        batches.evaluations[shard] += 1.0 if renew else batches.size / held
-        if renew:
+        if renewed:
             continue
         rows, fresh = chunk.rows[: batches.size], chunk.slopes
         targets = rows_drawn(shards, batches.seed, step, shard, 0, rows, chunk.targets)
@@ -102,7 +122,6 @@ def reduced_gradients(
                 changes[k * outputs + c] = (held / batches.size) * change
         subtract_centre(shards, add_rows(model, shards, rows, changes, 0.0, out, i), out, i)
         if not saga:
-            memory.due[shard, 0] -= batches.size
             continue
         for k in range(len(rows)):  # a row drawn twice changes only the first time
             for c in range(outputs):

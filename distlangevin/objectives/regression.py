@@ -18,6 +18,7 @@ from distlangevin.objectives.pooled_regression import PooledRegression
 from distlangevin.objectives.products import Product, by_columns, by_rows, chunk_rows
 from distlangevin.objectives.sharded import Sharded
 from distlangevin.objectives.shards import Chunk, Model, Shards, fill_slopes, shard_gradients, shard_values
+from distlangevin.objectives.short_rows import LARGEST_BATCH, LONGEST_ROW, affine_gradients, batch_gradients
 
 LARGEST_DENSE_HESSIAN = 500
 TALL = 4  # rows per coordinate, from which a shard is worth factorising
@@ -31,6 +32,7 @@ class Regression(Sharded):
     loss: Loss
     intercepts: int = 0
     long_columns: bool = False  # settled for all shards at once, so that ranks sum in one order
+    by_hessians: bool = False  # likewise: least squares keeps each shard's Hessian, which is then the less work
     estimator: Estimator | None = None
 
     def __post_init__(self) -> None:
@@ -40,9 +42,11 @@ class Regression(Sharded):
 
     def condensed(self, mean_rows: float) -> Self:
         """Least squares on many dense rows is the same function as on the triangle of their QR factors."""
-        tall = mean_rows > TALL * (self.dim + 1)
-        if not (tall and self.loss == SQUARED and isinstance(self.features, np.ndarray)) or self.batch:
+        if self.loss != SQUARED or not isinstance(self.features, np.ndarray) or self.batch:
             return self
+        by_hessians = self.dim <= min(LONGEST_ROW, 2 * mean_rows) and not self.shared
+        if mean_rows <= TALL * (self.dim + 1):
+            return replace(self, by_hessians=by_hessians)
         features, targets = self.features, self.shards.targets
         triangles = [
             np.linalg.qr(np.column_stack([features[first:last], targets[first:last]]), "r")
@@ -51,7 +55,7 @@ class Regression(Sharded):
         sizes, table = np.array([len(triangle) for triangle in triangles]), np.concatenate(triangles)
         firsts, lasts = (np.resize(ends, len(self.shards.ids)) for ends in (sizes.cumsum() - sizes, sizes.cumsum()))
         shards = self.shards._replace(firsts=firsts, lasts=lasts, targets=table[:, -1].copy())
-        return replace(self, features=table[:, :-1].copy(), shards=shards)
+        return replace(self, features=table[:, :-1].copy(), shards=shards, by_hessians=by_hessians)
 
     @cached_property
     def _by_rows(self) -> tuple[Product, Product]:
@@ -91,14 +95,32 @@ class Regression(Sharded):
         return bind(shard_gradients, model, self.shards, ALL_ROWS, self._chunk(), STEP, FIRST, x, out)
 
     def estimate(self, x: View, out: View, seed: int) -> Call:
+        if self.by_hessians:
+            return affine_gradients(*self._affine_gradient, x, out)
         if self.batch is None or self.evaluations is None:
             return self.gradient(x, out)
         dot, add = self._by_rows
         model, batches = Model(fill_slopes, self.loss.row, *dot, *add), Batches(self.batch, seed, self.evaluations)
+        saga = int(self.estimator == "saga")
+        if self._has_small_batches(x):
+            memory = None if self.estimator is None else self._memory
+            return batch_gradients(saga, model, self.shards, batches, memory, self._chunk(), x, out)
         if self.estimator is None:
             return bind(shard_gradients, model, self.shards, batches, self._chunk(), STEP, FIRST, x, out)
-        saga, chunk = int(self.estimator == "saga"), self._chunk(min(self.batch, len(self.shards.targets)))
+        chunk = self._chunk(min(self.batch, len(self.shards.targets)))
         return bind(reduced_gradients, saga, model, self.shards, batches, self._memory, chunk, STEP, FIRST, x, out)
+
+    def _has_small_batches(self, x: View) -> bool:
+        is_plain = isinstance(self.features, np.ndarray) and not len(self.shards.centre) and x.even.dtype == np.float64
+        largest = min(LARGEST_BATCH, self.held.min(initial=LARGEST_BATCH + 1) - 1)
+        return bool(is_plain and self.dim <= LONGEST_ROW and (self.batch or 0) <= largest)
+
+    @cached_property
+    def _affine_gradient(self) -> tuple[Floats, Floats]:
+        """The rows of each shard's Hessian, and its gradient at 0. Kernels give the same bits on any rank."""
+        shape, curved = (len(self.shards.ids), self.dim), self._bounding_quadratic()
+        rows = [curved.gradients(np.broadcast_to(unit, shape)) for unit in np.eye(self.dim)]
+        return np.stack(rows, axis=1).reshape(-1, self.dim), self.gradients(np.zeros(shape))
 
     def memory(self) -> dict[str, tuple[Floats, Integers | None]]:
         return {} if self.estimator is None else self._memory.saved(self.held)
