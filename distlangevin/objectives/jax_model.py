@@ -132,8 +132,8 @@ class JaxModel(FrameworkModel):
 
     def measure(self, x: Floats, batch: Batch, accuracy: bool) -> Floats:
         # With a weight of 1 for each row, a count of right answers is exact in any precision.
-        sums = np.empty(len(x))
-        for place, answer in self._calls(self._measures[accuracy], x, batch._replace(weights=batch.counts)):
+        sums, by_row = np.empty(len(x)), batch._replace(weights=batch.counts.astype(float))
+        for place, answer in self._calls(self._measures[accuracy], x, by_row):
             sums[place] = np.asarray(answer)
         return sums * batch.weights / np.maximum(batch.counts, 1)
 

@@ -193,8 +193,9 @@ def add_slopes(
 @kernel
 def row_measures(accuracy: int, targets: Floats, scoring: Any, rows: Integers, x: Floats, i: int, out: Floats) -> None:
     """Each row's loss or, for the accuracy, 1 if its class is the first with the largest score."""
-    count, scores = scoring[0].number, scoring[0].scores
-    shifted_scores(*scoring, rows, x, i)
+    classes, product, arrays = scoring
+    count, scores = classes.number, classes.scores
+    shifted_scores(classes, product, arrays, rows, x, i)
     if accuracy:
         for k in range(len(rows)):
             chosen = 0
