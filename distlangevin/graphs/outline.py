@@ -25,7 +25,9 @@ def outline(adjacency: csr_array, gap: float | None = None) -> tuple[Complexes, 
     exact = values is not None
     if values is None:
         values = _ritz_values(adjacency, gap)
-    return values[outermost(values)], exact
+    values = values[outermost(values)]
+    # Of each conjugate pair we give the upper one, so that the modes of two matrices on one graph turn the same way.
+    return values.real + 1j * np.abs(values.imag), exact
 
 
 def outermost(values: Complexes) -> Integers:

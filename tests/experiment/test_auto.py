@@ -173,6 +173,13 @@ def test_unit_weights_are_refused_for_push_pull_under_float32():
         settled("push_pull", BOWL, RING | {"weights": "unit"}, communication={"compression": "float32"})
 
 
+@pytest.mark.parametrize("nodes", [14, 16])
+def test_push_pull_is_stable_on_a_directed_ring(nodes):
+    ring = {"kind": "edges", "edges": [[i, (i + 1) % nodes] for i in range(nodes)], "directed": True}
+    result = run("push_pull", BOWL, ring, steps=10_000)
+    assert fall(result, "consensus_error") < 1e-20 and fall(result) < 0.01
+
+
 class Uneven(distlangevin.Rule):
     """Gradient descent whose step grows with the particle's id."""
 
