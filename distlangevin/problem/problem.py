@@ -74,19 +74,23 @@ class Problem:
     @property
     def job(self) -> Job:
         config = self.config
-        tables = config.record, config.stop, config.communication, config.checkpoint, self.context, self.errors
-        moments = config.posterior is not None
-        shape = config.steps, self.graph.nodes, self.objective.dim
         return Job(
-            self.trial_seed,
-            *shape,
-            config.dynamics,
-            *tables,
+            seed=self.trial_seed,
+            steps=config.steps,
+            nodes=self.graph.nodes,
+            dim=self.objective.dim,
+            rule=config.dynamics,
+            record=config.record,
+            stop=config.stop,
+            communication=config.communication,
+            checkpoint=config.checkpoint,
+            context=self.context,
+            errors=self.errors,
             dtype=config.dtype,
             force=self.force,
             observables=self.observables,
             network=self.network,
-            moments=moments,
+            moments=config.posterior is not None,
         )
 
     @cached_property
@@ -96,10 +100,15 @@ class Problem:
             # Rounding them outwards keeps a run's path from depending on the eigensolver's last bits.
             low, high = self.spectrum_ends
             ends = float(f"{low * (1 - 1e-6):.7g}"), float(f"{high * (1 + 1e-6):.7g}")
-        has_objective = self.config.objective.kind != "zero"
-        objective = self.objective.dim, has_objective, self.objective.proximal
         return Context(
-            *objective, saver.every, saver.rounds, ends, unreliable=saver.drop > 0, dual_gain=saver.dual_gain or 1.0
+            dim=self.objective.dim,
+            has_objective=self.config.objective.kind != "zero",
+            proximal=self.objective.proximal,
+            every=saver.every,
+            rounds=saver.rounds,
+            spectrum=ends,
+            unreliable=saver.drop > 0,
+            dual_gain=saver.dual_gain or 1.0,
         )
 
     @cached_property

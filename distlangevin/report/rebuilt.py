@@ -106,7 +106,7 @@ class Rebuilt:
         return np.array(state[ids])
 
     def _refuse_code(self) -> None:
-        if self.config["objective"]["kind"] in ("python", "torch", "jax"):
+        if self.config["objective"]["kind"] in ("python", "torch", "jax") or "prox" in self.config["objective"]:
             raise LeftOut("the objective is your own code, which a report never runs")
 
     def _require_quick_setup(self, what: str) -> None:

@@ -4,12 +4,12 @@ Values travel as float32: what rounding loses stays in the next change, and is s
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from distlangevin.arrays import Bytes, Floats, Integers
+from distlangevin.arrays import Bytes, Floats, Integers, signed
 from distlangevin.engine.settings import Communication
 from distlangevin.jit.intrinsics import address_of, array_at
 from distlangevin.jit.kernel import kernel
@@ -80,7 +80,7 @@ def _unpack(code: Bytes, bits: int, values: Integers) -> None:
         last = last << 8 | code[byte]
     for k in range(len(values)):
         if count < bits:
-            waiting |= (np.int64(words[word]) if word < len(words) else last) << count
+            waiting |= (signed(words[word]) if word < len(words) else last) << count
             word, count = word + 1, count + 32
         values[k], waiting, count = waiting & ((1 << bits) - 1), waiting >> bits, count - bits
 
@@ -125,8 +125,7 @@ def _kth_largest(sizes: Floats, spare: Floats, count: int, k: int) -> tuple[floa
             size = sizes[place]
             spare[above], sizes[below] = size, size
             above, below = above + np.uint64(size > pivot), below + np.uint64(size < pivot)
-        larger: Any = np.int64(above)
-        smaller: Any = np.int64(below)
+        larger, smaller = signed(above), signed(below)
         if k <= larger:
             sizes, spare, count = spare, sizes, larger
         elif k > count - smaller:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from distlangevin.arrays import Floats, Integers
+from distlangevin.arrays import Floats, Integers, signed
 from distlangevin.engine.block import Block
 from distlangevin.engine.layout import Rows, Stored
 from distlangevin.engine.passes import function_calls
@@ -91,9 +91,9 @@ def _couple(
 ) -> int:
     ends, low = starts[first:], 0
     while low < len(out):
-        base, high = np.int64(ends[low]), low
+        base, high = signed(ends[low]), low
         while high < len(out) and ends[high + 1] - base <= len(pairs.forces):  # as many whole rows as there is room for
-            begin, end = np.int64(ends[high]), np.int64(ends[high + 1])
+            begin, end = signed(ends[high]), signed(ends[high + 1])
             gather_differences(zero, pairs, begin - base, x, first + high, begin, end, columns)
             high += 1
         status = compute_forces(pairs, ends[high] - base) if ends[high] > base else 0
@@ -101,7 +101,7 @@ def _couple(
             return status
         for column in range(0, x.shape[1], width(zero)):
             for i in range(low, high):
-                begin, end = np.int64(ends[i]), np.int64(ends[i + 1])
+                begin, end = signed(ends[i]), signed(ends[i + 1])
                 store(scale * sum_forces(zero, pairs, begin - base, column, begin, end, weights), out, i, column)
         low = high
     return 0

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from distlangevin.arrays import Floats, Integers
+from distlangevin.arrays import Floats, Integers, signed
 from distlangevin.engine.block import Block
 from distlangevin.engine.layout import Rows
 from distlangevin.engine.link.pair import Pairs, compute_forces, pairs_for
@@ -41,7 +41,7 @@ def _find_runs(starts: Integers, columns: Integers, weights: Floats | None, run_
     """For each row, the first later one whose arcs are not its own moved along by one row after another."""
     run_ends[-1] = len(run_ends)
     for i in range(len(run_ends) - 2, -1, -1):
-        begin, degree = np.int64(starts[i]), np.int64(starts[i + 1]) - np.int64(starts[i])
+        begin, degree = signed(starts[i]), signed(starts[i + 1]) - signed(starts[i])
         continues = starts[i + 2] - starts[i + 1] == degree
         for arc in range(begin, begin + degree if continues else begin):
             continues &= columns[arc + degree] == columns[arc] + 1
@@ -64,7 +64,7 @@ def _couple(
 ) -> None:
     numbers, results, dim, i = as_row(x), as_row(out), x.shape[1], first
     while i < first + len(out):
-        end = min(np.int64(run_ends[np.uint64(i)]), first + len(out))
+        end = min(signed(run_ends[np.uint64(i)]), first + len(out))
         arcs = range(starts[np.uint64(i)], starts[np.uint64(i + 1)])
         for place in range(0, (end - i) * dim, width(zero)):
             own, result = load(zero, numbers, 0, i * dim + place), zero
@@ -91,8 +91,8 @@ def _couple_pairs(
     numbers, results, dim, i = as_row(x), as_row(out), x.shape[1], first
     differences, forces = as_row(pairs.differences), as_row(pairs.forces)
     while i < first + len(out):
-        begin, degree = np.int64(starts[i]), np.int64(starts[i + 1]) - np.int64(starts[i])
-        end = min(np.int64(run_ends[i]), first + len(out), i + len(pairs.forces) // max(degree, 1))
+        begin, degree = signed(starts[i]), signed(starts[i + 1]) - signed(starts[i])
+        end = min(signed(run_ends[i]), first + len(out), i + len(pairs.forces) // max(degree, 1))
         size = (end - i) * dim
         for k in range(degree):
             for place in range(0, size, width(zero)):
