@@ -1,4 +1,4 @@
-"""As much of the theory as the end of a run can afford."""
+"""The predicted rate and gap exponent for a finished run, within limits that keep them quick."""
 
 import numpy as np
 
@@ -17,7 +17,9 @@ LINEARISING_SECONDS = 0.5
 def affordable_rate(problem: Problem, mean: Floats, diverged: bool = False) -> Figure:
     """`mean` is the mean particle at the last step."""
     try:
-        return Figure(None, reason) if (reason := no_rate(problem)) else _rate(problem, mean, diverged)
+        if reason := no_rate(problem):
+            return Figure(None, reason)
+        return _rate(problem, mean, diverged)
     except InputError as error:
         return Figure(None, str(error).rstrip("."))
     except Exception as error:  # a user's gradient or rule may raise anything, and the run must survive it
@@ -45,4 +47,6 @@ def _rate(problem: Problem, mean: Floats, diverged: bool) -> Figure:
         return Figure(None, "the Hessians are too many or too large for a run; `distlangevin predict` waits")
     expansion = exact_expansion(objective) or linearised(objective, nodes, mean, LINEARISING_SECONDS)
     value, remark = consensus_rate(problem, expansion, DENSE_LIMIT)
-    return Figure(value, remark and remark.replace(LINEARISED, "linearised at the final mean"))
+    if remark:
+        remark = remark.replace(LINEARISED, "linearised at the final mean")
+    return Figure(value, remark)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import pairwise, repeat
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,11 +14,11 @@ from distlangevin.graphs.graph import Complete, Radius, Static
 from distlangevin.prediction.rates import has_random_links, hessian_entries, obstacle
 from distlangevin.problem.problem import Problem
 from distlangevin.results.series import Columns
-from distlangevin.theory.blocks import by_coordinate, by_mode, coordinates_separate, whole
+from distlangevin.theory.blocks import by_coordinate, by_mode, coordinates_separate, single_block
+from distlangevin.theory.covariance_sums import covariance_sums
 from distlangevin.theory.evolution import Evolution, Law
 from distlangevin.theory.expansion import Expansion, exact_expansion, linearised, nearest_minimum, value_at
 from distlangevin.theory.expectations import Expectations
-from distlangevin.theory.spreads import spreads
 from distlangevin.tracing.linearity import treats_particles_alike
 from distlangevin.tracing.nodes import Kind
 
@@ -47,7 +47,7 @@ def expand(problem: Problem) -> Expansion:
         )
     exact, optimum = exact_expansion(objective), problem.errors.optimum
     if exact is not None and _averages(problem):
-        return replace(exact, point=start_moments(problem)[0].mean(axis=0))
+        return replace(exact, point=start_moments(problem).mean.mean(axis=0))
     if exact is not None:
         return exact
     if optimum.source == "solved" and optimum.point is not None and "distance" in optimum.errors:
@@ -61,26 +61,34 @@ def _averages(problem: Problem) -> bool:
 
 
 def refuse_unpredictable(problem: Problem) -> None:
-    if reason := obstacle(problem) or (has_random_links(problem) and "its links come and go at random"):
+    reason = obstacle(problem)
+    if not reason and has_random_links(problem):
+        reason = "its links come and go at random"
+    if reason:
         raise InputError(f"This run has no exact prediction: {reason}. Measure it with `distlangevin run`.")
 
 
-def start_moments(problem: Problem) -> tuple[Floats, Floats]:
-    """The mean, as one row or a row per particle, and the standard deviation of each coordinate."""
+class StartMoments(NamedTuple):
+    mean: Floats  # one row, or a row per particle
+    sd: Floats  # of each coordinate
+
+
+def start_moments(problem: Problem) -> StartMoments:
     start, zeros = problem.start, np.zeros((1, problem.objective.dim))
     if isinstance(start, Normal):
-        return zeros + start.mean, zeros[0] + start.scale
+        return StartMoments(zeros + start.mean, zeros[0] + start.scale)
     if isinstance(start, Uniform):
-        return zeros + np.add(start.low, start.high) / 2, zeros[0] + np.subtract(start.high, start.low) / 12**0.5
-    return zeros if isinstance(start, Zeros) else problem.positions(), zeros[0]
+        mean, sd = np.add(start.low, start.high) / 2, np.subtract(start.high, start.low) / 12**0.5
+        return StartMoments(zeros + mean, zeros[0] + sd)
+    return StartMoments(zeros if isinstance(start, Zeros) else problem.positions(), zeros[0])
 
 
 def evolution_of(problem: Problem, expansion: Expansion) -> Evolution:
     graph, trace, steps = problem.graph, problem.trace, problem.config.steps
     assert not isinstance(graph, Radius)
-    blocks = undivided = whole(graph, expansion, *start_moments(problem), trace.weights)
-    certain = not (trace.having(Kind.NORMAL) or blocks.scatter.any())
-    if certain and graph.nodes > QUICK_NODES:
+    blocks = undivided = single_block(graph, expansion, *start_moments(problem), trace.weights)
+    deterministic = not (trace.having(Kind.NORMAL) or blocks.start_sd.any())
+    if deterministic and graph.nodes > QUICK_NODES:
         return Evolution(undivided, trace, steps, leaps=False)
     if coordinates_separate(blocks, trace):
         blocks = by_coordinate(blocks)
@@ -89,7 +97,7 @@ def evolution_of(problem: Problem, expansion: Expansion) -> Evolution:
         blocks = by_mode(blocks, graph)
     evolution = Evolution(blocks, trace, steps)
     entries = len(blocks.counts) * evolution.size**2
-    if certain and (evolution.size > QUICK_SIZE or entries > MAX_COVARIANCE_ENTRIES):
+    if deterministic and (evolution.size > QUICK_SIZE or entries > MAX_COVARIANCE_ENTRIES):
         return Evolution(undivided, trace, steps, leaps=False)
     if evolution.size > DENSE_LIMIT or entries > MAX_COVARIANCE_ENTRIES:
         raise InputError(
@@ -113,7 +121,7 @@ class Forecast:
         first, every = evolution.start(), config.record.every
         large = len(evolution.blocks.counts) == 1 and min(evolution.size, config.steps / every) >= WORTH_A_SHORTCUT
         noisy = first.covariance is not None
-        shortcut = spreads(evolution, self.expect, first, every, config.steps) if large and noisy else None
+        shortcut = covariance_sums(evolution, self.expect, first, every, config.steps) if large and noisy else None
         self.step, self.law = 0, first if shortcut is None else Law(first.mean)
         self.kept: dict[int, Law] = {0: first}
         steps, rows = self._follow(self.expect(first), shortcut or repeat(0.0))
@@ -130,27 +138,31 @@ class Forecast:
         optimum = problem.errors.optimum
         if _averages(problem):
             # Averaging commutes with shifts, so measuring from the start's own mean takes away that mean's variance.
-            self.expect.start_variance = float(np.sum(start_moments(problem)[1] ** 2)) / problem.graph.nodes
+            self.expect.start_variance = float(np.sum(start_moments(problem).sd ** 2)) / problem.graph.nodes
             return
         at_optimum = optimum.point is not None and np.allclose(expansion.point, optimum.point, rtol=1e-5, atol=1e-7)
         self.expect.knows_distance = at_optimum
-        if optimum.value is not None and not at_optimum and not np.isclose(self.least, optimum.value, 1e-12, 1e-20):
+        if (
+            optimum.value is not None
+            and not at_optimum
+            and not np.isclose(self.least, optimum.value, rtol=1e-12, atol=1e-20)
+        ):
             self.expect.excess = self.least - optimum.value
 
-    def _follow(self, row: Row, spread: Iterator[Floats | float]) -> tuple[list[int], list[Row]]:
+    def _follow(self, row: Row, from_covariance: Iterator[Floats | float]) -> tuple[list[int], list[Row]]:
         config, evolution = self.config, self.evolution
         rows, steps, stride, every = [row], [0], 1, config.record.every
         limits = {} if config.stop.watched else config.stop.limits  # a level is not predicted, and so never holds
         if not limits:
             varying = self.scheduled or evolution.period is None or not evolution.leaps
             least = evolution.leap_work(self.law._replace(root=None))  # a root may soon be trimmed
-            self._afford(evolution.pass_work * config.steps if varying else least * config.steps / every)
+            self._refuse_excessive_work(evolution.pass_work * config.steps if varying else least * config.steps / every)
         while self.step < config.steps:
             following = min(self.step + every, config.steps)
             self.step, self.law = following, evolution.advance(self.law, self.step, following)
-            rows.append(row := self.expect(self.law, next(spread)))
+            rows.append(row := self.expect(self.law, next(from_covariance)))
             steps.append(following)
-            self._afford(evolution.work)
+            self._refuse_excessive_work(evolution.work)
             if not row["consensus_error"] < RUNAWAY or not abs(row["loss"]) < RUNAWAY**2:
                 raise InputError(
                     f"The run would diverge by step {following:,}. Lower dynamics.step, or rescale the problem."
@@ -166,7 +178,7 @@ class Forecast:
         self.kept[self.step] = self.law
         return steps, rows
 
-    def _afford(self, work: float) -> None:
+    def _refuse_excessive_work(self, work: float) -> None:
         if work > MAX_WORK:
             raise InputError(
                 "This prediction would take more than several minutes, which is the limit. Lower steps, "
@@ -194,8 +206,13 @@ class Forecast:
         for name in names:
             value, scale = late[name], np.abs(self.columns[name]).max()
             settled = abs(later[name] - value) <= 1e-6 * abs(value) + 1e-9 * scale
-            floor[name] = None if not settled else value if abs(value) > ROUNDING * scale else 0.0
-        return floor | ({"reason": "it grows without bound, or never settles"} if None in floor.values() else {})
+            if settled:
+                floor[name] = value if abs(value) > ROUNDING * scale else 0.0
+            else:
+                floor[name] = None
+        if None in floor.values():
+            floor["reason"] = "it grows without bound, or never settles"
+        return floor
 
     def first_step(self, name: str, limit: float, floor: float | None) -> int | str:
         """The first recorded step at which a column is within a limit, or why there is none."""
@@ -212,7 +229,7 @@ class Forecast:
         return self._search(lambda law: self.expect(law)[name] <= limit)
 
     def _search(self, holds: Callable[[Law], bool]) -> int | str:
-        """Gallop past the last step, then bisect, on multiples of record.every."""
+        """Search past the last step with doubling strides, then bisect, on multiples of record.every."""
         evolution, every = self.evolution, self.config.record.every
         step, law, stride, found = self.step, self.law, every, None
         budget = evolution.work + max(SEARCH_WORK, SEARCH_PASSES * evolution.pass_work)

@@ -15,7 +15,7 @@ from distlangevin.problem.automatic_step import safe_limit
 from distlangevin.problem.problem import Problem
 from distlangevin.problem.stiffness import certain_modes
 from distlangevin.problem.tuning import settle
-from distlangevin.theory.blocks import whole
+from distlangevin.theory.blocks import single_block
 from distlangevin.theory.generator import generator_eigenvalues, proposition_2_rate
 from distlangevin.tracing.linearity import is_linear, treats_particles_alike
 
@@ -73,7 +73,10 @@ def _generator_or_curvature(problem: Problem, mu: Floats) -> dict[str, Figure]:
 
 
 def _generator(problem: Problem, mu: Floats) -> dict[str, Figure]:
-    """Of the overdamped equation, whatever the rule, and linearised unless the objective is quadratic."""
+    """The generator's spectrum for the overdamped equation, whatever the rule.
+
+    An objective that is not quadratic is linearised.
+    """
     nodes, quadratic = problem.graph.nodes, bool(problem.curvature and problem.curvature.constant)
     try:
         if not quadratic and problem.objective.dim > LARGEST_LINEARISED:
@@ -82,21 +85,26 @@ def _generator(problem: Problem, mu: Floats) -> dict[str, Figure]:
     except InputError as error:
         return dict.fromkeys(GENERATOR, Figure(None, str(error).rstrip(".")))
     convex = problem.curvature is not None and problem.curvature.convexity is not None
-    labels = [] if quadratic else [LINEARISED if convex else "linearised at one minimum, so blind to barriers"]
+    labels = []
+    if not quadratic:
+        labels.append(LINEARISED if convex else "linearised at one minimum, so blind to barriers")
     if not problem.fixed:
         labels.append("on the mean graph")
     known_up_to = np.inf
     if len(expansion.hessians) == 1:
         hessian = expansion.signs[:, None] * expansion.hessians[0]
-        eta = _snapped(np.linalg.eigvalsh(hessian) if expansion.signs.min() > 0 else np.linalg.eigvals(hessian))
+        eta = _sorted_real_parts(
+            np.linalg.eigvalsh(hessian) if expansion.signs.min() > 0 else np.linalg.eigvals(hessian)
+        )
         rates = np.add.outer(mu, eta[:LISTED]).ravel()
         disagreement = Figure(eta[0] + (problem.spectrum.lambda2 or 0.0), "; ".join(labels))
         known_up_to = np.inf if len(mu) == min(LISTED, nodes) else eta[0] + mu[-1]
     elif nodes * problem.objective.dim <= DENSE_LIMIT:
-        blocks = whole(problem.graph.mean_graph(), expansion, expansion.point[None], np.zeros(1))
-        rates = _snapped(np.linalg.eigvalsh(blocks.matrix(lambda x: blocks.curve(x) + blocks.couplings[0](x))[0]))
-        leak = "with unequal Hessians, the slowest mode's"
-        disagreement = Figure(rates[0], "; ".join([*labels, leak]))
+        blocks = single_block(problem.graph.mean_graph(), expansion, expansion.point[None], np.zeros(1))
+        rates = _sorted_real_parts(
+            np.linalg.eigvalsh(blocks.matrix(lambda x: blocks.hessian_times(x) + blocks.couplings[0](x))[0])
+        )
+        disagreement = Figure(rates[0], "; ".join([*labels, "with unequal Hessians, the slowest mode's"]))
     else:
         low, high = (np.linalg.eigvalsh(h).min() for h in (expansion.hessians, expansion.hessians.mean(axis=0)))
         reason = f"unequal Hessians are solved up to N x dim = {DENSE_LIMIT:,}; the gap lies in [{low:.6g}, {high:.6g}]"
@@ -105,13 +113,13 @@ def _generator(problem: Problem, mu: Floats) -> dict[str, Figure]:
         flat = "the objective does not confine the particles, so there is no invariant law"
         return dict(zip(GENERATOR, (Figure(rates.min(), flat), disagreement, Figure(None, flat)), strict=True))
     values, label = generator_eigenvalues(rates, LISTED), "; ".join(labels)
-    listed = Figure(
-        values[-values <= known_up_to], "; ".join(labels + ["real parts"] * bool(expansion.signs.min() < 0))
-    )
+    if expansion.signs.min() < 0:
+        labels.append("real parts")
+    listed = Figure(values[-values <= known_up_to], "; ".join(labels))
     return dict(zip(GENERATOR, (Figure(rates.min(), label), disagreement, listed), strict=True))
 
 
-def _snapped(eigenvalues: Any) -> Floats:
+def _sorted_real_parts(eigenvalues: Any) -> Floats:
     """Real parts in rising order, with 0 for what only rounding separates from it."""
     return np.sort(np.where(np.abs(eigenvalues.real) < 1e-13 * np.abs(eigenvalues).max(), 0.0, eigenvalues.real))
 

@@ -19,27 +19,29 @@ CURVE_WORK = 2e9  # blocks times side cubed, for the distances before the last s
 RISK_TERMS = "least_energy", "stationary_term", "transient_term", "transient_at_start", "transient_rate"
 
 
-class Well(NamedTuple):
+class QuadraticEnergy(NamedTuple):
     """V as a quadratic: its Hessian's eigenpairs by block, and in that basis its minimiser less the point."""
 
     curvatures: Floats
     basis: Floats
-    bottom: Floats
+    minimiser: Floats
 
 
-def well_of(blocks: Blocks, pull: float) -> Well:
-    """`pull` multiplies L."""
-    curvatures, basis = np.linalg.eigh(blocks.matrix(lambda x: blocks.curve(x) + pull * blocks.couplings[0](x)))
+def quadratic_energy(blocks: Blocks, coupling: float) -> QuadraticEnergy:
+    """`coupling` multiplies L."""
+    curvatures, basis = np.linalg.eigh(
+        blocks.matrix(lambda x: blocks.hessian_times(x) + coupling * blocks.couplings[0](x))
+    )
     curvatures[np.abs(curvatures) < 1e-14 * curvatures.max()] = 0.0
-    slopes = _turned(basis, blocks.slopes)
-    return Well(curvatures, basis, -np.divide(slopes, curvatures, out=0 * slopes, where=curvatures != 0))
+    slopes = _in_basis(basis, blocks.slopes)
+    return QuadraticEnergy(curvatures, basis, -np.divide(slopes, curvatures, out=0 * slopes, where=curvatures != 0))
 
 
-def _turned(basis: Floats, x: Floats) -> Floats:
+def _in_basis(basis: Floats, x: Floats) -> Floats:
     return np.einsum("bij,bi->bj", basis, x.reshape(len(x), -1))
 
 
-def _no_energy(problem: Problem, forecast: Forecast) -> str | None:
+def _why_no_energy(problem: Problem, forecast: Forecast) -> str | None:
     rule = problem.config.dynamics
     if not problem.fixed or problem.config.communication.every > 1 or forecast.evolution.blocks.signs.min() < 0:
         return "only a descent on a fixed undirected graph, exchanging at every step, follows an energy"
@@ -56,12 +58,12 @@ def risk_bound(problem: Problem, forecast: Forecast) -> dict[str, Any]:
     """E V(x_t) - V* <= (E V(x_0) - V*) exp(-2 gap t) + (E_pi V - V*), for the overdamped equation."""
     rule, blocks = problem.config.dynamics, forecast.evolution.blocks
     other = None if isinstance(rule, Overdamped) else "it is a bound for overdamped dynamics"
-    if reason := other or _no_energy(problem, forecast):
+    if reason := other or _why_no_energy(problem, forecast):
         return dict.fromkeys(RISK_TERMS) | {"reason": reason}
-    curvatures, _, bottom = well_of(blocks, 1.0)
+    curvatures, _, minimiser = quadratic_energy(blocks, 1.0)
     if curvatures.min() < 0 or not curvatures.any():
         return dict.fromkeys(RISK_TERMS) | {"reason": "V has no minimum to fall to"}
-    least = blocks.nodes * forecast.least - np.sum(curvatures * bottom**2) / 2
+    least = blocks.nodes * forecast.least - np.sum(curvatures * minimiser**2) / 2
     stationary = blocks.counts @ np.count_nonzero(curvatures, axis=1) * rule.sigma**2 / 4
     at_start, rate = forecast.columns["energy"][0] - least, 2 * curvatures[curvatures > 0].min()
     transient = at_start * np.exp(-rate * forecast.clock()[-1])
@@ -79,18 +81,20 @@ def distances(problem: Problem, forecast: Forecast) -> dict[str, Any]:
         return nothing | {"reason": "with sigma = 0 there is no invariant density"}
     if isinstance(start, Uniform) and start.low != start.high:
         return nothing | {"reason": "a uniform start is not Gaussian, so there is no closed form"}
-    if reason := _no_energy(problem, forecast):
+    if reason := _why_no_energy(problem, forecast):
         return nothing | {"reason": reason}
-    well = well_of(blocks, 1 / float(rule.step) if mixes(problem.trace) else 1.0)
-    if well.curvatures.min() <= 0:
+    energy = quadratic_energy(blocks, 1 / float(rule.step) if mixes(problem.trace) else 1.0)
+    if energy.curvatures.min() <= 0:
         return nothing | {"reason": "V is flat in some direction, so there is no invariant law"}
-    steps = list(forecast.kept)[0 if len(blocks.counts) * blocks.size**3 * len(forecast.kept) < CURVE_WORK else -1 :]
+    steps = list(forecast.kept)
+    if len(blocks.counts) * blocks.size**3 * len(steps) >= CURVE_WORK:
+        steps = steps[-1:]
     rows = []
     for step in steps:
         error, covariance = forecast.expect.positions(forecast.kept[step])
         assert covariance is not None
-        offset, variances = _turned(well.basis, error) - well.bottom, rule.sigma**2 / 2 / well.curvatures
-        rows.append(distances_between(offset, well.basis.mT @ covariance @ well.basis, variances, blocks.counts))
+        offset, variances = _in_basis(energy.basis, error) - energy.minimiser, rule.sigma**2 / 2 / energy.curvatures
+        rows.append(distances_between(offset, energy.basis.mT @ covariance @ energy.basis, variances, blocks.counts))
     w2, kl, logs = np.transpose(rows)
     curve = {"w2": w2, "kl": kl, "chi_squared": np.expm1(logs), "log1p_chi_squared": logs}
     figures: dict[str, Any] = {name: values[-1] for name, values in curve.items()}

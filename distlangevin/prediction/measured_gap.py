@@ -17,7 +17,7 @@ WARM_UP = 0.1  # the share of each level's frames that is left out
 FEWEST_RELAXATIONS, AMPLE_RELAXATIONS = 50, 1_000  # for an estimate at all, and for one within about 15%
 FEWEST_TRANSITIONS = 20
 DESCENTS = 12  # from the run's own frames, and again from points around them
-REACH = 3.0
+REACH = 3.0  # The points around the frames are also tried this many times as far from the origin.
 
 
 def measured_gap(problem: Problem, frames: Floats, steps: int, diverged: bool) -> dict[str, Any]:
@@ -32,9 +32,11 @@ def measured_gap(problem: Problem, frames: Floats, steps: int, diverged: bool) -
         # With one Hessian the slowest mode is the mean particle's, and the groups' differences only add noise.
         frames, labels = _of_mean_particle(plan, frames, problem.graph.nodes), []
     levels = list(_levels(plan, frames, steps))
-    found = slowest_relaxation((stride, rows if convex else _with_steps(plan, rows)) for stride, rows in levels)
-    if not convex and levels and len(levels[-1][1]) > PARTS:
-        stride, rows = levels[-1]
+    found = slowest_relaxation(
+        (stride, rows if convex else _with_step_functions(plan, rows)) for stride, rows in levels
+    )
+    stride, rows = levels[-1] if levels else (1, frames[:0])
+    if not convex and len(rows) > PARTS:
         # Frames closer together than the relaxation would count one passage many times.
         spacing = 1 if found is None else max(1, found.lag // stride)
         wells = _Wells(problem, rows[::spacing, : plan.groups * plan.dim].reshape(-1, plan.groups, plan.dim))
@@ -93,7 +95,7 @@ def _levels(plan: FramePlan, frames: Floats, last: int) -> Iterator[tuple[int, F
         stride *= THINNING
 
 
-def _with_steps(plan: FramePlan, rows: Floats) -> Floats:
+def _with_step_functions(plan: FramePlan, rows: Floats) -> Floats:
     """Add smoothed step functions of the positions, as the slowest modes of a landscape are level within each well."""
     positions = rows[:, : plan.groups * plan.dim]
     if positions.shape[1] > USUAL_WIDTH // 2 or len(rows) < 2:
@@ -125,8 +127,8 @@ class _Wells:
             self.unvisited = len(np.unique(nearest)) < len(minima)
 
 
-def _distinct_minima(problem: Problem, starts: Floats, scatter: Floats) -> Floats:
-    """Minima that are far closer together than the run's own scatter count as one."""
+def _distinct_minima(problem: Problem, starts: Floats, sd: Floats) -> Floats:
+    """Minima that are far closer together than the run's standard deviation count as one."""
     objective, nodes = problem.objective, problem.graph.nodes
     function, minima = objective.pooled(nodes), starts[:0]
     for start in starts:
@@ -135,6 +137,6 @@ def _distinct_minima(problem: Problem, starts: Floats, scatter: Floats) -> Float
             flat = np.linalg.norm(function.gradient(point)) <= 1e-5 * np.linalg.norm(function.gradient(start))
         except Exception:  # the start may lie outside the domain of a user's function
             continue
-        if flat and (np.linalg.norm(minima - point, axis=1) > 0.1 * np.linalg.norm(scatter)).all():
+        if flat and (np.linalg.norm(minima - point, axis=1) > 0.1 * np.linalg.norm(sd)).all():
             minima = np.vstack([minima, point])
     return minima

@@ -68,9 +68,9 @@ def _asynchronous_pace(problem: Problem, step: str, durations: Floats) -> str:
 
 def _name(problem: Problem, particle: int) -> str:
     names = problem.graph.names
-    return (
-        str(particle) if names is None or str(names[particle]) == str(particle) else f"{particle} ({names[particle]})"
-    )
+    if names is None or str(names[particle]) == str(particle):
+        return str(particle)
+    return f"{particle} ({names[particle]})"
 
 
 def _bytes_per_number(problem: Problem, series: Columns) -> float | None:
@@ -88,7 +88,7 @@ def _critical_path(timeline: Timeline, lag: int, steps: int) -> tuple[Computing,
 
     @cache
     def phases_of(kind: tuple[int, int]) -> list[tuple[Phase, Call]]:
-        phases = [_spread_over(phase, lag + 1) for phase in timeline.phases(*kind)]
+        phases = [_amortised(phase, lag + 1) for phase in timeline.phases(*kind)]
         return [(phase, program(timeline.calls(phase, timeline.costs))) for phase in phases]
 
     history: list[tuple[Phase, Floats]] = []
@@ -132,7 +132,7 @@ def _links_through_root(
             child = parent
 
 
-def _spread_over(phase: Phase, steps: int) -> Phase:
+def _amortised(phase: Phase, steps: int) -> Phase:
     """Under a delay, a message's latency is spread over several steps, but its link must still transmit it."""
     if phase.times is None:
         return phase

@@ -10,7 +10,7 @@ from distlangevin.arrays import Floats
 from distlangevin.engine.batch_moments import BatchMoments
 from distlangevin.engine.start import Uniform
 from distlangevin.prediction.forecast import DENSE_LIMIT, start_moments
-from distlangevin.problem.posterior import LARGEST_WHOLE, PosteriorTheory
+from distlangevin.problem.posterior import LARGEST_JOINT, PosteriorTheory
 from distlangevin.problem.problem import Problem
 from distlangevin.theory.evolution import Law
 from distlangevin.theory.sampling import Chain
@@ -52,7 +52,7 @@ def predicted_posterior(problem: Problem, steps: int, edge_messages: float) -> d
     """The summary's `posterior`, for a run that has not been made."""
     theory = PosteriorTheory(problem)
     expected = _expected(theory, steps, edge_messages, DENSE_LIMIT)
-    summary = _opening(theory, expected)
+    summary = _theory_entries(theory, expected)
     if expected is not None:
         warm_up = min(max(expected.warm_up, LEAST_WARM_UP * steps), MOST_WARM_UP * steps)
         summary |= _mixing(ceil(warm_up), (steps - warm_up) / expected.steps_per_draw, edge_messages)
@@ -65,7 +65,7 @@ def sampled_posterior(
 ) -> tuple[dict[str, Any], dict[str, Floats]]:
     """The summary's `posterior`, and the arrays of posterior.npz, for a run of at least one step."""
     theory, steps = PosteriorTheory(problem), int(batches.counts.sum())
-    expected = _expected(theory, steps, edge_messages, LARGEST_WHOLE)
+    expected = _expected(theory, steps, edge_messages, LARGEST_JOINT)
     warm_up = MOST_WARM_UP * steps if expected is None else max(expected.warm_up, LEAST_WARM_UP * steps)
     length = int(batches.counts[0])
     dropped = min(ceil(warm_up / length), int(MOST_WARM_UP * steps) // length)
@@ -73,21 +73,24 @@ def sampled_posterior(
     (mean, sd), sizes = kept.pooled(), kept.effective_sample_sizes()
     measured = float(sizes.mean(axis=0).min())
     # The least of many noisy estimates is too low, so the measurement overrules the theory only by a clear margin.
-    by_run = 0 if measured >= ENOUGH_DRAWS / 2 and expected else _rounded_up(steps * ENOUGH_DRAWS / max(measured, 1))
-    needed, size = by_run, measured
+    if expected is not None and measured >= ENOUGH_DRAWS / 2:
+        needed_by_run = 0
+    else:
+        needed_by_run = _rounded_up(steps * ENOUGH_DRAWS / max(measured, 1))
+    needed, size = needed_by_run, measured
     if expected is not None:
         predicted = kept.counts.sum() / expected.steps_per_draw
         if steps < expected.steps_needed:  # then batches are too short to measure anything
             needed, size = expected.steps_needed, min(measured, predicted)
         else:
-            needed = max(by_run, expected.steps_needed)
-    summary = _opening(theory, expected) | _mixing(dropped * length, size, edge_messages)
+            needed = max(needed_by_run, expected.steps_needed)
+    summary = _theory_entries(theory, expected) | _mixing(dropped * length, size, edge_messages)
     summary |= {"mixed": steps >= needed, "steps_needed": needed, "measured": theory.target.errors(mean, sd)._asdict()}
     summary["verdict"] = _verdict(summary, steps, theory.section.tolerance) + _on_discrepancy(summary)
     return summary, {"mean": mean, "sd": sd, "ess": sizes}
 
 
-def _opening(theory: PosteriorTheory, expected: Expected | None) -> dict[str, Any]:
+def _theory_entries(theory: PosteriorTheory, expected: Expected | None) -> dict[str, Any]:
     target = theory.target
     reference = {"kind": "exact" if target.expansion.exact else "laplace", "mean": target.mean, "sd": target.sd}
     if expected is None:
@@ -114,29 +117,32 @@ def _expected(theory: PosteriorTheory, steps: int, edge_messages: float, largest
         return None
     start = start_moments(problem)
     modal = theory.modal(rule, problem.config.communication.gain or 1.0, start)
-    chain: Chain = theory.whole(rule, start=start, largest=largest) or modal
+    chain: Chain = theory.joint(rule, start=start, largest=largest) or modal
     try:
         with np.errstate(all="ignore"):
             rows = [(step, chain.standardised(law), _distances(chain, law)) for step, law in chain.laws(steps)]
             steps_per_draw = modal.autocorrelation_steps()
     except FloatingPointError:
         return None
-    _, stationary, bias = rows[-1]
-    remembering = [place for place, (_, errors, _) in enumerate(rows) if np.abs(errors - stationary).max() > FORGOTTEN]
+    stationary_step, stationary, bias = rows[-1]
+    transient = [place for place, (_, errors, _) in enumerate(rows) if np.abs(errors - stationary).max() > FORGOTTEN]
     # The warm-up must not depend on the run's length, so it is rounded up to a step that every run has in its rows.
-    warm_up = chain.period << (rows[max(remembering, default=0)][0] // chain.period).bit_length()
+    last_transient_step, _, _ = rows[max(transient, default=0)]
+    warm_up = chain.period << (last_transient_step // chain.period).bit_length()
     if not theory.target.expansion.exact:
         warm_up *= 2  # far from the mode a classifier's loss grows only linearly, so the approach is slower
     curve = {step: distances for step, _, distances in rows if step <= steps}
-    if steps > rows[-1][0]:
+    if steps > stationary_step:
         curve[steps] = bias
     distance: dict[str, list[float]] = {
         "step": list(curve),
         "edge_messages": [edge_messages * step / max(steps, 1) for step in curve],
         **{name: [each[name] for each in curve.values()] for name in bias},
     }
-    label = "; ".join(_approximations(theory, whole=chain is not modal, batches=modal.counts_batches))
-    return Expected(not label, label, bias, distance, warm_up, steps_per_draw)
+    label = "; ".join(_approximations(theory, joint=chain is not modal, batches=modal.counts_batches))
+    return Expected(
+        exact=not label, label=label, bias=bias, distance=distance, warm_up=warm_up, steps_per_draw=steps_per_draw
+    )
 
 
 def _distances(chain: Chain, law: Law) -> dict[str, float]:
@@ -144,20 +150,28 @@ def _distances(chain: Chain, law: Law) -> dict[str, float]:
     return chain.errors(law)._asdict() | {"w2": w2, "kl": kl}
 
 
-def _approximations(theory: PosteriorTheory, whole: bool, batches: bool) -> list[str]:
+def _approximations(theory: PosteriorTheory, joint: bool, batches: bool) -> list[str]:
     problem, config = theory.problem, theory.problem.config
-    reasons = {
-        "for the Laplace approximation": not theory.target.expansion.exact,
-        "as if all shards had one Hessian": not (whole or problem.objective.shared),
-        "on the mean graph": not (whole or problem.fixed),
-        "with an estimate of the batches' noise": batches,
-        "without the batches' noise": problem.objective.stochastic and not batches,
-        "without the errors of compression": config.communication.lossy,
-        "as if no message were late": bool(config.communication.delay) or problem.asynchronous,
-        "at the last step size": config.dynamics.step_schedule is not None,
-        "from a Gaussian start": isinstance(problem.start, Uniform) or (not whole and start_moments(problem)[1].any()),
-    }
-    return [text for text, applies in reasons.items() if applies]
+    labels = []
+    if not theory.target.expansion.exact:
+        labels.append("for the Laplace approximation")
+    if not (joint or problem.objective.shared):
+        labels.append("as if all shards had one Hessian")
+    if not (joint or problem.fixed):
+        labels.append("on the mean graph")
+    if batches:
+        labels.append("with an estimate of the batches' noise")
+    elif problem.objective.stochastic:
+        labels.append("without the batches' noise")
+    if config.communication.lossy:
+        labels.append("without the errors of compression")
+    if config.communication.delay or problem.asynchronous:
+        labels.append("as if no message were late")
+    if config.dynamics.step_schedule is not None:
+        labels.append("at the last step size")
+    if isinstance(problem.start, Uniform) or (not joint and start_moments(problem).sd.any()):
+        labels.append("from a Gaussian start")
+    return labels
 
 
 def _verdict(summary: dict[str, Any], steps: int, tolerance: float) -> str:

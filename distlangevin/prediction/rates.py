@@ -9,7 +9,7 @@ from distlangevin.graphs.graph import Radius
 from distlangevin.prediction.figures import Figure
 from distlangevin.problem.halving import WEIGHTS_UNUSED, halved, ignores_weights
 from distlangevin.problem.problem import Problem
-from distlangevin.theory.blocks import by_coordinate, coordinates_separate, whole
+from distlangevin.theory.blocks import by_coordinate, coordinates_separate, single_block
 from distlangevin.theory.evolution import CONSERVED, Evolution
 from distlangevin.theory.expansion import Expansion
 from distlangevin.theory.modes import mixes
@@ -90,13 +90,13 @@ def gap_exponent(problem: Problem, rate: Figure, rate_of: Callable[[Problem], Fi
 
 
 def consensus_rate(problem: Problem, expansion: Expansion, dense_limit: int) -> Figure:
-    """Where the problem does not separate, it is solved whole up to `dense_limit` numbers of state."""
+    """Where the problem does not separate, it is solved as a dense matrix, up to `dense_limit` numbers of state."""
     if reason := no_rate(problem):
         return Figure(None, reason)
-    separates, labels = problem.fixed and len(expansion.hessians) == 1, [] if expansion.exact else [LINEARISED]
+    labels = [] if expansion.exact else [LINEARISED]
     is_modal = treats_particles_alike(problem.trace)
-    separates &= is_modal
-    factor = None if separates or has_random_links(problem) else _whole_factor(problem, expansion, dense_limit)
+    separates = is_modal and problem.fixed and len(expansion.hessians) == 1
+    factor = None if separates or has_random_links(problem) else _dense_factor(problem, expansion, dense_limit)
     if factor is None and not is_modal:
         return Figure(
             None, "the rule does not separate into the graph's modes, and the problem is too large to solve whole"
@@ -117,7 +117,7 @@ def consensus_rate(problem: Problem, expansion: Expansion, dense_limit: int) -> 
 
 
 def _mode_factor(problem: Problem, expansion: Expansion) -> float:
-    """From the two ends of the Laplacian's spectrum, where the slowest modes lie."""
+    """The contraction per step, from the two ends of the Laplacian's spectrum, where the slowest modes lie."""
     rule, saver, figures = problem.config.dynamics, problem.config.communication, problem.spectrum
     trace = problem.steady_trace(rule)
     mu = (1 - saver.drop) * np.array([figures.lambda2, figures.lambda_max])
@@ -140,12 +140,13 @@ def _mode_factor(problem: Problem, expansion: Expansion) -> float:
     return float(moduli[~conserved].max(initial=0))
 
 
-def _whole_factor(problem: Problem, expansion: Expansion, dense_limit: int) -> float | None:
+def _dense_factor(problem: Problem, expansion: Expansion, dense_limit: int) -> float | None:
+    """The contraction per step, from the matrix of a period. None if that matrix is too large."""
     graph, trace = problem.graph, problem.steady_trace(problem.config.dynamics)
     assert not isinstance(graph, Radius)
     if graph.nodes > dense_limit:
         return None
-    blocks = whole(graph, expansion, expansion.point[None], np.zeros(1), trace.weights)
+    blocks = single_block(graph, expansion, expansion.point[None], np.zeros(1), trace.weights)
     if coordinates_separate(blocks, trace):
         blocks = by_coordinate(blocks)
     evolution = Evolution(blocks, trace, problem.config.steps)
@@ -162,4 +163,8 @@ def _whole_factor(problem: Problem, expansion: Expansion, dense_limit: int) -> f
     if not without_mean:
         values = values[np.abs(values - 1) > CONSERVED]
     radius = float(np.abs(values).max(initial=0))
-    return 0.0 if radius < 1e-7 else 1.0 if abs(radius - 1) < 1e-13 else radius ** (1 / evolution.period)
+    if radius < 1e-7:
+        return 0.0
+    if abs(radius - 1) < 1e-13:
+        return 1.0
+    return float(radius ** (1 / evolution.period))

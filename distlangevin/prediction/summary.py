@@ -39,7 +39,8 @@ def summarise(
     refuse_unpredictable(problem)
     owners, expansion, dim = placement(problem, ranks), expand(problem), problem.objective.dim
     forecast, traffic = Forecast(problem, expansion), Traffic(problem, owners, ranks)
-    on_network, on_machine = _network_costs(problem), machine and machine.timeline(problem, owners, traffic)
+    on_network = _network_costs(problem)
+    on_machine = None if machine is None else machine.timeline(problem, owners, traffic)
     columns, floor = _columns(problem, forecast, traffic, on_network), forecast.floor()
     final = {name: column[-1] for name, column in columns.items()}
 
@@ -91,9 +92,12 @@ def summarise(
 
 
 def _network_costs(problem: Problem) -> Callable[[Any], Columns]:
-    """What gives the column `network_seconds` at some steps, if there is a [network]."""
-    timeline = problem.network and Timeline.of(problem)
-    return lambda steps: {"network_seconds": timeline.seconds(steps)[()]} if timeline else {}
+    """A function from steps to the column `network_seconds`, or to no column if there is no [network]."""
+    if problem.network is None:
+        return lambda steps: {}
+    timeline = Timeline.of(problem)
+    # Indexing with () turns the array for a single step into a number, and leaves other arrays as they are.
+    return lambda steps: {"network_seconds": timeline.seconds(steps)[()]}
 
 
 def _columns(problem: Problem, forecast: Forecast, traffic: Traffic, on_network: Callable[[Any], Columns]) -> Columns:

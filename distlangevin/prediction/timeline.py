@@ -73,7 +73,7 @@ class Timeline:
 
     @classmethod
     def of(cls, problem: Problem, number_bytes: float | None = None) -> "Timeline":
-        """Of a problem's [network]. A radius graph is taken to link all pairs."""
+        """The timeline of a problem's [network]. A radius graph is taken to link all pairs."""
         graph, model = problem.graph, problem.network
         assert model is not None
         stored = not (graph.all_pairs or graph.follows_positions) or graph.nodes == 1
@@ -133,7 +133,7 @@ class Timeline:
             waiting.append(bind(recursion.last_arrivals_from_all, latest, travel, times, arrivals))
         else:
             starts, speakers = arcs.indptr.astype(np.uint32), arcs.indices.astype(np.uint32)
-            all_live = None, speakers, None
+            all_live = None, speakers, None  # These arguments say that no link is ever down.
             waiting = [bind(recursion.last_arrivals, starts, speakers, phase.times, *all_live, times, arrivals)]
         if phase.tree is not None:
             at_root = np.zeros(1)

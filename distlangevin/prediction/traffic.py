@@ -86,9 +86,15 @@ class Traffic:
         """What the steps before some steps have used."""
         layers = len(self.arcs)
         totals = self.timetable.totals(self._usage_of_step, np.asarray(steps))
-        return Usage(totals[..., :layers], totals[..., layers:-2], totals[..., -2], totals[..., -1])
+        return Usage(
+            rounds=totals[..., :layers],
+            state_bytes=totals[..., layers:-2],
+            gradients=totals[..., -2],
+            all_rounds=totals[..., -1],
+        )
 
     def _usage_of_step(self, number: int, first_layer: int) -> Integers:
+        """The fields of `Usage` for one step, end to end."""
         branch, (uses, sizes) = self.trace.branches[number], np.zeros((2, len(self.arcs)), np.int64)
         rounds = 0
         for place, exchanges in enumerate(branch.rounds):
@@ -104,7 +110,7 @@ class Traffic:
         """The series' cumulative columns."""
         used, states = self.usage(steps), self.states.sum(axis=0)
         return {
-            "rounds": used.all_rounds * int(self.arcs.any()),
+            "rounds": used.all_rounds * int(self.arcs.any()),  # A graph with no edges has no rounds.
             "edge_messages": used.rounds @ self.arcs,
             "edge_bytes": used.state_bytes @ self.arcs,
             "gradients": used.gradients * 1.0,
@@ -114,7 +120,7 @@ class Traffic:
         }
 
     def per_step(self) -> dict[str, float]:
-        """The same, averaged over a period, or over many steps if there is none."""
+        """The counters of one step, averaged over a period, or over many steps if there is none."""
         first, period = self.timetable.transient, self.timetable.period or SAMPLED_STEPS
         totals = {name: int(np.ptp(ends)) for name, ends in self.counters([first, first + period]).items()}
         return {name: total / period if total % period else total // period for name, total in totals.items()}

@@ -12,7 +12,8 @@ from distlangevin.prediction.rates import mean_separates
 from distlangevin.problem.problem import Problem
 from distlangevin.results.series import Columns
 
-GRAPH_BOUND, OBJECTIVE_BOUND = 0.7, 0.3  # the least gap exponent of the one, and the largest of the other
+GRAPH_BOUND = 0.7  # From this gap exponent on, the graph limits the rate.
+OBJECTIVE_BOUND = 0.3  # Up to this one, the objective does.
 ROUNDING = 1e-24  # of an error's first value
 
 
@@ -31,7 +32,7 @@ def _cost_sentence(problem: Problem, series: Columns, error: str, costs: list[di
     if len(errors) < 2:
         return "Too few steps were recorded to tell what accuracy costs."
     # A tolerance below the level was met by luck, and one near rounding tells nothing of the method.
-    level = _level(errors)
+    level = _error_floor(errors)
     costs = [row for row in costs if row["tolerance"] >= (level or ROUNDING * errors[0])]
     if len(costs) < 2:
         whole_run = _amounts({column: values[-1] for column, values in series.items()})
@@ -55,7 +56,7 @@ def _floor_cause(problem: Problem) -> str:
     return " because of the noise" if noisy else ""
 
 
-def _level(errors: np.ndarray) -> float | None:
+def _error_floor(errors: np.ndarray) -> float | None:
     """Where noise or bias holds the error, if the later half of the series has stopped falling."""
     if len(errors) < 8:
         return None
@@ -108,7 +109,8 @@ def _pace_sentence(problem: Problem, exponent: Figure, doubtful: bool) -> str:
 def _effect(exponent: Figure) -> str:
     if abs(exponent.value) < 0.1:
         return "halving the weights would hardly change the rate"
-    verb, about = "divide" if exponent.value > 0 else "multiply", "an estimated " if exponent.remark else ""
+    verb = "divide" if exponent.value > 0 else "multiply"
+    about = "an estimated " if exponent.remark else ""
     return f"halving the weights would {verb} the rate by {about}{2 ** abs(exponent.value):.1f}"
 
 

@@ -51,11 +51,11 @@ def safe_step(stiffness: Stiffness, problem: Problem, step: float) -> float:
     `problem` has its savers settled.
     """
     trace = problem.steady_trace(problem.config.dynamics)
-    reach = step / (MARGIN * 1.001 if _is_predictable(problem, trace) else CHANGING_SHARE)
-    limit = _stable_up_to(_unsteady_modes(stiffness, problem), trace, reach)
+    must_be_stable = step / (MARGIN * 1.001 if _is_predictable(problem, trace) else CHANGING_SHARE)
+    limit = _stable_up_to(_unsteady_modes(stiffness, problem), trace, must_be_stable)
     if not limit:
         raise NoStableStep(problem, trace)
-    if limit < reach:
+    if limit < must_be_stable:
         step = CHANGING_SHARE * limit
     return min(step, CHANGING_SHARE * _scattering_limit(stiffness, problem))
 
@@ -88,13 +88,13 @@ def _scattering_limit(stiffness: Stiffness, problem: Problem) -> float:
 
 
 def _unsteady_modes(stiffness: Stiffness, problem: Problem) -> list[RandomModes]:
-    """There are none where the steady modes say all."""
+    """The modes of changing links, lagging copies and batches. A run that has none of those has no such modes."""
     saver = problem.config.communication
-    pace = fidelity(saver, problem.objective.dim)
+    chance = fidelity(saver, problem.objective.dim)
     plain_link = not saver.lossy and saver.every == saver.rounds == 1
     if problem.fixed and plain_link and not problem.objective.batch_smoothness():
         return []
-    return stiffness.realistic(saver.gain or 1.0, pace)
+    return stiffness.realistic(saver.gain or 1.0, chance)
 
 
 def _stable_up_to(families: list[RandomModes], trace: Trace, limit: float) -> float:
@@ -122,6 +122,6 @@ def _stable_up_to(families: list[RandomModes], trace: Trace, limit: float) -> fl
 def _is_predictable(problem: Problem, trace: Trace) -> bool:
     """Whether steady modes describe the run so well that the step can come close to their limit."""
     saver = problem.config.communication
-    prompt = catch_up(saver, problem.objective.dim) > SLIGHT_LAG and saver.threshold is None
+    up_to_date = catch_up(saver, problem.objective.dim) > SLIGHT_LAG and saver.threshold is None
     known = problem.curvature is not None and not problem.objective.batch_smoothness()
-    return problem.fixed and prompt and known and "push" not in trace.weights and not trace.rule.sigma
+    return problem.fixed and up_to_date and known and "push" not in trace.weights and not trace.rule.sigma

@@ -24,12 +24,12 @@ INNER_POINTS = 5
 
 @dataclass(frozen=True)
 class Coupling:
-    """Some modes of disagreement. Each meets its eigenvalue with the chance `live`, and otherwise meets 0."""
+    """Some modes of disagreement. In a round, each has its eigenvalue with the probability `live`, and otherwise 0."""
 
     mu: dict[Weights, NDArray[Any]]  # each has the shape (rounds of a cycle, modes)
     live: Any = 1.0  # for each mode, or for all
     arc_share: Any = 1.0  # the share of a mode's live rounds in which its rarest arc sends
-    exact: bool = False  # these are eigenvalues of the run itself, and no stand-ins
+    exact: bool = False  # whether these are the run's own eigenvalues, and not approximations
 
 
 def top_of_graph(problem: Problem) -> float:
@@ -118,14 +118,14 @@ def _circulant_cycle(graph: Scheduled, kinds: list[Weights]) -> list[Coupling]:
             spectra.append(values.conj() if kind == "push" else values)
         if frequencies is None:
             half = max(1, graph.nodes // 2)
-            spread = np.linspace(1, half, min(half, FREQUENCIES)).round().astype(int)
-            frequencies = np.union1d(spread, outermost(np.mean(spectra, axis=0)))
+            evenly_spaced = np.linspace(1, half, min(half, FREQUENCIES)).round().astype(int)
+            frequencies = np.union1d(evenly_spaced, outermost(np.mean(spectra, axis=0)))
         mu[kind] = _real_if_close(np.array([values[frequencies] for values in spectra]))
     return [Coupling(mu, arc_share=1 / len(graph.layers), exact=True)]
 
 
 def _switching(problem: Problem, graph: Scheduled, kinds: list[Weights]) -> list[Coupling]:
-    """Stand-ins for layers with different eigenvectors: each mode of the mean graph is switched on and off.
+    """Approximate modes for layers with different eigenvectors: each mode of the mean graph is switched on and off.
 
     A mode is on as rarely as a layer is, and then so strongly that its mean is kept, but no more strongly than any
     round allows. For a cycle it is switched both at random and once a period, because a period can resonate.

@@ -10,7 +10,7 @@ from distlangevin.objectives.objective import Objective
 from distlangevin.problem.coupling import FLAT_SHARE
 from distlangevin.problem.problem import Problem
 
-RARE_ENERGY = 12  # in units of the temperature: a few states in a million climb this far above the typical one
+RARE_ENERGY = 12  # in units of the temperature: a few states in a million have this much more than the typical energy
 NEAREST, FARTHEST, BISECTIONS = -20.0, 10.0, 14  # the powers of 2 between which a ray is searched
 
 
@@ -28,7 +28,7 @@ def least_curvature(problem: Problem) -> float:
 
 
 def largest_curvature(problem: Problem) -> float:
-    """Of any f_i: a bound where one is known, or else as measured at the start and where noise can carry particles."""
+    """A bound for all f_i if one is known, or else the largest at the start and where noise can carry particles."""
     temperature = problem.config.dynamics.largest_sigma**2 / 2
     if problem.curvature is not None or not temperature or problem.objective.min_max:
         return problem.smoothness
@@ -37,7 +37,7 @@ def largest_curvature(problem: Problem) -> float:
     direction *= (1 + np.linalg.norm(x, axis=1, keepdims=True)) / np.linalg.norm(direction, axis=1, keepdims=True)
     rise = temperature * (objective.dim / 2 + RARE_ENERGY)
     with np.errstate(all="ignore"):
-        measured = [objective.smoothness(_climbed(objective, x, sign * direction, rise)) for sign in (1, -1)]
+        measured = [objective.smoothness(_points_at_rise(objective, x, sign * direction, rise)) for sign in (1, -1)]
     return float(np.nanmax([problem.smoothness, *measured]))
 
 
@@ -50,7 +50,7 @@ def batch_variance(problem: Problem) -> float:
     return max(0.0, expected - (1 - 1 / size) * problem.smoothness)
 
 
-def _climbed(objective: Objective, x: Floats, direction: Floats, rise: float) -> Floats:
+def _points_at_rise(objective: Objective, x: Floats, direction: Floats, rise: float) -> Floats:
     """The point on each ray at which f has risen so far, or the ray's start if f does not rise or is not defined."""
     level = objective.values(x) + rise
     near, far = np.full((len(x), 1), NEAREST), np.full((len(x), 1), FARTHEST)

@@ -23,26 +23,26 @@ STEP_CUTS = 8
 
 
 def settled_delay(problem: Problem, given: Config) -> Problem:
-    """`problem` is settled as if it had no delay. `given` tells which of its keys were left open."""
+    """`problem` is settled as if it had no delay. `given` tells which of its keys the user left unset."""
     saver, trace = problem.config.communication, problem.steady_trace(problem.config.dynamics)
     if not saver.delay:
         return problem
-    open_step, open_gain = given.dynamics.step == "auto", given.communication.gain is None
-    open_dual = given.communication.dual_gain is None and (open_step or open_gain) and has_dual_update(trace)
-    if open_dual:
+    choose_step, choose_gain = given.dynamics.step == "auto", given.communication.gain is None
+    choose_dual_gain = given.communication.dual_gain is None and (choose_step or choose_gain) and has_dual_update(trace)
+    if choose_dual_gain:
         # A dual variable sums the coupling, and oscillates unless it changes little while a message is under way.
         problem = _changed(problem, dual_gain=_rounded(min(saver.dual_gain or 1.0, 0.25 / (saver.lag + 1))))
-    if open_step and not mixes(trace):
+    if choose_step and not mixes(trace):
         problem = _with_step_for_force(problem)
-    if open_gain:
+    if choose_gain:
         problem = _with_gain(problem, saver.gain or 1.0)
-    if open_dual and problem.graph.directed:  # with complex eigenvalues, it must also be as weak as the coupling
+    if choose_dual_gain and problem.graph.directed:  # with complex eigenvalues, it must also be as weak as the coupling
         settled = problem.config.communication
         problem = _changed(problem, dual_gain=_rounded((settled.dual_gain or 1.0) * (settled.gain or 1.0)))
-    if open_step and mixes(trace):
+    if choose_step and mixes(trace):
         problem = _with_step_for_gain(problem)
     gain = problem.config.communication.gain
-    if open_gain and trace.rule.sigma and gain != 1:
+    if choose_gain and trace.rule.sigma and gain != 1:
         note = (
             f"For stability under the delay, the coupling is scaled by {gain}, which changes the law that is sampled."
         )
@@ -74,7 +74,7 @@ def _with_gain(problem: Problem, codec_gain: float) -> Problem:
 
 
 def _with_step_for_force(problem: Problem) -> Problem:
-    """Where the coupling is a force, a gain would change the model. So an automatic step gives way instead."""
+    """Where the coupling is a force, a gain would change the model. So an automatic step is lowered instead."""
     for _ in range(STEP_CUTS):
         if (share := _stable_gain(problem) / (problem.config.communication.gain or 1.0)) >= 1:
             break
@@ -97,20 +97,21 @@ def _stable_gain(problem: Problem) -> float:
         return 1.0
     degree = graph.nodes - 1.0 if graph.all_pairs else float(np.diff(graph.arcs().indptr).max())
     tops: dict[Weights, float] = {"graph": top_of_graph(problem), "unit": 2 * degree, "push": 2.0}
-    pull = max(tops[weights] for weights in trace.weights) * (1.0 if mixes(trace) else step)
+    top_rate = max(tops[weights] for weights in trace.weights) * (1.0 if mixes(trace) else step)
     if is_linear(trace):
         modes = DelayedModes(trace, step, as_hessians(problem, trace, _curvatures(problem)), tops, degree)
         gain = SHARE * modes.largest_stable_gain(lag, 1 / SHARE)
     else:
-        gain = SHARE * averaging_limit(lag) / pull
-    if graph.directed or "push" in trace.weights:  # the eigenvalues fill a disc of which `pull` is the diameter
-        gain = min(gain, monotone_limit(lag) / (pull / 2))
+        gain = SHARE * averaging_limit(lag) / top_rate
+    if graph.directed or "push" in trace.weights:  # the eigenvalues fill a disc of which `top_rate` is the diameter
+        gain = min(gain, monotone_limit(lag) / (top_rate / 2))
     return min(1.0, gain)
 
 
 def _curvatures(problem: Problem) -> Floats:
-    """The least and the largest. Neighbours oscillate against each other, so their own curvature must damp them."""
-    least, largest, known = least_curvature(problem), largest_curvature(problem), problem.curvature
-    if not (known.shared if known else problem.objective.shared):
-        least = min(least, (known.convexity if known else None) or FLAT_SHARE * largest)
+    """The least and the largest curvature. Only their own f_i damp neighbours that oscillate against each other."""
+    least, largest, curvature = least_curvature(problem), largest_curvature(problem), problem.curvature
+    if not (curvature.shared if curvature else problem.objective.shared):
+        convexity = curvature.convexity if curvature else None
+        least = min(least, convexity or FLAT_SHARE * largest)
     return np.array([least, largest])

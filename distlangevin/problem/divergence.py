@@ -18,7 +18,7 @@ def has_blown_up(problem: Problem, history: Columns) -> bool:
     """Whether the last row is orders of magnitude above both the first and the level that noise explains.
 
     The measure is the loss, or with no objective the consensus error. No row in between counts, so a resumed run
-    gets the same verdict, and one that has recovered from a tall transient is sound.
+    gets the same status, and one that has recovered from a large transient has not diverged.
     """
     rule, objective = problem.config.dynamics, problem.objective
     values = history["loss" if problem.context.has_objective else "consensus_error"]
@@ -29,11 +29,11 @@ def has_blown_up(problem: Problem, history: Columns) -> bool:
     # A start at a minimum has no loss to compare with, but coupling or compression may move it by its own size.
     sample, x = problem.sample()
     squared_size = np.mean(np.sum(x**2, axis=1)) + (problem.config.communication.threshold or 0.0) ** 2
-    heat = objective.dim * rule.largest_sigma**2
+    noise_variance = objective.dim * rule.largest_sigma**2
     if not problem.context.has_objective:
-        explained = squared_size + heat * history["time"][-1]
+        explained = squared_size + noise_variance * history["time"][-1]
     else:
-        explained = problem.smoothness * squared_size + heat / 4
+        explained = problem.smoothness * squared_size + noise_variance / 4
         if objective.stochastic and problem.smoothness:
             explained += np.mean(np.sum(sample.gradients(x) ** 2, axis=1)) / problem.smoothness
     return bool(values[-1] > EXCESS * explained)

@@ -9,7 +9,7 @@ WEIGHTS_UNUSED = "the rule does not use the graph's weights"
 
 
 def ignores_weights(problem: Problem) -> bool:
-    """Whether halving cannot reach the rule. It does reach ADMM's penalty, and the shares that particles push."""
+    """Whether halving the weights leaves the rule as it is. ADMM's penalty and push shares count as weights."""
     return problem.trace.weights == {"unit"} and not isinstance(problem.config.dynamics, Admm)
 
 
@@ -21,5 +21,6 @@ def halved(problem: Problem) -> Problem:
     low, high = (None if end is None else end / 2 for end in (figures.lambda2, figures.lambda_max))
     figures = replace(figures, lambda2=low, lambda_max=high, slem=None)
     result = replace(problem, config=config, graph=problem.graph.scaled(0.5), spectrum=figures)
-    vars(result)["context"] = problem.context  # Chebyshev gossip stays tuned to the spectrum that it had
+    # Filling in the cached property keeps Chebyshev gossip tuned to the original spectrum.
+    vars(result)["context"] = problem.context
     return result

@@ -38,7 +38,7 @@ def plan_observables(config: Config, dim: int, start: Callable[[Integers], Float
         # The count of rows differs from dim, so that a function of one particle cannot pass for a function of rows.
         count = 4 if dim == 3 else 3
         x = start(np.zeros(1, int)) + 0.01 * np.random.default_rng(0).random((count, dim))
-        functions = [_tried(each, x) for each in functions]
+        functions = [_with_calling_convention(each, x) for each in functions]
     matches = filter(None, map(COORDINATE.fullmatch, config.stop.watched))
     watched = {int(match[1]) for match in matches if int(match[1]) < dim}
     coordinates = range(dim) if config.record.mean else sorted(watched)
@@ -95,15 +95,15 @@ def _public_functions(source: SourceFile) -> list[str]:
     return names
 
 
-def _tried(observable: Observable, x: Floats) -> Observable:
+def _with_calling_convention(observable: Observable, x: Floats) -> Observable:
     """The observable, once it is known whether it takes rows or a single particle."""
     function = observable.as_written()
     with generators_kept(function):  # trying it must not change the run's draws
-        as_rows = _fault(function, x, {(len(x),), (len(x), 1)})
+        as_rows = _failure(function, x, {(len(x),), (len(x), 1)})
         if as_rows is None:
             _refuse_mixing(observable, x)
             return observable
-        if (as_particle := _fault(function, x[0], {(), (1,)})) is None:
+        if (as_particle := _failure(function, x[0], {(), (1,)})) is None:
             return replace(observable, takes_rows=False)
     raise InputError(
         f"record.observables: {observable.name} must give one number for each particle. For rows of shape {x.shape} it "
@@ -111,7 +111,7 @@ def _tried(observable: Observable, x: Floats) -> Observable:
     )
 
 
-def _fault(function: Callable[[Floats], Any], x: Floats, shapes: set[tuple[int, ...]]) -> str | None:
+def _failure(function: Callable[[Floats], Any], x: Floats, shapes: set[tuple[int, ...]]) -> str | None:
     try:
         with np.errstate(all="ignore"):
             answer = np.asarray(function(x.copy()))

@@ -19,9 +19,9 @@ from distlangevin.objectives.user_regulariser import UserRegulariser
 from distlangevin.problem.problem import Problem
 from distlangevin.problem.reuse import reused
 
-# Work is in nominal nanoseconds, reckoned from sizes and not from a clock, so every machine gives the same columns.
+# Work is in nominal nanoseconds, estimated from sizes and not from a clock, so every machine gives the same columns.
 FREE_WORK, SHARE_OF_RUN = 1e9, 0.1
-OVERRUN = 5  # a solve that nobody asked for is given up at this many times its allowance
+MOST_ALLOWANCES = 5  # a solve that nobody asked for is given up at this many times its allowance
 TYPED_PRECISION = 1e-5  # an optimum that was typed in may be off by this share
 NUMBERS_AT_ONCE, MOST_AVERAGED = 1 << 20, 500_000_000
 FORCING = "Name it in [stop], or set record.{name} = true, to solve for it anyway; or give objective.optimum"
@@ -109,7 +109,9 @@ def _solved_if_worthwhile(problem: Problem, forced: bool) -> Optimum:
     start = np.zeros(objective.dim) if function.convex else _mean_start(problem)
     if function.flat is not None:  # of a line of minimisers, the particles approach the one nearest to their start
         start = function.flat * (function.flat @ _mean_start(problem))
-    return reused("optimum", _solved, objective, particles, start.tolist(), np.inf if forced else OVERRUN * allowance)
+    return reused(
+        "optimum", _solved, objective, particles, start.tolist(), np.inf if forced else MOST_ALLOWANCES * allowance
+    )
 
 
 def _declined(reason: str) -> Optimum:

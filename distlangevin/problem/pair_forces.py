@@ -16,8 +16,8 @@ SAMPLED_PARTICLES = 100
 def settled_for_force(problem: Problem, settle: Callable[[Problem], Problem]) -> Problem:
     """Automatic keys are settled for springs that are as stiff as the force ever gets."""
     assert problem.force is not None
-    spread = np.ptp(problem.positions(np.arange(min(problem.graph.nodes, SAMPLED_PARTICLES))), axis=0).max()
-    slope = problem.force.steepest_slope(problem.objective.dim, float(spread) or 1.0)
+    extent = np.ptp(problem.positions(np.arange(min(problem.graph.nodes, SAMPLED_PARTICLES))), axis=0).max()
+    slope = problem.force.steepest_slope(problem.objective.dim, float(extent) or 1.0)
     springs = problem
     if slope != 1:
         graph = problem.graph.scaled(slope)

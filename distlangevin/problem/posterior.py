@@ -19,16 +19,16 @@ from distlangevin.problem.problem import Problem, with_coupling
 from distlangevin.theory.blocks import MAX_EIGENVECTORS
 from distlangevin.theory.expansion import exact_expansion, linearised
 from distlangevin.theory.modes import mixes
-from distlangevin.theory.sampling import Chain, GraphModes, ModalChain, Target, WholeChain
+from distlangevin.theory.sampling import Chain, GraphModes, JointChain, ModalChain, Target
 from distlangevin.theory.stability import Modes, block_size
 from distlangevin.tracing.linearity import is_linear, treats_particles_alike
 
 LARGEST_DIM, MOST_HESSIAN_ENTRIES = 1_000, 100_000_000
-LARGEST_WHOLE = 700  # numbers of state whose exact law a run can afford, several times over
+LARGEST_JOINT = 700  # numbers of state whose exact law a run can afford, several times over
 STEP_SHARE, UNSTEADY_STEP_SHARE = 0.8, 0.4  # of the stability limit
 # The theory sees only a Gaussian. This keeps the step well short of the curvature's limit, and so keeps small the
 # bias that higher derivatives add.
-LEAST_CAUTION = 4.0
+LEAST_SAFETY_FACTOR = 4.0
 MOST_TRIES, LARGEST_JUMP, AIM = 20, 16.0, 0.9
 TINY_STEP = 1e-30
 
@@ -52,7 +52,7 @@ class PosteriorTheory:
 
     @cached_property
     def modes(self) -> GraphModes:
-        """Of the mean graph, with the weights that the problem has."""
+        """The eigenpairs of the mean graph, with the weights that the problem has."""
         problem = self.problem
         adjacency = problem.graph.mean_graph().as_static().adjacency
         mu, basis = np.linalg.eigh(dense_laplacian((adjacency + adjacency.T) / 2))
@@ -75,7 +75,7 @@ class PosteriorTheory:
 
     @property
     def exact_links(self) -> bool:
-        """Whether every message arrives at a known step, whole and fresh."""
+        """Whether every message arrives at a known step, uncompressed and without delay."""
         problem, saver = self.problem, self.problem.config.communication
         return not (problem.graph.random or saver.drop or saver.lossy or saver.delay or problem.asynchronous)
 
@@ -92,22 +92,25 @@ class PosteriorTheory:
 
     def modal(self, rule: Rule, coupling: float = 1.0, start: tuple[Floats, Floats] | None = None) -> ModalChain:
         """`start` holds the means and standard deviations at step 0. By default all particles start at the mode."""
-        modes, trace = self.modes._replace(mu=coupling * self.modes.mu), self.problem.steady_trace(_plain(rule))
+        modes, trace = (
+            self.modes._replace(mu=coupling * self.modes.mu),
+            self.problem.steady_trace(_unpreconditioned(rule)),
+        )
         return ModalChain(self.target, modes, trace, *(start or self._at_mode), self.root(rule), self.batch_noise)
 
-    def whole(
+    def joint(
         self,
         rule: Rule,
         coupling: float = 1.0,
         start: tuple[Floats, Floats] | None = None,
-        largest: int = LARGEST_WHOLE,
-    ) -> WholeChain | None:
-        """None if the run is too large for it, or has randomness that it would miss."""
+        largest: int = LARGEST_JOINT,
+    ) -> JointChain | None:
+        """The exact chain of all particles. None if the run is too large, or has randomness that it would miss."""
         graph, trace = self.problem.graph, self.problem.steady_trace(rule)
         assert not isinstance(graph, Radius)
         if self.batch_noise or not self.exact_links or len(trace.vectors) * graph.nodes * trace.dim > largest:
             return None
-        chain = WholeChain(self.target, graph.scaled(coupling), trace, *(start or self._at_mode))
+        chain = JointChain(self.target, graph.scaled(coupling), trace, *(start or self._at_mode))
         return chain if chain.period else None
 
     @property
@@ -156,16 +159,16 @@ def _with_preconditioner_and_friction(theory: PosteriorTheory, rule: Rule) -> Ru
 
 
 class _Search:
-    """Candidates are ranked by one number, the caution. The bias falls as it grows, and the cost of a draw rises.
+    """Candidates are ranked by a safety factor. As it grows, the bias falls and the cost of a draw rises.
 
-    Where the coupling is free, the caution is its stiffness as a multiple of the stiffest shard's, and the step is
-    as large as that allows. Otherwise the caution divides the largest step.
+    Where the coupling is free, the factor is its stiffness as a multiple of the stiffest shard's, and the step is
+    as large as that allows. Otherwise the factor divides the largest step.
     """
 
     def __init__(self, theory: PosteriorTheory, rule: Rule, scalable: bool, gain: float) -> None:
         self.theory, self.rule, self.scalable, self.gain = theory, rule, scalable, gain
         problem = theory.problem
-        self.trace = problem.steady_trace(_plain(rule))
+        self.trace = problem.steady_trace(_unpreconditioned(rule))
         steady = problem.fixed and theory.exact_links
         if scalable and isinstance(rule, WithFriction) and not (steady and problem.config.communication.every == 1):
             raise InputError(
@@ -179,10 +182,12 @@ class _Search:
     def cheapest(self) -> tuple[float, float]:
         """The largest step, and its coupling, whose bias is within the tolerance, or else as near to it as can be."""
         theory = self.theory
-        caution = self._refined(LEAST_CAUTION, lambda rule, coupling: theory.modal(rule, self.gain * coupling))
-        if theory.whole(self.rule) is not None:
-            caution = self._refined(caution, theory.whole)
-        return self._candidate(caution)
+        safety_factor = self._refined(
+            LEAST_SAFETY_FACTOR, lambda rule, coupling: theory.modal(rule, self.gain * coupling)
+        )
+        if theory.joint(self.rule) is not None:
+            safety_factor = self._refined(safety_factor, theory.joint)
+        return self._candidate(safety_factor)
 
     def strongest_coupling(self, step: float) -> float:
         """At a given step, a stronger coupling lessens the bias and costs nothing."""
@@ -197,19 +202,19 @@ class _Search:
         while high > 1.01 * low:
             middle = np.sqrt(low * high)
             low, high = (middle, high) if self._modes(middle).stable(self.trace, steps)[0] else (low, middle)
-        return _short(low / self.lambda_max)
+        return _four_digits(low / self.lambda_max)
 
     def _modes(self, top: float) -> Modes:
         """The extreme modes, if the coupling's largest eigenvalue is `top`."""
         hessians = np.array([1e-3, 1.0])[:, None, None] * self.stiffest * np.eye(block_size(self.trace))
         return Modes.product([0.0, top], hessians)
 
-    def _candidate(self, caution: float) -> tuple[float, float]:
+    def _candidate(self, safety_factor: float) -> tuple[float, float]:
         if self.scalable:
-            top = caution * self.stiffest
+            top = safety_factor * self.stiffest
             step = self.share * self._modes(top).largest_stable_step(self.trace)
-            return _short(step), _short(top / self.lambda_max) if self.lambda_max else 1.0
-        return _short(self.share * self._fixed_limit / caution), 1.0
+            return _four_digits(step), _four_digits(top / self.lambda_max) if self.lambda_max else 1.0
+        return _four_digits(self.share * self._fixed_limit / safety_factor), 1.0
 
     @cached_property
     def _fixed_limit(self) -> float:
@@ -218,24 +223,26 @@ class _Search:
             raise InputError("[posterior] finds no stable step for this rule and graph. Use another dynamics.kind.")
         return limit
 
-    def _refined(self, caution: float, chain_of: Callable[[Rule, float], Chain | None]) -> float:
-        """Move the caution until the bias is just within the tolerance. The bias is about inversely proportional."""
+    def _refined(self, safety_factor: float, chain_of: Callable[[Rule, float], Chain | None]) -> float:
+        """Move the factor until the bias, which is about inverse to it, is just within the tolerance."""
         tolerance, best = self.theory.section.tolerance, None
-        last_caution, last_bias = caution, np.inf
+        last_factor, last_bias = safety_factor, np.inf
         for _ in range(MOST_TRIES):
-            step, coupling = self._candidate(caution)
+            step, coupling = self._candidate(safety_factor)
             bias = _bias(chain_of(self.rule.model_copy(update={"step": step}), coupling)) / tolerance
             if bias <= 1:
-                best = min(caution, best or np.inf)
-                if bias > AIM**2 or caution == LEAST_CAUTION:
+                best = min(safety_factor, best or np.inf)
+                if bias > AIM**2 or safety_factor == LEAST_SAFETY_FACTOR:
                     break
-            elif best is None and caution > 2 * last_caution and AIM * last_bias < bias < np.inf:
-                return last_caution  # a coupling that the user fixed leaves a bias that no step removes
-            last_caution, last_bias = caution, bias
-            caution = max(LEAST_CAUTION, caution * float(np.clip(bias / AIM, 1 / LARGEST_JUMP, LARGEST_JUMP)))
+            elif best is None and safety_factor > 2 * last_factor and AIM * last_bias < bias < np.inf:
+                return last_factor  # a coupling that the user fixed leaves a bias that no step removes
+            last_factor, last_bias = safety_factor, bias
+            safety_factor = max(
+                LEAST_SAFETY_FACTOR, safety_factor * float(np.clip(bias / AIM, 1 / LARGEST_JUMP, LARGEST_JUMP))
+            )
         if best is None and last_bias == np.inf:
             raise InputError("[posterior] finds no step at which this rule settles. Use another dynamics.kind.")
-        return best or last_caution
+        return best or last_factor
 
 
 def _bias(chain: Chain | None) -> float:
@@ -257,12 +264,12 @@ def _stiffest_shard(theory: PosteriorTheory, root: Floats) -> float:
     return float(np.linalg.eigvalsh(root @ hessians @ root).max())
 
 
-def _plain(rule: Rule) -> Rule:
+def _unpreconditioned(rule: Rule) -> Rule:
     """The rule without its preconditioner, which the modal theory treats as a change of coordinates."""
     return rule.model_copy(update={"preconditioner": None}) if isinstance(rule, Preconditioned) else rule
 
 
-def _short(value: float) -> float:
+def _four_digits(value: float) -> float:
     return float(f"{value:.4g}")
 
 

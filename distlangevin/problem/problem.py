@@ -162,12 +162,15 @@ def assemble(config: Config, *, patient: bool = False) -> Problem:
     graph, graph_section, figures = reused("graph", _build_graph, config.graph, config.seed, patient)
     force = config.interaction.pair_force() if config.interaction else None
     asynchronous = config.network is not None and config.network.asynchronous
-    if isinstance(graph, Complete) and (config.communication.drop or asynchronous or (force and not force.is_kuramoto)):
-        graph = graph.as_static()  # links that fail, deliver or pull one by one must be stored one by one
+    links_act_separately = config.communication.drop or asynchronous or (force and not force.is_kuramoto)
+    if isinstance(graph, Complete) and links_act_separately:
+        graph = graph.as_static()  # One sum over all particles cannot then stand in for the links.
     elif isinstance(graph, Complete) and not graph.weight:
         graph = Static(csr_array((graph.nodes, graph.nodes)))  # with no weight there is nothing to send
-    inputs = config.objective, graph.nodes, config.seed, config.dtype, _file_readers(config, graph)
-    objective, curvature = reused("objective", _build_objective, *inputs)
+    readers = _file_readers(config, graph)
+    objective, curvature = reused(
+        "objective", _build_objective, config.objective, graph.nodes, config.seed, config.dtype, readers
+    )
     start = start_for(config.init, objective)
     start.check(graph.nodes, objective.dim)
     record, record_notes = record_for(config.record, objective)

@@ -1,6 +1,7 @@
-"""How much stiffer pushing makes an objective. A particle that holds the weight w feels its curvature over w."""
+"""How much stiffer pushing makes an objective. A particle that holds the weight w has its curvature divided by w."""
 
 from collections import defaultdict
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -75,7 +76,7 @@ def _fall_of_weights(pushing: _Pushing, trace: Trace) -> float:
     first = trace.rule.first_state(np.zeros((1, trace.dim)), None)
     starts = {name: float(np.ravel(first[name])[0]) for name in trace.scalars}
     state, fall = {name: np.full(nodes, start) for name, start in starts.items()}, 1.0
-    for step in range(-(-pushing.rounds // rounds)):
+    for step in range(ceil(pushing.rounds / rounds)):
         pushing.begin_step(step)
         messages = iter(range(len(branch.nodes)))
 

@@ -1,7 +1,7 @@
 """Defaults for the compressors, and the gains at which lagging and switching links are stable."""
 
 from dataclasses import replace
-from math import log, pi
+from math import ceil, log, pi
 
 import numpy as np
 
@@ -14,14 +14,17 @@ from distlangevin.tracing.linearity import is_linear
 from distlangevin.tracing.trace import Trace
 
 SLIGHT_LAG = 0.9  # a copy that catches up by this share at each step is as good as exact
-HEADROOM = 1.5  # a gain must still be stable when it is multiplied by this
+SAFETY_FACTOR = 1.5  # a gain must still be stable when it is multiplied by this
 SMALLER_STEPS = np.array([1, 1 / 8, 1 / 64])  # a dual gain must suit these shares of the step too
 HALVINGS = 0.5 ** np.arange(15)
 
 
 def _settled_compressor(saver: Communication, dim: int) -> Communication:
-    kept = (saver.k or -(-dim // 10)) if saver.compression in ("top_k", "random_k") else None
-    bits = (saver.bits or 4) if saver.compression == "quantize" else None
+    kept = bits = None
+    if saver.compression in ("top_k", "random_k"):
+        kept = saver.k or ceil(dim / 10)
+    elif saver.compression == "quantize":
+        bits = saver.bits or 4
     return saver.model_copy(update={"k": kept, "bits": bits})
 
 
@@ -39,36 +42,40 @@ def catch_up(saver: Communication, dim: int) -> float:
 
 def fidelity(saver: Communication, dim: int) -> float:
     """The share of a change's squared length that a code carries, which is what counts in mean square."""
-    pace = catch_up(saver, dim)
+    catch_up_share = catch_up(saver, dim)
     if saver.compression != "quantize":
-        return pace
+        return catch_up_share
     # Levels are spaced by the largest coordinate, whose square is about this many times the mean square.
-    return max(pace, 1 - (1 - pace) ** 2 * (1 + 2 * log(dim)))
+    return max(catch_up_share, 1 - (1 - catch_up_share) ** 2 * (1 + 2 * log(dim)))
 
 
 def settled_savers(stiffness: Stiffness, step: float) -> Communication:
-    """The savers with their open keys filled in, for steps of about this size.
+    """The savers with the keys that the user left unset filled in, for steps of about this size.
 
     The gains are chosen without the objective, whose curvature may be too slight to damp anything. A run whose step
     and gain are both given keeps its rule as published, so its `dual_gain` is left alone.
     """
     problem, trace = stiffness.problem, stiffness.trace
     saver, dim = problem.config.communication, problem.objective.dim
-    pace, open_gain = catch_up(saver, dim), saver.lossy and saver.gain is None
-    open_dual = saver.dual_gain is None and (open_gain or problem.config.dynamics.step == "auto")
+    catch_up_share, choose_gain = catch_up(saver, dim), saver.lossy and saver.gain is None
+    choose_dual_gain = saver.dual_gain is None and (choose_gain or problem.config.dynamics.step == "auto")
     # Coins leave a dual update so near its limit in mean square that the noise of batches can take it past.
     unsteady = (
-        pace < 1 or not problem.fixed or (trace.tosses_coins and problem.objective.batch_smoothness() is not None)
+        catch_up_share < 1
+        or not problem.fixed
+        or (trace.tosses_coins and problem.objective.batch_smoothness() is not None)
     )
-    open_dual = open_dual and unsteady and has_dual_update(trace)
+    choose_dual_gain = choose_dual_gain and unsteady and has_dual_update(trace)
     saver = _settled_compressor(saver, dim)
-    if open_gain:
-        gain = _stable_gain(stiffness, with_dual_gain(trace, HALVINGS[-1]) if open_dual else trace, step, pace)
+    if choose_gain:
+        gain = _stable_gain(
+            stiffness, with_dual_gain(trace, HALVINGS[-1]) if choose_dual_gain else trace, step, catch_up_share
+        )
         saver = saver.model_copy(update={"gain": float(f"{gain:.3g}")})
-    if open_dual:
+    if choose_dual_gain:
         modes = stiffness.realistic(saver.gain or 1.0, fidelity(saver, dim), flat=True)
         for dual_gain in HALVINGS:
-            trial = with_dual_gain(trace, HEADROOM * dual_gain)
+            trial = with_dual_gain(trace, SAFETY_FACTOR * dual_gain)
             if all(each.stable(trial, step * SMALLER_STEPS).all() for each in modes):
                 return saver.model_copy(update={"dual_gain": float(dual_gain) if dual_gain < 1 else None})
     return saver
@@ -86,24 +93,25 @@ def has_dual_update(trace: Trace) -> bool:
     return not np.allclose(modes.moduli(trace, step), modes.moduli(with_dual_gain(trace, HALVINGS[-1]), step))
 
 
-def _stable_gain(stiffness: Stiffness, trace: Trace, step: float, pace: float) -> float:
-    """The coupling must not pull faster than the copies catch up. Rules with memory may need it weaker still."""
+def _stable_gain(stiffness: Stiffness, trace: Trace, step: float, catch_up_share: float) -> float:
+    """The coupling must not act faster than the copies catch up. Rules with memory may need it weaker still."""
     problem = stiffness.problem
     top = top_of_graph(problem) if "graph" in trace.weights else 1.0
-    pull = top * (problem.config.communication.rounds if stiffness.mixes else step)
-    if pace == 1 or not pull:
+    top_rate = top * (problem.config.communication.rounds if stiffness.mixes else step)
+    if catch_up_share == 1 or not top_rate:
         return 1.0
-    # Momentum is tuned to the whole coupling, so it keeps that where the lag is slight.
+    # Momentum is tuned to the unscaled coupling, so the gain stays 1 where the lag is slight.
     is_tuned = hasattr(trace.rule, "friction") or problem.config.dynamics.fixed_graph
-    gain = 1.0 if is_tuned and pace > SLIGHT_LAG and top < 2 else min(1.0, pace / pull)
+    gain = 1.0 if is_tuned and catch_up_share > SLIGHT_LAG and top < 2 else min(1.0, catch_up_share / top_rate)
     # Where the coupling is a force, a smaller step does as well, and leaves the model as it is.
     if not is_linear(trace) or (not stiffness.mixes and problem.config.dynamics.step == "auto"):
         return gain
     chance = fidelity(problem.config.communication, problem.objective.dim)
-    headroom = HEADROOM if pace <= SLIGHT_LAG else 1.0
+    safety_factor = SAFETY_FACTOR if catch_up_share <= SLIGHT_LAG else 1.0
     for trial in gain * HALVINGS:
         if all(
-            each.stable(trace, np.array([step]))[0] for each in stiffness.realistic(headroom * trial, chance, flat=True)
+            each.stable(trace, np.array([step]))[0]
+            for each in stiffness.realistic(safety_factor * trial, chance, flat=True)
         ):
             return float(trial)
     return gain

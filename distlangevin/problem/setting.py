@@ -14,10 +14,11 @@ from distlangevin.problem.problem import Problem
 
 def setting_of(problem: Problem) -> Setting:
     least = least_curvature(problem)
+    convexity = problem.curvature.convexity if problem.curvature else None
     return Setting(
         dim=problem.objective.dim,
         has_objective=problem.context.has_objective,
-        convexity=(problem.curvature and problem.curvature.convexity) or least,
+        convexity=convexity or least,
         smoothness=lambda: problem.smoothness,
         hessian=partial(mean_hessian, problem),
         slowest=partial(_slowest, problem, least),

@@ -23,7 +23,7 @@ def refuse_bad_weights(problem: Problem, trace: Trace) -> None:
         return
     if not (is_linear(trace) and treats_particles_alike(trace) and mixes(trace)):
         return
-    gain = saver.gain or (0.0 if saver.lossy else 1.0)  # an open gain is judged once it has been settled
+    gain = saver.gain or (0.0 if saver.lossy else 1.0)  # An automatic gain is checked once it has been chosen.
     # Failing links scale the mean of L. An eigenvalue of exactly -1 shows as unstable slightly past it.
     if not _mixes_stably(trace, gain * (1 - saver.drop) * figures.lambda_max * (1 + 1e-6)):
         if problem.config.dynamics.fixed_graph and saver.every > 1:
@@ -92,4 +92,5 @@ def _heavy_weights(problem: Problem, trace: Trace) -> str:
         return f'{cause} Use graph.normalize = "nodes", or multiply {scaling}'
     if getattr(problem.config.graph, "weights", None) in (None, "metropolis", "in_degree"):
         return f"{cause} Multiply {scaling}"
-    return f'{cause} Use graph.weights = "{"in_degree" if graph.directed else "metropolis"}", or multiply {scaling}'
+    weights = "in_degree" if graph.directed else "metropolis"
+    return f'{cause} Use graph.weights = "{weights}", or multiply {scaling}'

@@ -1,4 +1,4 @@
-"""The extreme modes of a problem: those that it is sure to have, and those that it may."""
+"""The extreme modes of a problem: lower bounds by which to refuse a step, and upper bounds by which to choose one."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -33,19 +33,21 @@ def as_hessians(problem: Problem, trace: Trace, eigenvalues: NDArray[Any]) -> ND
 
 
 def _extremes(eigenvalues: NDArray[Any]) -> NDArray[Any]:
-    """The eigenvalues that can limit a step. Those that grow at any step size are the objective's own affair."""
+    """The eigenvalues that can limit a step. Modes that grow at any step size are left out."""
     if np.iscomplexobj(eigenvalues) and eigenvalues.imag.any():
         return np.asarray(eigenvalues[eigenvalues.real > -1e-12 * np.abs(eigenvalues)])
     return np.array([eigenvalues.real.min(), eigenvalues.real.max()]).clip(0)
 
 
 def certain_modes(problem: Problem, trace: Trace) -> Modes:
-    """Modes that the run is sure to have, or to have stiffer ones than."""
+    """Lower bounds on the largest eigenvalues: a step that is unstable for these is certain to diverge."""
     curvature, saver, size = problem.curvature, problem.config.communication, block_size(trace)
     if trace.having(Kind.ID, Kind.DEGREE):  # the particles' steps differ, in ways that no one mode shows
         return Modes(np.zeros(1), np.zeros((1, size, size)))
     separates = treats_particles_alike(trace) and not (saver.lossy or saver.drop or saver.delay)
-    top = (problem.spectrum.lambda_max or 0.0) if separates and problem.fixed else 0.0
+    top = 0.0
+    if separates and problem.fixed:
+        top = problem.spectrum.lambda_max or 0.0
     if curvature is not None and curvature.constant and curvature.shared:
         mu = np.array([0.0, top])
         if separates and not (problem.fixed or problem.graph.random or problem.graph.follows_positions):
@@ -53,7 +55,7 @@ def certain_modes(problem: Problem, trace: Trace) -> Modes:
                 if coupling.exact and "graph" in coupling.mu:
                     mu = np.pad(coupling.mu["graph"], ((0, 0), (1, 0)))
         return Modes.product(mu, as_hessians(problem, trace, _extremes(curvature.eigenvalues)))
-    convexity = (curvature.convexity or 0.0) if curvature else 0.0
+    convexity = 0.0 if curvature is None or curvature.convexity is None else curvature.convexity
     mu, hessians = np.array([top]), convexity * np.eye(size)[None]
     if curvature is not None and curvature.constant and problem.graph.balanced:
         of_mean = as_hessians(problem, trace, curvature.eigenvalues[-1:])
@@ -78,7 +80,7 @@ class Stiffness:
 
     @cached_property
     def hessians(self) -> NDArray[Any]:
-        """The flattest and the stiffest that any particle feels, on all of its data."""
+        """The least and the largest Hessian of any particle, on all of its data."""
         problem, trace, curvature = self.problem, self.trace, self.problem.curvature
         least, smoothness = least_curvature(problem), largest_curvature(problem)
         if curvature is not None and curvature.constant and curvature.shared:
@@ -104,13 +106,17 @@ class Stiffness:
         ends = {kind: self._ends(kind) for kind in self.trace.weights}
         mu = {kind: np.array([[0.0, gain * low, top]]) for kind, (low, top) in ends.items()}
         if "unit" in mu:  # the particles with the fewest neighbours have a stiffest mode of their own
-            least_degree = self._particles[0].min()
+            degrees, _ = self._particles
+            least_degree = degrees.min()
             mu = {kind: values[:, [0, 1, 2, 2]] for kind, values in mu.items()}
             mu["unit"][0, -1] = min(mu["unit"][0, -1], 2 * least_degree)
         return self._modes(mu or {"graph": np.zeros((1, 1))}, hessians)
 
     def realistic(self, gain: float, catch_up: float, *, flat: bool = False) -> list[RandomModes]:
-        """The modes with complex, changing and failing links, lagging copies and batches. `flat` ones have no f."""
+        """The modes with directed, changing and failing links, lagging copies and batches.
+
+        With `flat`, the objective is left out.
+        """
         problem, hessians = self.problem, _thinned(self.hessians)
         variance = 0.0 if flat else batch_variance(problem) * self.stiffening
         found = list(self.couplings)

@@ -37,10 +37,10 @@ class Blocks:
     counts: Floats  # how many modes each block stands for
     hessians: Floats
     signs: Floats
-    point: Floats  # that the objective is expanded around
-    slopes: Floats
-    start: Floats  # the mean
-    scatter: Floats  # and the standard deviation of each coordinate
+    point: Floats  # the objective is expanded around this point
+    slopes: Floats  # the gradients at that point
+    start: Floats  # the mean of the starting positions
+    start_sd: Floats  # their standard deviation in each coordinate
     laplacians: dict[Weights, tuple[Operator, ...]]  # for each graph of a cycle
     degrees: Floats  # a column
     average: Operator  # puts every particle at the mean
@@ -55,7 +55,7 @@ class Blocks:
         """The numbers in one field of one block."""
         return int(self.start[0].size)
 
-    def curve(self, x: Floats) -> Floats:
+    def hessian_times(self, x: Floats) -> Floats:
         """Each particle's Hessian times its row."""
         if self.hessians.shape[-1] == 1:
             return x * self.hessians[..., 0]
@@ -67,7 +67,7 @@ class Blocks:
         """For a step whose first round meets some graph of the cycle. `one` multiplies the gradient's constant."""
 
         def gradient(x: Floats) -> Floats:
-            return self.signs * (self.curve(x - one * self.point) + one * self.slopes)
+            return self.signs * (self.hessian_times(x - one * self.point) + one * self.slopes)
 
         def couple(value: Floats, weights: Weights, number: int) -> Floats:
             cycle, rows = self.laplacians[weights], np.broadcast_shapes(np.shape(value), (self.start.shape[1], 1))
@@ -92,14 +92,17 @@ def as_columns(fields: Any) -> Floats:
     return np.asarray(joined, order="F" if joined.shape[1] <= SMALL else "C")
 
 
-def whole(
+def single_block(
     graph: Static | Complete | Scheduled,
     expansion: Expansion,
     start: Floats,
-    scatter: Floats,
+    start_sd: Floats,
     weights: Collection[Weights] = (),
 ) -> Blocks:
-    """One block. `start` has a row per particle, or one for all. `weights` names the Laplacians needed besides L."""
+    """The problem before any splitting.
+
+    `start` has a row per particle, or one for all. `weights` names the Laplacians needed besides L.
+    """
     nodes, kinds = graph.nodes, {*weights, "graph"} - {"tree"}
     laplacians: dict[Any, tuple[Operator, ...]]
     if isinstance(graph, Complete):
@@ -112,8 +115,19 @@ def whole(
     laplacians["tree"] = (partial(_pull_to_mean, 1.0),)
     shape = 1, nodes, start.shape[1]
     point, slopes, start = (np.broadcast_to(a, shape) for a in (expansion.point, expansion.slopes, start))
-    parts = expansion.hessians[None], expansion.signs, point, slopes, start, scatter
-    return Blocks(nodes, np.ones(1), *parts, laplacians, degrees[:, None], _average)
+    return Blocks(
+        nodes=nodes,
+        counts=np.ones(1),
+        hessians=expansion.hessians[None],
+        signs=expansion.signs,
+        point=point,
+        slopes=slopes,
+        start=start,
+        start_sd=start_sd,
+        laplacians=laplacians,
+        degrees=degrees[:, None],
+        average=_average,
+    )
 
 
 def _matrices(graph: Static | Scheduled, weights: str) -> list[csr_array]:
@@ -138,7 +152,7 @@ def _couple(matrix: Any, x: Floats) -> Floats:
 
 
 def coordinates_separate(blocks: Blocks, trace: Trace) -> bool:
-    isotropic = blocks.hessians.shape[-1] == 1 or not np.ptp(blocks.scatter)
+    isotropic = blocks.hessians.shape[-1] == 1 or not np.ptp(blocks.start_sd)
     return blocks.hessians.shape[1] == 1 and not mixes_coordinates(trace) and isotropic and blocks.signs.min() > 0
 
 
@@ -148,8 +162,8 @@ def by_coordinate(blocks: Blocks) -> Blocks:
     curvatures, basis = np.linalg.eigh(blocks.hessians[0, 0])
     curvatures[np.abs(curvatures) < 1e-14 * curvatures[-1]] = 0.0
 
-    def turned(x: Floats) -> Floats:
-        rows = x[0, :1] if x.strides[1] == 0 else x[0]  # a broadcast row stays one
+    def in_eigenbasis(x: Floats) -> Floats:
+        rows = x[0, :1] if x.strides[1] == 0 else x[0]  # A broadcast row is transformed only once.
         return np.broadcast_to((rows @ basis if len(basis) > 1 else rows).T[..., None], (dim, blocks.nodes, 1))
 
     return replace(
@@ -157,10 +171,10 @@ def by_coordinate(blocks: Blocks) -> Blocks:
         counts=np.ones(dim),
         hessians=np.broadcast_to(curvatures, dim).reshape(dim, 1, 1, 1),
         signs=np.ones(1),
-        scatter=np.broadcast_to(blocks.scatter, dim).reshape(dim, 1, 1),
-        point=turned(blocks.point),
-        slopes=turned(blocks.slopes),
-        start=turned(blocks.start),
+        start_sd=np.broadcast_to(blocks.start_sd, dim).reshape(dim, 1, 1),
+        point=in_eigenbasis(blocks.point),
+        slopes=in_eigenbasis(blocks.slopes),
+        start=in_eigenbasis(blocks.start),
     )
 
 
@@ -178,7 +192,7 @@ def by_mode(blocks: Blocks, graph: Static | Complete) -> Blocks:
         mu, repeats = np.unique(eigenvalues(graph)[1:], return_counts=True)
         mu, counts, basis = np.append(0.0, mu), np.append(1.0, repeats), None
 
-    def turned(x: Floats) -> Floats:
+    def in_eigenbasis(x: Floats) -> Floats:
         modes = np.zeros((len(x), len(mu), x.shape[-1])) if basis is None else basis.T @ (x - x[:, :1])
         modes[:, 0] = np.sqrt(graph.nodes) * x.mean(axis=1)
         return modes.reshape(-1, 1, x.shape[-1])
@@ -186,17 +200,17 @@ def by_mode(blocks: Blocks, graph: Static | Complete) -> Blocks:
     def repeated(x: Floats) -> Floats:
         return x.repeat(len(mu), axis=0) if x.ndim > 1 and len(x) > 1 else x
 
-    pulls, firsts = (np.tile(x, len(blocks.counts))[:, None, None] for x in (mu, np.arange(len(mu)) == 0))
+    block_mu, is_mean = (np.tile(x, len(blocks.counts))[:, None, None] for x in (mu, np.arange(len(mu)) == 0))
     return replace(
         blocks,
         counts=np.outer(blocks.counts, counts).ravel(),
         hessians=repeated(blocks.hessians),
-        scatter=repeated(blocks.scatter),
-        laplacians={"graph": (partial(np.multiply, pulls),), "tree": (partial(np.multiply, 1.0 - firsts),)},
-        average=partial(np.multiply, firsts.astype(float)),
-        point=turned(blocks.point),
-        slopes=turned(blocks.slopes),
-        start=turned(blocks.start),
+        start_sd=repeated(blocks.start_sd),
+        laplacians={"graph": (partial(np.multiply, block_mu),), "tree": (partial(np.multiply, 1.0 - is_mean),)},
+        average=partial(np.multiply, is_mean.astype(float)),
+        point=in_eigenbasis(blocks.point),
+        slopes=in_eigenbasis(blocks.slopes),
+        start=in_eigenbasis(blocks.start),
     )
 
 
@@ -208,6 +222,6 @@ def _eigenpairs(graph: Static | Complete) -> tuple[Floats, Floats]:
         )
     matrix = dense_laplacian(graph.as_static().adjacency)
     scale = np.abs(matrix).max() or 1.0
-    mu, basis = np.linalg.eigh(matrix - scale / graph.nodes)  # the shift keeps the mean apart from other zeros
+    mu, basis = np.linalg.eigh(matrix - scale / graph.nodes)  # The shift separates the mean from other null vectors.
     mu[0], mu[np.abs(mu) < 1e-14 * scale] = 0.0, 0.0
     return mu, basis

@@ -18,8 +18,8 @@ MOST_MODES = 20
 MOST_RESIDUAL = 0.5
 AGREEING_RANKS = 3
 FAINTEST_MODE = 0.003  # the share of the norm that the slowest mode is taken to have had at least, at the start
-MARGIN = 0.01
-SLOWER = 0.7
+MARGIN = 0.01  # the least relative uncertainty of a rate
+SLOWER = 0.7  # A slope below this share of the modes' rate shows that a slower mode was missed.
 
 
 class Decay(NamedTuple):
@@ -73,7 +73,10 @@ def slowest_decay(
 
 
 def _slope(vectors: Floats) -> _Estimate:
-    """Of the later half. Its residual is how much the decay bends there, but never small, as modes may mingle."""
+    """The slope of the log norms in the later half.
+
+    The residual is how much that slope changes. It is never small, because close modes can look like one.
+    """
     logs = np.log(np.linalg.norm(_stacked(vectors), axis=1))
     logs = logs[min(len(logs) // 2, len(logs) - 3) :]
     middle = len(logs) // 2
@@ -82,7 +85,7 @@ def _slope(vectors: Floats) -> _Estimate:
 
 
 def _slowest_modes(vectors: Floats, floor: float) -> list[_Estimate]:
-    """For a rising number of modes, the slowest of those that the vectors bear out."""
+    """For a rising number of modes, the slowest of those whose residual is small."""
     stacked = np.transpose(np.linalg.qr(_stacked(vectors).T, mode="r"))  # the same vectors, in a basis of their span
     norms = np.linalg.norm(stacked[:-1], axis=1, keepdims=True)
     left, singular, basis = np.linalg.svd(stacked[:-1] / norms, full_matrices=False)
@@ -94,8 +97,8 @@ def _slowest_modes(vectors: Floats, floor: float) -> list[_Estimate]:
         factors, modes = np.linalg.eig(basis[:rank] @ images[:rank].T)
         errors = np.linalg.norm(images[:rank].T @ modes - basis[:rank].T @ modes * factors, axis=0)
         moduli = np.abs(factors)
-        if (borne_out := errors < MOST_RESIDUAL * moduli * (1 - moduli)).any():
-            slowest = np.argmax(moduli * borne_out)
+        if (supported := errors < MOST_RESIDUAL * moduli * (1 - moduli)).any():
+            slowest = np.argmax(moduli * supported)
             found.append(_Estimate(-np.log(moduli[slowest]), errors[slowest] / (1 - moduli[slowest])))
     return found
 

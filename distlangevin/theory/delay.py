@@ -24,7 +24,7 @@ def averaging_limit(lag: int) -> float:
 
 
 def monotone_limit(lag: int) -> float:
-    """And up to this it does not overshoot, so that pushed weights stay positive, and complex modes are stable."""
+    """Up to this a, delayed averaging does not overshoot, so pushed weights stay positive and complex modes stable."""
     return float((lag / (lag + 1)) ** lag / (lag + 1))
 
 
@@ -49,7 +49,9 @@ class DelayedModes:
         shorter = affordable // 2
         # The limit falls as a power of the delay: the first for averaging, and up to the second for an oscillator.
         before, last = (self._bisected(each, highest * lag**2) for each in (shorter, affordable))
-        power = last and np.log(before / last) / np.log((affordable + 0.5) / (shorter + 0.5))
+        if not last:
+            return 0.0
+        power = np.log(before / last) / np.log((affordable + 0.5) / (shorter + 0.5))
         return min(highest, last * ((affordable + 0.5) / (lag + 0.5)) ** max(1.0, float(power)))
 
     def _bisected(self, lag: int, highest: float) -> float:
@@ -74,7 +76,7 @@ class DelayedModes:
         return bool(np.abs(np.linalg.eigvals(product)).max() ** (1 / sum(count for _, count in runs)) <= 1 + SLACK)
 
     def _matrix(self, step: int, lag: int, gain: float) -> Floats:
-        """Of one step, for each Hessian. The state is the rule's vectors, then each exchange's couplings in flight."""
+        """One step's matrix for each Hessian. The state is the rule's vectors, then the couplings in flight."""
         trace, vectors, size = self.trace, self.trace.vectors, self.hessians.shape[-1]
         parts = len(vectors) + lag * self.numbers_sent // size
         units = np.split(np.eye(parts * size), parts, axis=1)

@@ -17,10 +17,10 @@ from distlangevin.tracing.trace import Trace
 
 CACHE_NUMBERS = 40_000_000
 CHUNK = 1 << 15  # steps whose coefficients are looked at together
-SAMPLE = 999
+SAMPLE = 999  # later steps that are checked against the period
 CONSERVED = 1e-12  # an eigenvalue this near to 1 belongs to a sum that the rule keeps
 DECAY_TIMES = 64
-FADED = 1e-14  # of a root's widest deviation: what is narrower is close to its rounding
+NEGLIGIBLE = 1e-14  # A direction with less than this share of the largest deviation holds only rounding error.
 
 
 def times(a: Floats, b: Floats) -> Floats:
@@ -31,7 +31,7 @@ def times(a: Floats, b: Floats) -> Floats:
 
 
 class Law(NamedTuple):
-    """The mean of each field, and for each block how all fields scatter around it.
+    """The mean of each field, and for each block the covariance of all fields.
 
     If only the start is random, the covariance is held as root root'. That is cheaper to move, and keeps small
     deviations to 1e-16 of the largest, where a covariance would keep them to 1e-8.
@@ -42,11 +42,13 @@ class Law(NamedTuple):
     root: Floats | None = None
 
     def trimmed(self) -> "Law":
-        """Without the directions of one block's root that have faded."""
+        """Without the directions of one block's root that have decayed to rounding error."""
         if self.root is None or len(self.root) > 1:
             return self
         axes, deviations, _ = np.linalg.svd(self.root[0], full_matrices=False)
-        return self._replace(root=(axes * deviations)[None, :, : 1 + np.sum(deviations[1:] > FADED * deviations[0])])
+        return self._replace(
+            root=(axes * deviations)[None, :, : 1 + np.sum(deviations[1:] > NEGLIGIBLE * deviations[0])]
+        )
 
 
 class Transition(NamedTuple):
@@ -56,18 +58,18 @@ class Transition(NamedTuple):
     shift: Floats
     noise: Floats
 
-    def spread(self, covariance: Floats) -> Floats:
+    def propagate(self, covariance: Floats) -> Floats:
         return times(times(self.matrix, covariance), self.matrix.mT) + self.noise
 
     def then(self, later: "Transition") -> "Transition":
         shift = times(later.matrix, self.shift) + later.shift
-        noise = later.spread(self.noise) if self.noise.any() else later.noise
+        noise = later.propagate(self.noise) if self.noise.any() else later.noise
         return Transition(times(later.matrix, self.matrix), shift, noise)
 
     def __call__(self, law: Law) -> Law:
         mean = times(self.matrix, as_columns([field[None] for field in law.mean])) + self.shift
         fields = mean.reshape(len(mean), len(law.mean), *law.mean[0].shape[1:]).swapaxes(0, 1)
-        covariance = None if law.covariance is None else self.spread(law.covariance)
+        covariance = None if law.covariance is None else self.propagate(law.covariance)
         return Law(tuple(fields), covariance, None if law.root is None else times(self.matrix, law.root))
 
 
@@ -82,7 +84,7 @@ class Evolution:
         self.blocks, self.trace, self.leaps = blocks, trace, leaps
         self.size = len(trace.vectors) * blocks.size
         self.draws = sorted({node.detail for node in trace.having(Kind.NORMAL)})
-        self.random = bool(self.draws or blocks.scatter.any())
+        self.random = bool(self.draws or blocks.start_sd.any())
         self.work = 0.0  # so far, in units of roughly a tenth of a nanosecond
         numbers = len(blocks.counts) * self.size ** (2 if leaps else 1)
         self.pass_work = 1e6 + numbers * (100 + (self.size if leaps else 0))
@@ -90,7 +92,7 @@ class Evolution:
         self.timetable = Timetable(trace, len(blocks.couplings), steps)
         first = trace.rule.first_state(blocks.start.reshape(-1, blocks.start.shape[-1]), None) if trace.scalars else {}
         self.scalars = Scalars({name: first[name] for name in trace.scalars}, blocks.nodes, self._next_scalars)
-        own_period, cycle = late_steps(trace)[2], self.timetable.period
+        own_period, cycle = late_steps(trace).period, self.timetable.period
         self.period = lcm(own_period, cycle) if own_period and cycle else None
         if self.period and not self.scalars.settle(self.period, self.timetable.transient):
             self.period = None
@@ -98,6 +100,8 @@ class Evolution:
             self._late = LATE - LATE % self.period
             self._pattern = self._rows(self._late + np.arange(self.period))
             labels = np.unique(self._pattern, axis=0, return_inverse=True)[1]
+            # With one character for each step, `str.find` can look for equal stretches. The period is written
+            # twice, because a stretch may wrap around its end.
             self._labels = 2 * "".join(map(chr, labels))
 
     def start(self) -> Law:
@@ -113,7 +117,7 @@ class Evolution:
         if not self.random:
             return Law(mean)
         x, z = blocks.units(2)
-        root = as_columns(fields(x * blocks.scatter, z))
+        root = as_columns(fields(x * blocks.start_sd, z))
         return Law(mean, times(root, root.mT)) if self.draws else Law(mean, root=root[..., : blocks.size])
 
     def advance(self, law: Law, start: int, stop: int) -> Law:
@@ -130,9 +134,10 @@ class Evolution:
 
     def steady_leap(self, length: int, stop: int) -> Transition | None:
         """The transition of `length` steps, if all such stretches from the second on to `stop` have the same."""
-        if self.period is None or length % self.period or self._look_ahead(length, stop)[2]:
+        if self.period is None or length % self.period:
             return None
-        return self._stretch(0, length)
+        _, _, unsettled = self._look_ahead(length, stop)
+        return None if unsettled else self._stretch(0, length)
 
     def leap_work(self, law: Law) -> float:
         if law.covariance is not None:
@@ -150,7 +155,8 @@ class Evolution:
         """The law after all that decays has decayed, and after as long again."""
         assert self.period is not None
         settled = max(step, self.scalars.settled_at, self.timetable.transient)
-        law, leap = self.advance(law, step, settled + -settled % self.period), self.late_cycle()
+        to_next_period = -settled % self.period
+        law, leap = self.advance(law, step, settled + to_next_period), self.late_cycle()
         gaps = np.abs(1 - np.abs(np.linalg.eigvals(leap.matrix)))
         slowest = gaps[gaps > CONSERVED].min(initial=1.0)
         for _ in range(int(np.ceil(np.log2(DECAY_TIMES / slowest)))):
@@ -196,8 +202,8 @@ class Evolution:
 
     def _single(self, step: int, row: Floats) -> Transition:
         images = as_columns(self._apply(step, row, *self._units))
-        matrix, kicks, shift = np.split(images, [self.size, -1], axis=2)
-        return Transition(matrix, shift, times(kicks, kicks.mT))
+        matrix, noise_gains, shift = np.split(images, [self.size, -1], axis=2)
+        return Transition(matrix, shift, times(noise_gains, noise_gains.mT))
 
     def _stretch(self, start: int, length: int) -> Transition:
         assert self.period is not None
@@ -213,5 +219,6 @@ class Evolution:
         if length == 1:
             return self._single(self._late + phase, self._pattern[phase])
         unit = self.period if length > self.period else 1
+        # The first part is the largest power of two units below the length, so that the cache can reuse it.
         first = unit << (((length - 1) // unit).bit_length() - 1)
         return self._stretch(phase, first).then(self._stretch(phase + first, length - first))

@@ -11,7 +11,7 @@ from distlangevin.objectives.objective import Objective
 from distlangevin.objectives.quadratic import Flat
 
 STAND_IN_DIM = 10
-NUDGE = 1e-5  # of a coordinate, for central differences
+DIFFERENCE_STEP = 1e-5  # of a coordinate, for central differences
 ROUGHNESS = 1e-4  # the largest error of those differences, as a share of the curvature
 
 
@@ -29,59 +29,65 @@ class Expansion:
 def exact_expansion(objective: Objective) -> Expansion | None:
     """Around the optimum of F, if the objective is quadratic."""
     if isinstance(objective, Flat):
-        return Expansion(np.zeros(objective.dim), np.zeros((1, objective.dim)), np.zeros((1, 1, 1)), np.ones(1), True)
+        return Expansion(
+            point=np.zeros(objective.dim),
+            slopes=np.zeros((1, objective.dim)),
+            hessians=np.zeros((1, 1, 1)),
+            signs=np.ones(1),
+            exact=True,
+        )
     if (form := objective.quadratic_form()) is None:
         return None
     point = np.linalg.lstsq(form.hessians.mean(axis=0), form.offsets.mean(axis=0))[0]
     slopes = form.hessians @ point - form.offsets
     if np.abs(slopes.mean(axis=0)).max() < 1e-14 * np.abs(form.offsets).max():
-        slopes -= slopes.mean(axis=0)  # rounding alone, which would show as a loss below the least
-    return Expansion(point, slopes, form.hessians, form.signs, True)
+        slopes -= slopes.mean(axis=0)  # This is rounding error, which would show as a loss below the minimum.
+    return Expansion(point, slopes, form.hessians, form.signs, exact=True)
 
 
 def from_curvatures(eigenvalues: Floats, shared: bool) -> Expansion:
     """A small stand-in for a quadratic, with the extremes of its mean Hessian and some eigenvalues between."""
     chosen = eigenvalues[np.linspace(0, len(eigenvalues) - 1, min(len(eigenvalues), STAND_IN_DIM), dtype=int)]
     hessians = np.tile(np.diag(chosen), (1 if shared else 2, 1, 1))
-    return Expansion(0 * chosen, 0 * chosen[None], hessians, np.ones(len(chosen)), True)
+    return Expansion(0 * chosen, 0 * chosen[None], hessians, np.ones(len(chosen)), exact=True)
 
 
 def linearised(objective: Objective, particles: int, point: Floats, seconds: float = np.inf) -> Expansion:
     """Around a point at which F is convex."""
-    speakers, count = _speakers(objective, particles)
-    gradients = speakers.gradients_function(count)
+    representatives, count = _representatives(objective, particles)
+    gradients = representatives.gradients_function(count)
 
     def gradients_at(place: Floats) -> Floats:
         return gradients(np.broadcast_to(place, (count, len(place))))
 
     slopes, began, columns = gradients_at(point), time.process_time(), []
-    for nudge in np.diag(NUDGE * (1 + np.abs(point))):
-        columns.append((gradients_at(point + nudge) - gradients_at(point - nudge)) / (2 * nudge.sum()))
+    for offset in np.diag(DIFFERENCE_STEP * (1 + np.abs(point))):
+        columns.append((gradients_at(point + offset) - gradients_at(point - offset)) / (2 * offset.sum()))
         spent = time.process_time() - began
         if spent > seconds / 10 and spent * len(point) / len(columns) > seconds:
             raise InputError("the objective takes too long to linearise during a run; `distlangevin predict` waits")
     hessians = np.stack(columns, 1)
     mean, slack = hessians.mean(axis=0), ROUGHNESS * np.abs(hessians).max()
-    # At a cusp, the curvature that differences show depends on their reach.
-    wider = (gradients_at(point + 3 * nudge) - gradients_at(point - 3 * nudge)) / (6 * nudge.sum())
+    # At a cusp, the curvature that differences show depends on their step.
+    wider = (gradients_at(point + 3 * offset) - gradients_at(point - 3 * offset)) / (6 * offset.sum())
     rough = max(np.abs(wider - columns[-1]).max(), np.abs(mean - mean.T).max())
     if not rough <= slack or np.linalg.eigvalsh(mean)[0] < -slack:
         raise InputError(
             "The objective is not smooth and convex where the particles settle, so no linearisation holds."
         )
     symmetric = (hessians + hessians.swapaxes(1, 2)) / 2
-    return Expansion(point, slopes, symmetric, np.ones(len(point)), False)
+    return Expansion(point, slopes, symmetric, np.ones(len(point)), exact=False)
 
 
 def nearest_minimum(objective: Objective, particles: int, start: Floats) -> Floats:
     """The minimum of F that a descent from `start` finds."""
     from scipy.optimize import minimize
 
-    speakers, count = _speakers(objective, particles)
+    representatives, count = _representatives(objective, particles)
 
     def value_and_gradient(point: Floats) -> tuple[float, Floats]:
         x = np.tile(point, (count, 1))
-        return float(speakers.values(x).mean()), speakers.gradients(x).mean(axis=0)
+        return float(representatives.values(x).mean()), representatives.gradients(x).mean(axis=0)
 
     return np.asarray(minimize(value_and_gradient, start, jac=True, method="BFGS", options={"gtol": 1e-11}).x)
 
@@ -90,11 +96,11 @@ def value_at(objective: Objective, particles: int, point: Floats) -> float:
     """F, by the objective's own formula, which loses nothing to cancellation near 0."""
     if isinstance(objective, Flat):
         return 0.0
-    speakers, count = _speakers(objective, particles)
-    return float(speakers.values(np.tile(point, (count, 1))).mean())
+    representatives, count = _representatives(objective, particles)
+    return float(representatives.values(np.tile(point, (count, 1))).mean())
 
 
-def _speakers(objective: Objective, particles: int) -> tuple[Objective, int]:
+def _representatives(objective: Objective, particles: int) -> tuple[Objective, int]:
     """The fewest particles that have all the f_i among them."""
     count = 1 if objective.shared else particles
     return objective.shard(np.arange(count)), count

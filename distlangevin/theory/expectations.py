@@ -16,9 +16,9 @@ class Expectations:
 
     def __init__(self, blocks: Blocks, field: int, least: float) -> None:
         self.blocks, self.least, self.field = blocks, least, field
-        self.excess = 0.0  # of `least` over F*
+        self.excess = 0.0  # how far `least` is above F*
         self.start_variance = 0.0  # of the start's mean, where that mean is x*
-        self.knows_distance = True  # the point is x*
+        self.knows_distance = True  # whether the point of expansion is x*
         self.part = slice(self.field * blocks.size, (self.field + 1) * blocks.size)
 
     def positions(self, law: Law) -> tuple[Floats, Floats | None]:
@@ -26,10 +26,14 @@ class Expectations:
         covariance = None if law.covariance is None else law.covariance[:, self.part, self.part]
         return law.mean[self.field] - self.blocks.point, covariance
 
-    def __call__(self, law: Law, spread: Floats | float = 0.0) -> dict[str, float]:
-        """`gradient_norm` is a root mean square; the rest are means. `spread` stands in for a covariance."""
+    def __call__(self, law: Law, covariance_sums: Floats | float = 0.0) -> dict[str, float]:
+        """`gradient_norm` is a root mean square, and the rest are means.
+
+        `covariance_sums` is what a covariance adds to the sums, if the law itself leaves that covariance out.
+        """
         blocks, (error, covariance) = self.blocks, self.positions(law)
-        sums = spread + self._sums(error, blocks.slopes)  # only blocks that stand for one mode have a mean
+        # Only blocks that stand for one mode have a mean, so this needs no counts.
+        sums = covariance_sums + self._sums(error, blocks.slopes)
         if law.root is not None:
             columns = law.root[:, self.part].transpose(2, 0, 1) * np.sqrt(blocks.counts)[:, None]
             sums += self._sums(columns.reshape(-1, *error.shape), 0.0)
@@ -52,11 +56,11 @@ class Expectations:
 
     def _sums(self, error: Floats, slopes: Floats | float) -> Floats:
         blocks, centre = self.blocks, self.blocks.average(error)
-        deviation, pull = error - centre, blocks.curve(centre)
+        deviation, pull = error - centre, blocks.hessian_times(centre)
         gradient = blocks.average(pull + slopes)
         return np.array(
             [
-                np.vdot(error, blocks.curve(error) + 2 * slopes),
+                np.vdot(error, blocks.hessian_times(error) + 2 * slopes),
                 np.vdot(centre, pull + 2 * slopes),
                 np.vdot(deviation, deviation),
                 np.vdot(deviation, blocks.couplings[0](deviation)),
@@ -71,10 +75,10 @@ class Expectations:
         blocks = self.blocks
 
         def pooled(x: Floats) -> Floats:
-            return blocks.average(blocks.curve(blocks.average(x)))
+            return blocks.average(blocks.hessian_times(blocks.average(x)))
 
         operators = (
-            blocks.curve,
+            blocks.hessian_times,
             pooled,
             lambda x: x - blocks.average(x),
             blocks.couplings[0],

@@ -31,19 +31,19 @@ def fit_decay(steps: Integers, errors: Floats, size: float, levels_off: bool) ->
         return "the run diverged"
     if not errors.any():
         return "the particles agree throughout"
-    # What the error will never exceed again: the tops of an oscillation, and a steady decay itself.
-    ceiling = np.maximum.accumulate(errors[::-1])[::-1]
-    usable = int(np.count_nonzero(ceiling > max(ROUNDING * size, 1e-290)))
-    tops, logs = (np.log(np.maximum(values, 1e-300)) / 2 for values in (ceiling, errors))
+    # The upper envelope follows the peaks of an oscillation, and leaves a steady decay as it is.
+    envelope = np.maximum.accumulate(errors[::-1])[::-1]
+    usable = int(np.count_nonzero(envelope > max(ROUNDING * size, 1e-290)))
+    log_envelope, logs = (np.log(np.maximum(values, 1e-300)) / 2 for values in (envelope, errors))
     ends = [usable]
-    if levels_off or ceiling[-1] < NEAR_ROUNDING * size:
-        floor = tops[len(tops) * 9 // 10]
-        ends += [min(usable, int(np.count_nonzero(tops > floor + clearance))) for clearance in CLEARANCES]
+    if levels_off or envelope[-1] < NEAR_ROUNDING * size:
+        floor = log_envelope[len(log_envelope) * 9 // 10]
+        ends += [min(usable, int(np.count_nonzero(log_envelope > floor + clearance))) for clearance in CLEARANCES]
     if usable < 2 * FEWEST_POINTS - 1:
         return "too few steps are recorded above the rounding floor; lower record.every, or run longer"
-    fits = [fit for end in set(ends) if (fit := _fit_window(steps, tops, logs, end // 2, end - 1))]
+    fits = [fit for end in set(ends) if (fit := _fit_window(steps, log_envelope, logs, end // 2, end - 1))]
     if levels_off:  # noise alone can seem to decay for a while, but not by a decade
-        fits = [fit for fit in fits if tops[0] - tops[fit.last] > np.log(10)]
+        fits = [fit for fit in fits if log_envelope[0] - log_envelope[fit.last] > np.log(10)]
     if fits and (best := min(fits, key=lambda fit: fit.bend)).bend <= MOST_BEND:
         return best
     if fits:
@@ -53,15 +53,15 @@ def fit_decay(steps: Integers, errors: Floats, size: float, levels_off: bool) ->
     return "the consensus error hardly falls in the later half of the run"
 
 
-def _fit_window(steps: Integers, tops: Floats, logs: Floats, first: int, last: int) -> Fit | None:
+def _fit_window(steps: Integers, log_envelope: Floats, logs: Floats, first: int, last: int) -> Fit | None:
     if last - first + 1 < FEWEST_POINTS:
         return None
     window = slice(first, last + 1, 1 + (last - first) // MOST_POINTS)
-    x, y = steps[window].astype(float), tops[window]
+    x, y = steps[window].astype(float), log_envelope[window]
     rate, half = fall(x, y), len(x) // 2
     if rate * (x[-1] - x[0]) < LEAST_FALL:
         return None
-    # The halves differ if the decay is still bending, and the raw values differ if the ceiling is only noise.
+    # The halves differ if the decay is still bending, and the raw values differ if the envelope is only noise.
     halves = abs(fall(x[: half + 1], y[: half + 1]) - fall(x[half:], y[half:]))
     return Fit(rate, first, last, max(halves, abs(fall(x, logs[window]) - rate)) / rate)
 

@@ -13,7 +13,7 @@ from distlangevin.arrays import Floats
 from distlangevin.errors import InputError
 
 TOLERANCE = 1e-9  # of a matrix's norm
-DOUBLINGS, POINTS_PER_DOUBLING, SUMMITS = 60, 64, 4
+DOUBLINGS, POINTS_PER_DOUBLING, REFINED_PEAKS = 60, 64, 4
 
 
 class Kawashima(NamedTuple):
@@ -129,9 +129,9 @@ def overshoot(matrix: ArrayLike, rate: float = 0.0) -> Overshoot:
     count = POINTS_PER_DOUBLING * (doublings + 4)
     times = np.union1d(np.linspace(0, end, count), end * np.geomspace(0.5 ** (doublings + 4), 1, count))
     sizes = np.array([size(time) for time in times])
-    summits = np.flatnonzero(np.append(True, sizes[1:] >= sizes[:-1]) & np.append(sizes[:-1] >= sizes[1:], True))
+    peaks = np.flatnonzero(np.append(True, sizes[1:] >= sizes[:-1]) & np.append(sizes[:-1] >= sizes[1:], True))
     found = []
-    for k in summits[np.argsort(-sizes[summits])[:SUMMITS]]:
+    for k in peaks[np.argsort(-sizes[peaks])[:REFINED_PEAKS]]:
         around = times[max(k - 1, 0)], times[min(k + 1, len(times) - 1)]
         top = minimize_scalar(lambda t: -size(t), bounds=around, options={"xatol": 1e-9 * around[1]})
         found += [Overshoot(float(-top.fun), float(top.x)), Overshoot(float(sizes[k]), float(times[k]))]

@@ -1,7 +1,7 @@
 """Stability in mean square, for modes whose links, public copies or curvature are random.
 
-A step maps the second moment of a mode's state by E[F (x) F]. That is the right test for many particles, among whom
-every run of bad luck happens somewhere.
+A step maps the second moment of a mode's state by E[F (x) F]. That is the right test for many particles, because
+an unlikely sequence of failures then happens to some of them.
 """
 
 from collections import Counter
@@ -49,7 +49,7 @@ class RandomModes:
         if not trace.tosses_coins:
             moment = period_product(runs, lambda run: self._step(trace, run, steps, up))
             return moment, sum(run.length for run in runs)
-        # Coins are independent, so one step's mean map says all.
+        # Coins are independent, so the mean map of one step decides stability.
         counts: Counter[Run] = Counter()
         for run in runs:
             counts[run._replace(length=1)] += run.length
@@ -58,7 +58,7 @@ class RandomModes:
     def _step(self, trace: Trace, run: Run, steps: Floats, up: bool) -> Any:
         if not np.any(self.deviation):
             return self._step_of(self.modes, trace, run, steps, up)
-        # The step is linear in the curvature, so two values with the right variance stand for all.
+        # The step is linear in the curvature, so any two values with its variance give the same second moment.
         hessians = self.modes.hessians
         shift = np.reshape(self.deviation, (-1, 1, 1)) * np.eye(hessians.shape[-1])
         both = [replace(self.modes, hessians=hessians + sign * shift) for sign in (1, -1)]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -62,15 +62,21 @@ def apply_step(
     return [values[node] for node in outputs]
 
 
-def late_steps(trace: Trace) -> tuple[Integers, Integers, int | None]:
-    """Some late steps, a label for each that is the same for steps that are alike, and the labels' period if any."""
+class LateSteps(NamedTuple):
+    steps: Integers
+    labels: Integers  # equal for steps that have the same branch and coefficients
+    period: int | None  # of the labels; None if they do not repeat
+
+
+def late_steps(trace: Trace) -> LateSteps:
+    """Consecutive steps that are so late that the rule's coefficients have settled."""
     window = int(np.clip(4 * trace.context.every, SHORTEST_WINDOW, LONGEST_WINDOW))
     steps = LATE + np.arange(window)
     rows = np.column_stack(trace.table(steps))
     if (rows == rows[0]).all():
-        return steps, np.zeros(window, int), 1
+        return LateSteps(steps, np.zeros(window, int), 1)
     labels = np.unique(rows, axis=0, return_inverse=True)[1]
-    return steps, labels, period_of(labels)
+    return LateSteps(steps, labels, period_of(labels))
 
 
 def mode_matrix(trace: Trace, step: int, step_sizes: Floats, hessians: NDArray[Any], operators: Operators) -> Any:
@@ -94,20 +100,22 @@ def mode_matrix(trace: Trace, step: int, step_sizes: Floats, hessians: NDArray[A
 
 
 def mixes(trace: Trace) -> bool:
-    """Whether the rule applies W = I - L whole. If not, the coupling is scaled by the step, and vanishes with it."""
+    """Whether the rule mixes with W = I - L. If not, the coupling is scaled by the step, and vanishes with it."""
     steps, labels, _ = late_steps(trace)
     numbers, table = trace.table(steps[np.unique(labels, return_index=True)[1][:SHORTEST_WINDOW]], np.array(TINY_STEP))
     widths, random = trace.rule.widths, np.random.default_rng(0)
     # Fields with equal values could cancel, and leave nothing to be mixed.
     state = {name: random.uniform(1, 2, (1, 1 if width == SCALAR else trace.dim)) for name, width in widths.items()}
 
-    def positions(place: int, mu: float) -> Any:
-        operators = Operators(np.zeros_like, lambda value, *_: mu * value, None, np.ones((1, 1)), np.zeros((1, 1)))
+    def next_state(place: int, mu: float) -> Any:
+        operators = Operators(
+            np.zeros_like, lambda value, *_: mu * value, degrees=np.ones((1, 1)), ids=np.zeros((1, 1))
+        )
         return apply_step(trace, trace.branches[numbers[place]], table[place], state, operators, list(widths))
 
     with np.errstate(all="ignore"):
         for place in np.unique(np.column_stack([numbers, table != 0]), axis=0, return_index=True)[1]:
-            pairs = zip(positions(place, 0.0), positions(place, 0.5), strict=True)
+            pairs = zip(next_state(place, 0.0), next_state(place, 0.5), strict=True)
             if any(np.abs(free - coupled).max() > 1e-6 for free, coupled in pairs):
                 return True
     return False

@@ -10,7 +10,7 @@ import numpy as np
 
 from distlangevin.arrays import Floats, Integers
 from distlangevin.graphs.graph import Complete, Scheduled, Static
-from distlangevin.theory.blocks import Blocks, whole
+from distlangevin.theory.blocks import Blocks, single_block
 from distlangevin.theory.evolution import Evolution, Law, Transition, times
 from distlangevin.theory.expansion import Expansion
 from distlangevin.theory.gaussians import distances_between
@@ -20,7 +20,7 @@ from distlangevin.tracing.trace import Trace
 MOST_DOUBLINGS = 44
 SETTLED = 1e-6  # of a standard deviation: a law that moves less while the step count doubles is stationary
 RUNAWAY = 1e15
-COMPARED_PARTICLES = 16  # whose whole covariance enters W2 and KL
+COMPARED_PARTICLES = 16  # whose full covariance enters W2 and KL
 
 
 class Errors(NamedTuple):
@@ -120,6 +120,7 @@ class Chain(ABC):
             # While the variance is still tiny, the law hardly moves either.
             if np.abs(now - before).max() < SETTLED * (1 + np.abs(now).max()) and now[1].min() > -0.9:
                 return
+            # `extra` is one period in, and gains the other wanted - 1 by the bits of that number.
             if wanted > periods and (wanted - 1) & periods:
                 extra = leap(extra)
             if periods < wanted < 2 * periods:
@@ -133,13 +134,13 @@ class Chain(ABC):
         return last
 
 
-class WholeChain(Chain):
+class JointChain(Chain):
     """Exact, with one covariance matrix over all fields of all particles."""
 
     def __init__(
-        self, target: Target, graph: Static | Complete | Scheduled, trace: Trace, start: Floats, scatter: Floats
+        self, target: Target, graph: Static | Complete | Scheduled, trace: Trace, start: Floats, start_sd: Floats
     ) -> None:
-        super().__init__(target, whole(graph, target.expansion, start, scatter, trace.weights), trace)
+        super().__init__(target, single_block(graph, target.expansion, start, start_sd, trace.weights), trace)
 
     def means(self, law: Law) -> Floats:
         return np.asarray(law.mean[self.field][0])
@@ -175,7 +176,7 @@ class ModalChain(Chain):
         modes: GraphModes,
         trace: Trace,
         start: Floats,
-        scatter: Floats,
+        start_sd: Floats,
         root: Floats,
         batch_noise: float = 0.0,
     ) -> None:
@@ -183,24 +184,24 @@ class ModalChain(Chain):
         if mixes_coordinates(trace):
             self.axes, self.width, hessians = root, dim, (root.T @ target.hessian @ root)[None]
         else:
-            curvatures, turn = np.linalg.eigh(root.T @ target.hessian @ root)
-            self.axes, self.width, hessians = root @ turn, 1, curvatures[:, None, None]
+            curvatures, eigenvectors = np.linalg.eigh(root.T @ target.hessian @ root)
+            self.axes, self.width, hessians = root @ eigenvectors, 1, curvatures[:, None, None]
         self.modes, self.batch_noise, inverse = modes, batch_noise, np.linalg.inv(self.axes)
 
         def by_mode(rows: Floats) -> Floats:
             return (modes.basis.T @ np.broadcast_to(rows, (nodes, dim))).reshape(-1, 1, self.width)
 
-        pulls = modes.mu.repeat(len(hessians))[:, None, None]
+        block_mu = modes.mu.repeat(len(hessians))[:, None, None]
         blocks = replace(
-            whole(Complete(nodes, 0.0), target.expansion, target.mean[None], scatter),
-            counts=np.ones(len(pulls)),
+            single_block(Complete(nodes, 0.0), target.expansion, target.mean[None], start_sd),
+            counts=np.ones(len(block_mu)),
             hessians=np.tile(hessians, (nodes, 1, 1))[:, None],
             signs=np.ones(1),
-            point=np.zeros((len(pulls), 1, self.width)),
+            point=np.zeros((len(block_mu), 1, self.width)),
             slopes=by_mode(target.expansion.slopes @ self.axes),
             start=by_mode((start - target.mean) @ inverse.T),
-            scatter=np.tile(np.sqrt(inverse**2 @ scatter**2), nodes).reshape(-1, 1, self.width),
-            laplacians={"graph": (partial(np.multiply, pulls),)},
+            start_sd=np.tile(np.sqrt(inverse**2 @ start_sd**2), nodes).reshape(-1, 1, self.width),
+            laplacians={"graph": (partial(np.multiply, block_mu),)},
         )
         super().__init__(target, blocks, trace)
 

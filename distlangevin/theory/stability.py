@@ -17,7 +17,7 @@ from distlangevin.tracing.trace import Trace
 
 SLACK = 1e-7  # a repeated eigenvalue of 1 is computed to about this
 MARGIN = 0.9  # of the limit, because modes do not see that Hessians differ between particles and places
-MOST_RUNS = 256  # of like steps: so many are multiplied out where the steps never repeat
+MOST_RUNS = 256  # Where the steps never repeat, this many runs of equal steps are multiplied out.
 SMALLEST_STEP, LARGEST_STEP = 1e-120, 1e120
 OVERFLOW = 1e200
 
@@ -52,7 +52,7 @@ class Modes:
         return _runs(trace, len(np.atleast_2d(self.mu)))
 
     def matrix(self, trace: Trace, run: Run, steps: Floats) -> Any:
-        """Of one step, with the shape (step sizes, modes, state, state)."""
+        """The matrix of one step, with the shape (step sizes, modes, state, state)."""
 
         def gradient(x: Any) -> Any:
             return x @ self.hessians.swapaxes(-1, -2) if np.ndim(x) else x
@@ -64,7 +64,9 @@ class Modes:
             return cycle[(run.first_round + number) % len(cycle), :, None, None] * value if np.ndim(value) else 0.0
 
         degrees, ids = (np.reshape(each, (-1, 1, 1)) if np.ndim(each) else each for each in (self.degrees, self.ids))
-        return mode_matrix(trace, run.step, steps, self.hessians, Operators(gradient, laplacian, None, degrees, ids))
+        return mode_matrix(
+            trace, run.step, steps, self.hessians, Operators(gradient, laplacian, degrees=degrees, ids=ids)
+        )
 
     def moduli(self, trace: Trace, steps: Floats) -> Floats:
         """The moduli of the eigenvalues of a period, per step, with the shape (step sizes, modes, state)."""
@@ -79,10 +81,10 @@ class Modes:
     def largest_stable_step(self, trace: Trace) -> float:
         """To six digits. It is 0 if no step is stable, and infinite if all are."""
         low, high = SMALLEST_STEP, LARGEST_STEP
-        ends = self.stable(trace, np.array([low, high]))
-        if ends[1]:
+        low_is_stable, high_is_stable = self.stable(trace, np.array([low, high]))
+        if high_is_stable:
             return np.inf
-        if not ends[0]:
+        if not low_is_stable:
             # A sample of coins can grow by chance where the step is too small for the curvature to damp it.
             steps = np.geomspace(low, high, 241)
             if not trace.tosses_coins or not (stable := self.stable(trace, steps)).any():
@@ -117,9 +119,9 @@ def period_product(runs: list[Run], matrix: Callable[[Run], Any]) -> Any:
 def eigenvalue_moduli(matrices: NDArray[Any]) -> Floats:
     """They are infinite for a matrix that has overflowed."""
     with np.errstate(all="ignore"):
-        sound = (np.abs(matrices) < OVERFLOW).all(axis=(-1, -2))
-    moduli = np.abs(np.linalg.eigvals(np.where(sound[..., None, None], matrices, 0)))
-    return np.where(sound[..., None], moduli, np.inf)
+        finite = (np.abs(matrices) < OVERFLOW).all(axis=(-1, -2))
+    moduli = np.abs(np.linalg.eigvals(np.where(finite[..., None, None], matrices, 0)))
+    return np.where(finite[..., None], moduli, np.inf)
 
 
 def block_size(trace: Trace) -> int:

@@ -11,7 +11,7 @@ from support.jobs import run_on
 import distlangevin
 from distlangevin import predict, run
 from distlangevin.prediction import forecast
-from distlangevin.theory import spreads
+from distlangevin.theory import covariance_sums
 
 COUNTERS = "edge_messages", "halo_states", "mpi_messages", "mpi_bytes"
 RECORD = {"every": 4, "energy": True, "gradient_norm": True}
@@ -159,7 +159,7 @@ def test_the_eigenbasis_gives_what_moving_the_covariance_does(config, shortened,
     monkeypatch.setattr(forecast, "WORTH_A_SHORTCUT", np.inf)
     moved = predict(config)
     monkeypatch.setattr(forecast, "WORTH_A_SHORTCUT", 1)
-    monkeypatch.setattr(spreads, "_entry_by_entry", shortcut := Mock(wraps=spreads._entry_by_entry))
+    monkeypatch.setattr(covariance_sums, "_entry_by_entry", shortcut := Mock(wraps=covariance_sums._entry_by_entry))
     turned = predict(config)
     assert shortcut.called == shortened
     for name, column in moved.columns.items():

@@ -1,4 +1,7 @@
-"""What one large covariance adds to the statistics, record after record, without moving it at n^3 a record."""
+"""What one large covariance adds to the statistics at each record.
+
+Propagating the covariance would cost n^3 operations a record. Diagonalising the transition once makes that n^2.
+"""
 
 from collections.abc import Iterator
 from itertools import count
@@ -11,11 +14,13 @@ from distlangevin.theory.expectations import Expectations
 
 WORST_CONDITION = 1e4  # of the eigenvectors: rounding grows by its square at worst
 RECORDS = 64  # at a time, for a matrix product
-SUBNORMAL = 1e-140  # products of smaller powers would be that, and slow
+SUBNORMAL = 1e-140  # Products of smaller powers would be subnormal floats, which are slow.
 
 
-def spreads(evolution: Evolution, expect: Expectations, first: Law, every: int, steps: int) -> Iterator[Floats] | None:
-    """For one block, the covariance's part of `expect` at each record after step 0. None if there is no short way."""
+def covariance_sums(
+    evolution: Evolution, expect: Expectations, first: Law, every: int, steps: int
+) -> Iterator[Floats] | None:
+    """For one block, the covariance's part of `expect` at each record after step 0. None if this method fails."""
     if (leap := evolution.steady_leap(every, steps)) is None or (diagonal := _diagonalised(leap.matrix[0])) is None:
         return None
     factors, basis, inverse = diagonal
