@@ -1,1 +1,1 @@
-"""The only room that imports mpi4py. Every message is counted here, where it is sent."""
+"""The only package that imports mpi4py. Every message is counted here, where it is sent."""

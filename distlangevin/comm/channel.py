@@ -1,4 +1,4 @@
-"""A communicator that counts. Only MPI's buffer calls are used: the pickling ones hide their messages."""
+"""A communicator that counts its messages. Only MPI's buffer calls are used: the pickling ones hide their messages."""
 
 import io
 import os
@@ -176,7 +176,9 @@ class Channel:
         joined = np.empty(lengths.sum(), np.uint8)
         with _block_type() as block:
             self._collective(purpose).Gatherv([data, block], [joined, lengths // BLOCK_BYTES, block])
-        return [self._unpickled(part) for part in np.split(joined, lengths.cumsum()[:-1]) if self.is_root]
+        if not self.is_root:
+            return []
+        return [self._unpickled(part) for part in np.split(joined, lengths.cumsum()[:-1])]
 
     def gather_rows(self, rows: NDArray[Any], counts: Integers, purpose: Purpose) -> NDArray[Any]:
         """Collective. Root gets all rows, in order of rank. Only root's `counts` matter."""
@@ -201,7 +203,7 @@ class Channel:
         return numbers
 
     def send(self, item: object, target: int, purpose: Purpose) -> None:
-        """Arrays leave from where they lie, so that a large block is not copied."""
+        """Arrays are sent from their own memory, so that a large block is not copied."""
         buffers: list[pickle.PickleBuffer] = []
         head = self._pickled(item, buffers.append)
         parts = [head, *(np.frombuffer(buffer.raw(), np.uint8) for buffer in buffers)]
@@ -241,15 +243,24 @@ class Channel:
         return self.communicator
 
     def _pickled(
-        self, item: object, aside: Callable[[pickle.PickleBuffer], None] | None = None, multiple: int = 1
+        self, item: object, buffer_callback: Callable[[pickle.PickleBuffer], None] | None = None, multiple: int = 1
     ) -> Bytes:
         """Padded to a multiple of so many bytes. Unpickling ignores the padding."""
         stream, places = io.BytesIO(), {id(own): place for place, own in enumerate(self.everywhere)}
-        pickler = type("Pickler", (pickle.Pickler,), {"persistent_id": lambda _, part: places.get(id(part))})
-        pickler(stream, protocol=5, buffer_callback=aside).dump(item)
+
+        class Pickler(pickle.Pickler):
+            def persistent_id(self, part: object) -> int | None:
+                return places.get(id(part))
+
+        Pickler(stream, protocol=5, buffer_callback=buffer_callback).dump(item)
         stream.write(bytes(-stream.tell() % multiple))
         return np.frombuffer(stream.getbuffer(), np.uint8)
 
     def _unpickled(self, data: Bytes, buffers: Sequence[Bytes] = ()) -> Any:
-        finder = {"persistent_load": lambda _, place: self.everywhere[place]}
-        return type("Unpickler", (pickle.Unpickler,), finder)(io.BytesIO(data.data), buffers=buffers).load()
+        everywhere = self.everywhere
+
+        class Unpickler(pickle.Unpickler):
+            def persistent_load(self, place: int) -> object:
+                return everywhere[place]
+
+        return Unpickler(io.BytesIO(data.data), buffers=buffers).load()

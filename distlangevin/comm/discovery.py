@@ -1,4 +1,4 @@
-"""Finding, by talking, which other ranks' particles may lie within reach of ours."""
+"""Finding the ghosts of a radius graph: the other ranks' particles that may lie within the radius of ours."""
 
 import numpy as np
 

@@ -65,15 +65,20 @@ def exchange(
     if np.diff(halo.slot_starts).max(initial=0) * row_bytes >= 2 * LARGEST_MESSAGE:
         raise InputError("One rank would send another over 2 GiB in a step, which is MPI's limit. Use more ranks.")
     ledger, mpi = channel.ledger, native(channel)
+    if purpose is Purpose.HALO:
+        work, waited = ledger.work, ledger.waited
+    else:  # Other messages are no part of the method's cost, so their states and their wait are counted aside.
+        work, waited = np.zeros_like(ledger.work), np.zeros(1)
     wire = Wire(
-        np.zeros((len(halo.slots), row_bytes), np.uint8),
-        np.zeros((halo.ghost_starts[-1], row_bytes), np.uint8),
-        np.zeros((peers, REQUEST_BYTES), np.uint8),
-        np.zeros((peers, STATUS_BYTES), np.uint8),
-        np.array([peers]),
-        int(purpose),
-        ledger.sent[purpose],
-        *((ledger.work, ledger.waited) if purpose is Purpose.HALO else (np.zeros_like(ledger.work), np.zeros(1))),
+        outbox=np.zeros((len(halo.slots), row_bytes), np.uint8),
+        inbox=np.zeros((halo.ghost_starts[-1], row_bytes), np.uint8),
+        requests=np.zeros((peers, REQUEST_BYTES), np.uint8),
+        statuses=np.zeros((peers, STATUS_BYTES), np.uint8),
+        posted=np.array([peers]),
+        tag=int(purpose),
+        account=ledger.sent[purpose],
+        work=work,
+        waited=waited,
     )
     if choice is None:
         _persist(channel, halo, wire, cleanup)

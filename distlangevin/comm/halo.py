@@ -25,4 +25,6 @@ def halo_of(owned: int, slots: Integers, slot_ranks: Integers, ghost_ranks: Inte
         distinct, starts = np.unique(ranks, return_index=True)
         return distinct.astype(np.int64), np.append(starts, len(ranks))
 
-    return Halo(owned, *grouped(slot_ranks), slots.astype(np.int64), *grouped(ghost_ranks))
+    targets, slot_starts = grouped(slot_ranks)
+    sources, ghost_starts = grouped(ghost_ranks)
+    return Halo(owned, targets, slot_starts, slots.astype(np.int64), sources, ghost_starts)

@@ -15,11 +15,11 @@ from distlangevin.errors import InputError
 
 # Intel MPI, MVAPICH and Cray MPICH descend from MPICH, and take its launcher's options.
 Family = Literal["mpich", "openmpi"]
-# Those that srun must start in a way of their own.
+# srun needs different options for each of these vendors.
 Vendor = Literal["mpich", "openmpi", "intel", "cray"]
 
 LAUNCHER_NAMES = "mpirun", "mpiexec", "mpiexec.hydra", "mpirun.mpich", "mpirun.openmpi"
-PATIENCE = 60  # seconds, for a program on a slow shared disk to say what it is
+TIMEOUT = 60  # seconds, for a program on a slow shared disk to say what it is
 ASK_LIBRARY = """
 import json, sys
 try:
@@ -53,7 +53,7 @@ class Launcher(NamedTuple):
 @cache
 def library() -> Library:
     """The MPI that mpi4py loads. Another process is asked, as one that holds MPI cannot safely start jobs."""
-    asked = subprocess.run([sys.executable, "-c", ASK_LIBRARY], capture_output=True, text=True, timeout=PATIENCE)
+    asked = subprocess.run([sys.executable, "-c", ASK_LIBRARY], capture_output=True, text=True, timeout=TIMEOUT)
     if asked.returncode:
         raise InputError(missing_library_message(asked.stderr))
     name, version, description = json.loads(asked.stdout.splitlines()[-1])
@@ -79,7 +79,7 @@ def launchers() -> Iterator[Launcher]:
 @cache
 def identify(path: str) -> Launcher:
     try:
-        asked = subprocess.run([path, "--version"], capture_output=True, timeout=PATIENCE)
+        asked = subprocess.run([path, "--version"], capture_output=True, timeout=TIMEOUT)
     except (OSError, subprocess.TimeoutExpired):
         return Launcher(path, None)
     if b"Open MPI" in asked.stdout or b"OpenRTE" in asked.stdout:
@@ -95,9 +95,9 @@ def matching_launcher() -> Launcher:
     if found := next((launcher for launcher in launchers() if launcher.family == wanted.family), None):
         return found
     other = next(launchers(), None)
+    about_other = f"; {other.path} belongs to another MPI" if other else ""
     raise InputError(
-        f"No mpirun for {wanted.name} was found beside {sys.executable} or on PATH"
-        f"{f'; {other.path} belongs to another MPI' if other else ''}. "
+        f"No mpirun for {wanted.name} was found beside {sys.executable} or on PATH{about_other}. "
         "Put that library's bin folder on PATH, or load its module."
     )
 

@@ -39,10 +39,21 @@ def function_address(name: str) -> int:
 
 
 def native(channel: Channel) -> Native:
-    names = "Startall", "Waitall", "Isend", "Irecv", "Allreduce", "Wtime"
-    words = [function_address(f"MPI_{name}") for name in names]
-    words += [MPI.BYTE.handle, MPI.DOUBLE.handle, MPI.SUM.handle, int(MPI.IN_PLACE), channel.communicator.handle]
-    return Native(*(ctypes.c_int64(word).value for word in words))
+    words = {
+        "startall": function_address("MPI_Startall"),
+        "waitall": function_address("MPI_Waitall"),
+        "isend": function_address("MPI_Isend"),
+        "irecv": function_address("MPI_Irecv"),
+        "allreduce": function_address("MPI_Allreduce"),
+        "wtime": function_address("MPI_Wtime"),
+        "byte": MPI.BYTE.handle,
+        "double": MPI.DOUBLE.handle,
+        "add": MPI.SUM.handle,
+        "in_place": int(MPI.IN_PLACE),
+        "communicator": channel.communicator.handle,
+    }
+    # Compiled code takes signed words, and mpi4py gives some handles as unsigned ones.
+    return Native(**{name: ctypes.c_int64(word).value for name, word in words.items()})
 
 
 @kernel

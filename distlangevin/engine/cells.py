@@ -31,7 +31,13 @@ def empty_cells(capacity: int, reach: float) -> Cells:
     starts, members, homes = (np.zeros(size, np.uint32) for size in (2 * capacity + 66, capacity, capacity))
     side = reach * (1 + 1e-6)  # so that rounding never puts two neighbours two boxes apart
     return Cells(
-        side, np.ones(AXES, int), np.zeros(AXES, int), starts, members, homes, np.zeros((MOST_RUNS, 2), np.uint32)
+        side=side,
+        shape=np.ones(AXES, int),
+        lowest=np.zeros(AXES, int),
+        starts=starts,
+        members=members,
+        homes=homes,
+        runs=np.zeros((MOST_RUNS, 2), np.uint32),
     )
 
 

@@ -17,8 +17,9 @@ class Cloud:
         self._span = bind(_widest_pair, self._outermost, self._radii, self._widest)
         if cluster_distance is not None:
             cells, limit = empty_cells(nodes, cluster_distance), squared_limits(np.array(cluster_distance))
-            lists = np.arange(nodes, dtype=np.uint32), np.zeros_like(cells.starts), np.zeros(nodes, np.uint32)
-            self._count = bind(_count_clusters, cells, self.points, float(limit), *lists)
+            order = np.arange(nodes, dtype=np.uint32)
+            unseen, stack = np.zeros_like(cells.starts), np.zeros(nodes, np.uint32)
+            self._count = bind(_count_clusters, cells, self.points, float(limit), order, unseen, stack)
 
     def diameter(self) -> float:
         centre = (self.points.min(axis=0) + self.points.max(axis=0)) / 2

@@ -77,18 +77,19 @@ def layouts(
     if isinstance(graph, Static | Scheduled):
         yield from _cut(graph, owners, members, share_scale)
         return
+    linked = graph.nodes > 1
     for rank, ids in enumerate(members):
         peers = [peer for peer in range(ranks) if peer != rank and len(members[peer]) and len(ids)]
         if isinstance(graph, Radius):
-            yield Layout(ids, 0, NONE, halo_of(len(ids), NONE, NONE, NONE), graph, peers, graph.nodes > 1)
+            ghosts, halo = NONE, halo_of(len(ids), NONE, NONE, NONE)
         elif aggregate:  # the rows that cross are sums, one for each rank
             others = np.array(peers, int)
-            yield Layout(ids, 0, NONE, halo_of(1, 0 * others, others, others), graph, peers, graph.nodes > 1)
+            ghosts, halo = NONE, halo_of(1, np.zeros_like(others), others, others)
         else:
             ghosts = np.concatenate([NONE, *(members[peer] for peer in peers)])
             slots = np.tile(np.arange(len(ids)), len(peers))
             halo = halo_of(len(ids), slots, np.repeat(peers, len(ids)), owners[ghosts])
-            yield Layout(ids, 0, ghosts, halo, graph, peers, graph.nodes > 1)
+        yield Layout(ids, interior=0, ghosts=ghosts, halo=halo, graph=graph, peers=peers, linked=linked)
 
 
 def _arcs(graph: Static | Scheduled) -> tuple[Rows, Integers | None]:
@@ -132,34 +133,42 @@ def _cut(
     linked = len(arcs.columns) > 0
 
     def outgoing(slots: Integers, listeners: Integers, places: Integers) -> Outgoing:
-        return Outgoing(slots, listeners, *(_taken(array, places) for array in (arcs.weights, layers, shares)))
+        return Outgoing(
+            slots,
+            listeners,
+            weights=_taken(arcs.weights, places),
+            layers=_taken(layers, places),
+            shares=_taken(shares, places),
+        )
 
     schedule = None
     if isinstance(graph, Scheduled):
         schedule = replace(graph, layers=(csr_array((0, 0)),) * len(graph.layers))
     if len(members) == 1:
         stored = Stored(arcs, layers, shares, outgoing(NONE, NONE, NONE), schedule, graph.directed)
-        yield Layout(members[0], graph.nodes, NONE, halo_of(graph.nodes, NONE, NONE, NONE), stored, [], linked)
+        halo = halo_of(graph.nodes, NONE, NONE, NONE)
+        yield Layout(members[0], interior=graph.nodes, ghosts=NONE, halo=halo, graph=stored, peers=[], linked=linked)
         return
-    degrees, narrow = np.diff(arcs.starts), owners.astype(np.min_scalar_type(len(members)))
-    cut = np.flatnonzero(narrow.repeat(degrees) != narrow[arcs.columns])
+    degrees, compact_owners = np.diff(arcs.starts), owners.astype(np.min_scalar_type(len(members)))
+    cut = np.flatnonzero(compact_owners.repeat(degrees) != compact_owners[arcs.columns])
     listeners, speakers = np.searchsorted(arcs.starts, cut.astype(np.uint32), "right") - 1, arcs.columns[cut]
     hears_ghost = np.zeros(graph.nodes, bool)
     hears_ghost[listeners] = True
-    listening, speaking = owners[listeners].astype(np.int64), owners[speakers].astype(np.int64)
+    listener_ranks, speaker_ranks = owners[listeners].astype(np.int64), owners[speakers].astype(np.int64)
     local = np.empty(graph.nodes, np.uint32)
     for rank, own in enumerate(members):
         ids = np.concatenate([own[~hears_ghost[own]], own[hears_ghost[own]]])
-        heard, told = listening == rank, speaking == rank
+        inbound, outbound = listener_ranks == rank, speaker_ranks == rank
         # A state crosses once to each rank that needs it. Both ends order them by (rank, particle).
-        sources, ghosts = np.divmod(np.unique(speaking[heard] * graph.nodes + speakers[heard]), graph.nodes)
-        crossings, slot_of = np.unique(listening[told] * graph.nodes + speakers[told], return_inverse=True)
+        sources, ghosts = np.divmod(np.unique(speaker_ranks[inbound] * graph.nodes + speakers[inbound]), graph.nodes)
+        crossings, slot_of = np.unique(listener_ranks[outbound] * graph.nodes + speakers[outbound], return_inverse=True)
         targets, leaving = np.divmod(crossings, graph.nodes)
         local[ids], local[ghosts] = np.arange(len(ids)), len(ids) + np.arange(len(ghosts))
         starts = np.cumulative_sum(degrees[ids], dtype=np.uint32, include_initial=True)
         taken = np.repeat(arcs.starts[ids] - starts[:-1], degrees[ids]) + np.arange(starts[-1], dtype=np.uint32)
         rows = Rows(starts, local[arcs.columns[taken]], _taken(arcs.weights, taken), arcs.scale)
-        leaving_arcs = outgoing(slot_of, listeners[told], cut[told])
+        leaving_arcs = outgoing(slot_of, listeners[outbound], cut[outbound])
         stored = Stored(rows, _taken(layers, taken), _taken(shares, taken), leaving_arcs, schedule, graph.directed)
         halo = halo_of(len(ids), local[leaving], targets, sources)
-        yield Layout(ids, int(np.sum(~hears_ghost[own])), ghosts.astype(np.uint32), halo, stored, [], linked)
+        interior = int(np.sum(~hears_ghost[own]))
+        yield Layout(ids, interior, ghosts.astype(np.uint32), halo, graph=stored, peers=[], linked=linked)
