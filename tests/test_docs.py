@@ -51,9 +51,8 @@ def test_the_config_reference_is_current():
     )
 
 
-def test_the_architecture_names_every_room():
+def test_the_architecture_names_every_package():
     text = (ROOT / "docs/architecture.md").read_text("utf-8")
-    rooms = {
-        path.name + "/" * path.is_dir() for path in (ROOT / "distlangevin").glob("[a-z]*") if path.suffix != ".typed"
-    }
-    assert set(re.findall(r"`(\w+(?:/|\.py))`", text.partition("## Rooms")[2].partition("\n## ")[0])) == rooms
+    paths = [path for path in (ROOT / "distlangevin").glob("[a-z]*") if path.suffix != ".typed"]
+    packages = {f"{path.name}/" if path.is_dir() else path.name for path in paths}
+    assert set(re.findall(r"`(\w+(?:/|\.py))`", text.partition("## Packages")[2].partition("\n## ")[0])) == packages
