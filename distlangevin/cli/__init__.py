@@ -13,7 +13,7 @@ from importlib import import_module
 from typing import NoReturn
 
 import distlangevin
-from distlangevin.cli.options import BAD_INPUT, FAILED, speaks
+from distlangevin.cli.options import BAD_INPUT, FAILED, is_root_process
 from distlangevin.comm.launcher import THREAD_VARIABLES
 from distlangevin.errors import InputError, explain
 
@@ -51,17 +51,21 @@ def build_parser() -> Parser:
 
 
 def main(words: list[str] | None = None) -> int:
-    for name in THREAD_VARIABLES:  # one thread per rank; set before NumPy starts its pool
+    # Each rank gets one thread. This must be set before NumPy starts its thread pool.
+    for name in THREAD_VARIABLES:
         os.environ.setdefault(name, "1")
-    if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the locale cannot spell must not end a job
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Printing a name that the locale cannot encode must not end a job.
         sys.stdout.reconfigure(errors="backslashreplace")
-    gc.set_threshold(20_000)  # by default, the collector scans what imports create over and over
+    # At its default threshold, the garbage collector rescans the objects that imports create many times.
+    gc.set_threshold(20_000)
     try:
         arguments = build_parser().parse_args(words)
         return int(arguments.main(arguments))
     except (InputError, OSError) as error:
-        if not speaks():
-            time.sleep(0.5)  # a launcher may end the job at the first failure, before the message is out
+        if not is_root_process():
+            # A launcher may end the job when the first rank fails, so give root time to print the message.
+            time.sleep(0.5)
         elif not isinstance(error, BrokenPipeError):
             print(f"error: {explain(error)}", file=sys.stderr, flush=True)
         return BAD_INPUT if isinstance(error, InputError) else FAILED

@@ -21,7 +21,8 @@ COST_HEADINGS = {
 def cost_table(accounting: Mapping[str, Any]) -> tuple[list[list[str]], list[str]]:
     """The rows and the header. A long table is thinned evenly, and keeps its last row."""
     costs = accounting["costs"]
-    shown = costs[::-1][:: ceil(len(costs) / MOST_COST_ROWS)][::-1]
+    stride = ceil(len(costs) / MOST_COST_ROWS)
+    shown = costs[(len(costs) - 1) % stride :: stride]
     names = [name for name in COST_HEADINGS if name == "step" or costs[-1].get(name)]
     rows = [[f"{row['tolerance']:.0e}", *(_cost_text(name, row[name]) for name in names)] for row in shown]
     return rows, [accounting["costs_error"].replace("_", " "), *(COST_HEADINGS[name] for name in names)]
@@ -43,7 +44,8 @@ def rate_rows(accounting: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
         value, reason = accounting[name], accounting.get(f"{name}_reason")
         text = f"none: {reason}" if value is None else form.format(value)
         if interval := accounting.get(f"{name}_interval"):
-            text += f", between {interval[0]:.3g} and {interval[1]:.3g}"
+            low, high = interval
+            text += f", between {low:.3g} and {high:.3g}"
         if label := accounting.get(f"{name}_label"):
             text += f" ({label})"
         yield name.replace("_", " "), text

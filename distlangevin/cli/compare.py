@@ -5,8 +5,8 @@ Run the same command again to go on: finished tuning and trials are skipped.
 
 from argparse import ArgumentParser, Namespace
 
-from distlangevin.cli.options import DONE, INTERRUPTED, speaks
-from distlangevin.cli.sweep import add_study_options, study_request
+from distlangevin.cli.options import DONE, INTERRUPTED, is_root_process
+from distlangevin.cli.sweep import add_study_options, request_from_arguments
 
 
 def declare(parser: ArgumentParser) -> None:
@@ -17,7 +17,7 @@ def main(arguments: Namespace) -> int:
     from distlangevin.cli.compare_display import show_comparison, show_schedule, show_tuning
     from distlangevin.studies.comparison.execute import execute_comparison
 
-    comparison = execute_comparison(study_request(arguments), announce=show_schedule, on_tuned=show_tuning)
-    if speaks():
+    comparison = execute_comparison(request_from_arguments(arguments), announce=show_schedule, on_tuned=show_tuning)
+    if is_root_process():
         show_comparison(comparison)
     return INTERRUPTED if comparison.interrupted else DONE

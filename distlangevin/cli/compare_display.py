@@ -30,7 +30,8 @@ def show_tuning(method: Method, tuning: Tuning) -> None:
         values = ", ".join(f"{key.partition('.')[2]} {value:.4g}" for key, value in tuning.values.items())
         parts.append(f"{values}, from {counted(len(tuning.runs), 'tuning run')}")
     outcome = "cannot be run" if tuning.failure else "; ".join(parts)
-    print(f"{method.name}: {outcome}\n", end="", flush=True)  # one write, as several ranks print at once
+    # Several ranks print at once, so the newline goes in the same write as the text.
+    print(f"{method.name}: {outcome}\n", end="", flush=True)
 
 
 def show_comparison(comparison: Comparison) -> None:

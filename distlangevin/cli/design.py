@@ -4,7 +4,7 @@ import json
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from distlangevin.cli.options import DONE, add_config, speaks
+from distlangevin.cli.options import DONE, add_config, is_root_process
 
 
 def declare(parser: ArgumentParser) -> None:
@@ -21,7 +21,7 @@ def declare(parser: ArgumentParser) -> None:
 
 
 def main(arguments: Namespace) -> int:
-    if not speaks():  # the solver is serial, so other ranks would only repeat it
+    if not is_root_process():  # The solver is serial, so other ranks would only repeat its work.
         return DONE
     import tomli_w
 

@@ -18,10 +18,21 @@ from distlangevin.results.result import Result
 BAR_WIDTH, TEXT_WIDTH = 20, 100
 CLEAR_LINE = "\r\x1b[K"
 FINAL_COLUMNS = (
-    *("suboptimality", "distance", "loss", "loss_at_mean", "consensus_error", "gradient_norm", "diameter", "clusters"),
-    *("test_loss", "test_accuracy", "edge_messages", "halo_states"),
+    "suboptimality",
+    "distance",
+    "loss",
+    "loss_at_mean",
+    "consensus_error",
+    "gradient_norm",
+    "diameter",
+    "clusters",
+    "test_loss",
+    "test_accuracy",
+    "edge_messages",
+    "halo_states",
 )
-LINE_SECONDS, QUIET_SECONDS = 1.0, 60.0
+# Without a terminal, these are the least and the most seconds between two lines of progress.
+SHORTEST_PAUSE, LONGEST_PAUSE = 1.0, 60.0
 
 
 def number(value: Any) -> str:
@@ -65,17 +76,19 @@ class ProgressBar:
 
     def __init__(self) -> None:
         self.in_place = sys.stderr.isatty()
-        self.first: tuple[int, float] | None = None
+        self.first_step: int | None = None
+        self.began = time.monotonic()
         self.shown_at, self.shown_share = time.monotonic(), 0.0
 
     def update(self, step: int, steps: int, row: Mapping[str, Any]) -> None:
         now = time.monotonic()
-        if self.first is None:
-            self.first, self.shown_at = (step, now), now
+        if self.first_step is None:
+            self.first_step = step
+            self.began = self.shown_at = now
             return
         waited, gained = now - self.shown_at, step / steps - self.shown_share
-        if self.in_place or waited > QUIET_SECONDS or (waited > LINE_SECONDS and gained > 1 / BAR_WIDTH):
-            left = (steps - step) * (now - self.first[1]) / max(step - self.first[0], 1)
+        if self.in_place or waited > LONGEST_PAUSE or (waited > SHORTEST_PAUSE and gained > 1 / BAR_WIDTH):
+            left = (steps - step) * (now - self.began) / max(step - self.first_step, 1)
             self._show(step, steps, row, f"  {left:,.0f} s left", "" if self.in_place else "\n")
             self.shown_at, self.shown_share = now, step / steps
 
@@ -116,7 +129,7 @@ def _closing_rows(summary: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
     yield from sampling_rows(summary)
     yield from rate_rows(summary.get("accounting", {}))
     yield "lambda2", f"none: {graph['reason']}" if graph["lambda2"] is None else graph["lambda2"]
-    # Past 1, I - L is no averaging matrix: the weights are meant to be scaled by the step.
+    # With a SLEM above 1, I - L does not average, and has no mixing gap. Such weights are meant for Langevin rules.
     if graph["slem"] is not None and graph["slem"] <= 1:
         yield "mixing gap", 1 - graph["slem"]
     yield from ((name, final[name]) for name in FINAL_COLUMNS if name in final)

@@ -7,7 +7,7 @@ import json
 from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING
 
-from distlangevin.cli.options import DONE, FAILED, speaks
+from distlangevin.cli.options import DONE, FAILED, is_root_process
 
 if TYPE_CHECKING:
     from distlangevin.cluster.diagnosis import Diagnosis
@@ -21,8 +21,8 @@ def main(arguments: Namespace) -> int:
     from distlangevin.cluster.diagnosis import diagnose
 
     found = diagnose()
-    if not speaks():
-        return DONE  # on a failure elsewhere, a launcher might end root before it has spoken
+    if not is_root_process():
+        return DONE  # If another rank failed, the launcher might end root before it has printed.
     print(json.dumps(vars(found), indent=1) if arguments.json else describe(found), flush=True)
     return FAILED if found.problems else DONE
 
@@ -45,8 +45,9 @@ def describe(found: "Diagnosis") -> str:
         "Step": figure(found.seconds_per_coordinate_step, 1e9, "ns for each coordinate, on one rank"),
     }
     notes = [
-        *filter(None, [found.reason]),
         *(f"Problem: {text}" for text in found.problems),
         *(f"Advice: {text}" for text in found.advice),
     ]
+    if found.reason:
+        notes.insert(0, found.reason)
     return "\n".join([*(f"{name:12}{text}" for name, text in rows.items()), "", *(notes or ["All is well."])])

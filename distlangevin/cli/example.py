@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from distlangevin.cli.options import DONE, speaks
+from distlangevin.cli.options import DONE, is_root_process
 from distlangevin.errors import InputError, nearest
 from distlangevin.examples import EXAMPLES, SOURCES
 
@@ -20,9 +20,11 @@ def main(arguments: Namespace) -> int:
     files = EXAMPLES | SOURCES
     if arguments.name is not None and arguments.name not in files:
         raise InputError(f"There is no example {arguments.name!r}. {nearest(arguments.name, files)}")
-    if speaks() and arguments.name:
+    if not is_root_process():
+        return DONE
+    if arguments.name:
         print(files[arguments.name].read_text("utf-8"), end="")
-    elif speaks():
+    else:
         width = max(map(len, EXAMPLES))
         for name, path in EXAMPLES.items():
             print(f"{name:{width}}  {path.read_text('utf-8').splitlines()[0].removeprefix('# ')}")

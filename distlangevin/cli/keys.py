@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from distlangevin.cli.options import DONE, speaks
+from distlangevin.cli.options import DONE, is_root_process
 from distlangevin.errors import InputError, nearest
 
 INTRODUCTION = """# Config reference
@@ -28,7 +28,7 @@ def reference() -> dict[str, str]:
     from distlangevin.studies.sweep_section import SweepSection
 
     pages = {"top": f"{INTRODUCTION}\n\n{table_reference('Top level', Top)}"}
-    pages |= {name: kinds_reference(name, *KINDS[name]) for name in KINDS}
+    pages |= {name: kinds_reference(name, kinds.sections, kinds.default) for name, kinds in KINDS.items()}
     pages["dynamics"] += "\n\n" + table_reference("[dynamics.step_schedule], [dynamics.sigma_schedule]", Schedule)
     plain: dict[str, type[Section]] = PLAIN | OPTIONAL | {"sweep": SweepSection, "compare": CompareSection}
     return pages | {name: table_reference(f"[{name}]", table) for name, table in plain.items()}
@@ -38,6 +38,6 @@ def main(arguments: Namespace) -> int:
     pages = reference()
     if arguments.table not in (None, *pages):
         raise InputError(f"There is no table {arguments.table!r}. {nearest(arguments.table, pages)}")
-    if speaks():
+    if is_root_process():
         print(pages[arguments.table] if arguments.table else "\n\n".join(pages.values()))
     return DONE

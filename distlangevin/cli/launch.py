@@ -28,7 +28,7 @@ def declare(parser: ArgumentParser) -> None:
 
 def main(arguments: Namespace) -> int:
     from distlangevin.cluster.kinds import read_profile
-    from distlangevin.cluster.submission import become, require_submitter, submit, write_script
+    from distlangevin.cluster.submission import exec_script, require_submitter, submit, write_script
     from distlangevin.cluster.task import Task
     from distlangevin.config.document import parse_settings
     from distlangevin.results.folder import RUNS, new_folder
@@ -37,10 +37,10 @@ def main(arguments: Namespace) -> int:
         raise InputError("launch starts the ranks itself. Run it without mpirun or srun.")
     if arguments.resume and arguments.output is None:
         raise InputError("--resume needs the run's folder. Add -o DIR.")
-    own = [setting for setting in arguments.set if setting.startswith(PROFILE_KEY)]
-    settings = [setting for setting in arguments.set if setting not in own]
-    changes = {name.removeprefix(PROFILE_KEY): value for name, value in parse_settings(own).items()}
-    name, kind, runs = _checked(arguments.config, settings)
+    profile_settings = [setting for setting in arguments.set if setting.startswith(PROFILE_KEY)]
+    settings = [setting for setting in arguments.set if setting not in profile_settings]
+    changes = {name.removeprefix(PROFILE_KEY): value for name, value in parse_settings(profile_settings).items()}
+    name, kind, runs = _check_config(arguments.config, settings)
     profile = read_profile(arguments.cluster, changes)
     file = Path(arguments.config).expanduser()
     config = str(file.absolute()) if file.exists() and not file.is_dir() else arguments.config
@@ -48,19 +48,20 @@ def main(arguments: Namespace) -> int:
     def task(folder: Path) -> Task:
         return Task(config, tuple(settings), folder.absolute(), kind, runs)
 
-    preview = profile.script(task(arguments.output or RUNS / name))  # any refusal comes before a folder is made
+    # Building the script may refuse the profile, which must happen before a folder is made.
+    preview = profile.script(task(arguments.output or RUNS / name))
     if arguments.dry_run:
         print(preview, end="")
         return DONE
     require_submitter(profile)
     script = write_script(profile, task(arguments.output or new_folder(name)), arguments.resume)
     if profile.submitter is None:
-        become(script)
+        exec_script(script)
     print(f"{submit(profile.submitter, script)}\nThe script, its log and the result are in {script.parent}")
     return DONE
 
 
-def _checked(config: str, settings: list[str]) -> tuple[str, str, int]:
+def _check_config(config: str, settings: list[str]) -> tuple[str, str, int]:
     """Find now what would fail after hours in a queue. Returns a name, and the task's kind and runs."""
     from distlangevin.cluster.task import require_inputs
     from distlangevin.config.document import parse_settings, read

@@ -8,8 +8,8 @@ from distlangevin.comm.launcher import launched_rank
 DONE, FAILED, BAD_INPUT, DIVERGED, INTERRUPTED = 0, 1, 2, 3, 75
 
 
-def speaks() -> bool:
-    """Whatever the rank count, one process prints."""
+def is_root_process() -> bool:
+    """Only root prints. The rank is read from the launcher's variables, so that asking does not start MPI."""
     return launched_rank() == 0
 
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from distlangevin.cli.options import DONE, add_config, add_output, positive, speaks
+from distlangevin.cli.options import DONE, add_config, add_output, is_root_process, positive
 from distlangevin.cli.sampling_display import sampling_rows
 
 
@@ -32,7 +32,7 @@ def main(arguments: Namespace) -> int:
     from distlangevin.prediction.api import predict
     from distlangevin.results.folder import new_folder
 
-    if not speaks():
+    if not is_root_process():
         return DONE
     document = read(arguments.config).changed(parse_settings(arguments.set))
     options = {name: getattr(arguments, name) for name in ("ranks", "tolerance", "machine", "overwrite")}
@@ -42,7 +42,7 @@ def main(arguments: Namespace) -> int:
     finally:
         if not arguments.output:
             with suppress(OSError):
-                folder.rmdir()  # succeeds only if a refusal left it empty
+                folder.rmdir()  # This succeeds only if a refusal left the folder empty.
     summary = result.summary
     show_opening(summary | {"steps": 0}, result.config)
     show_verdict(summary["accounting"])

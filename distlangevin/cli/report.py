@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from distlangevin.cli.options import DONE, speaks
+from distlangevin.cli.options import DONE, is_root_process
 
 
 def declare(parser: ArgumentParser) -> None:
@@ -19,7 +19,7 @@ def declare(parser: ArgumentParser) -> None:
 
 
 def main(arguments: Namespace) -> int:
-    if speaks():
+    if is_root_process():
         from distlangevin.report.api import write_report
 
         print(f"The report is {write_report(arguments.folders, arguments.output, export=arguments.export)}")

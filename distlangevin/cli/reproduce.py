@@ -6,7 +6,7 @@ hypocoercivity; and kernel-search, which chooses b/a. Under mpirun, the ranks sh
 
 from argparse import ArgumentParser, Namespace
 
-from distlangevin.cli.options import DONE, add_output, positive, speaks
+from distlangevin.cli.options import DONE, add_output, is_root_process, positive
 
 
 def declare(parser: ArgumentParser) -> None:
@@ -39,10 +39,14 @@ def main(arguments: Namespace) -> int:
         ratios=arguments.ratios,
         loss_limit=arguments.loss_limit,
         overwrite=arguments.overwrite,
-        progress=RunCounter().update if speaks() else None,
+        progress=RunCounter().update if is_root_process() else None,
     )
-    if speaks():
-        rows = [(name, c.statement, c.measured, c.verdict) for name in done.claims for c in done.claims[name]]
+    if is_root_process():
+        rows = [
+            (name, claim.statement, claim.measured, claim.verdict)
+            for name, claims in done.claims.items()
+            for claim in claims
+        ]
         print()
         show_table(rows, ("study", "claim", "measured [95% interval]", "verdict"))
         if arguments.seeds:

@@ -3,7 +3,7 @@
 import gc
 from argparse import ArgumentParser, Namespace
 
-from distlangevin.cli.options import DIVERGED, DONE, INTERRUPTED, add_config, add_output, speaks
+from distlangevin.cli.options import DIVERGED, DONE, INTERRUPTED, add_config, add_output, is_root_process
 
 UNFINISHED = {"diverged": DIVERGED, "interrupted": INTERRUPTED}
 
@@ -21,12 +21,22 @@ def main(arguments: Namespace) -> int:
     from distlangevin.config.document import parse_settings
     from distlangevin.experiment.run import Request, execute
 
-    gc.freeze()  # scanning the libraries' objects, above all at exit, would take a tenth of a small run
-    bar, changes = ProgressBar(), parse_settings(arguments.set)
-    keeping = arguments.output, True, arguments.resume, arguments.overwrite
-    result = execute(Request(arguments.config, changes, *keeping, announce=show_opening, progress=bar.update))
+    # Scanning the libraries' objects for garbage, above all at exit, would take a tenth of a small run's time.
+    gc.freeze()
+    bar = ProgressBar()
+    request = Request(
+        arguments.config,
+        parse_settings(arguments.set),
+        folder=arguments.output,
+        fresh_folder=True,
+        resume=arguments.resume,
+        overwrite=arguments.overwrite,
+        announce=show_opening,
+        progress=bar.update,
+    )
+    result = execute(request)
     status, taken = result.summary["status"], result.summary["steps"]
-    if speaks():
+    if is_root_process():
         bar.finish(taken, result.config["steps"] if status in UNFINISHED else taken, result.summary["final"])
         show_closing(result)
     return UNFINISHED.get(status, DONE)

@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from distlangevin.cli.options import DONE, add_config, positive, speaks
+from distlangevin.cli.options import DONE, add_config, is_root_process, positive
 
 # Each key's name in print, and its meaning.
 ROWS = {
@@ -40,8 +40,9 @@ def main(arguments: Namespace) -> int:
     from distlangevin.cli.display import number, show_table
     from distlangevin.config.document import parse_settings
     from distlangevin.prediction.api import spectrum
+    from distlangevin.results.card import counted
 
-    if not speaks():
+    if not is_root_process():
         return DONE
     figures = spectrum(arguments.config, parse_settings(arguments.set), arguments.ranks)
     if arguments.json:
@@ -61,8 +62,11 @@ def main(arguments: Namespace) -> int:
     ranks, sent = figures["ranks"], figures["per_step"]
     cut = "" if figures["cut_edges"] is None else f"{figures['cut_edges']:,} edges are cut; "
     names = {"mpi_messages": "MPI messages", "mpi_bytes": "bytes", "edge_messages": "edge messages"}
-    step = sent and "a step sends " + ", ".join(f"{number(sent[name])} {word}" for name, word in names.items())
-    print(f"On {ranks:,} rank{'s' * (ranks > 1)}: {cut}{step or figures['per_step_reason']}.")
+    if sent:
+        step = "a step sends " + ", ".join(f"{number(sent[name])} {word}" for name, word in names.items())
+    else:
+        step = figures["per_step_reason"]
+    print(f"On {counted(ranks, 'rank')}: {cut}{step}.")
     return DONE
 
 

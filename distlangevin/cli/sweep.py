@@ -6,7 +6,7 @@ Run the same command again to go on: finished runs are skipped, and an interrupt
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from typing import TYPE_CHECKING
 
-from distlangevin.cli.options import DONE, INTERRUPTED, add_config, add_output, positive, speaks
+from distlangevin.cli.options import DONE, INTERRUPTED, add_config, add_output, is_root_process, positive
 
 if TYPE_CHECKING:
     from distlangevin.studies.sweeps import StudyRequest
@@ -38,7 +38,7 @@ def add_study_options(parser: ArgumentParser, unit: str, default_ranks: str) -> 
     )
 
 
-def study_request(arguments: Namespace) -> "StudyRequest":
+def request_from_arguments(arguments: Namespace) -> "StudyRequest":
     from distlangevin.cli.sweep_display import RunCounter
     from distlangevin.config.document import parse_settings
     from distlangevin.studies.sweeps import StudyRequest
@@ -63,7 +63,7 @@ def main(arguments: Namespace) -> int:
     from distlangevin.cli.sweep_display import show_plan, show_sweep
     from distlangevin.studies.sweeps import execute_sweep
 
-    sweep = execute_sweep(study_request(arguments), announce=show_plan)
-    if speaks():
+    sweep = execute_sweep(request_from_arguments(arguments), announce=show_plan)
+    if is_root_process():
         show_sweep(sweep)
     return INTERRUPTED if sweep.interrupted else DONE

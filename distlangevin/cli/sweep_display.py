@@ -11,14 +11,14 @@ from distlangevin.studies.fits import REACHED, Row
 from distlangevin.studies.grid import describe
 from distlangevin.studies.pareto import curves_of, error_name
 from distlangevin.studies.sweep_result import Sweep
-from distlangevin.studies.sweeps import Plan
+from distlangevin.studies.sweeps import StudyPlan
 
 LINE_SECONDS = 5.0
 MOST_LINES = 40
 MOST_FAILURES = 5
 
 
-def show_plan(plan: Plan) -> None:
+def show_plan(plan: StudyPlan) -> None:
     ranks, finished = counted(plan.ranks, "rank"), plan.share - len(plan.to_do)
     skipped = f" Skipping {finished:,} that are finished." if finished else ""
     print(f"Sweep: {len(plan.to_do):,} of {len(plan.grid.runs):,} runs to do, each on {ranks}.{skipped}", flush=True)
@@ -62,19 +62,16 @@ def show_ending(interrupted: bool, figures: list[Path], folder: Path | None) -> 
 def _show_fits(sweep: Sweep) -> None:
     fits = [fit for fit in sweep.fits if fit["cost"] == sweep.cost]
     if not any("exponent" in fit for fit in fits):
-        for fit in fits[:1]:
-            print(f"\nNo fit against lambda2: {fit['reason']}.")
+        if fits:
+            print(f"\nNo fit against lambda2: {fits[0]['reason']}.")
         return
     print(f"\nThe cost of meeting [stop], as {sweep.cost} ~ lambda2 ^ exponent:")
-    lines = [
-        (describe(fit["group"]) or "all", fit["points"])
-        + (
-            (f"{fit['exponent']:.3f}", f"{fit['low']:.3f} to {fit['high']:.3f}")
-            if "exponent" in fit
-            else (None, fit["reason"])
-        )
-        for fit in fits[:MOST_LINES]
-    ]
+    lines: list[tuple[object, ...]] = []
+    for fit in fits[:MOST_LINES]:
+        exponent, interval = None, fit.get("reason")
+        if "exponent" in fit:
+            exponent, interval = f"{fit['exponent']:.3f}", f"{fit['low']:.3f} to {fit['high']:.3f}"
+        lines.append((describe(fit["group"]) or "all", fit["points"], exponent, interval))
     show_table(lines, ("runs", "points", "exponent", "95% interval"))
     _show_rest(len(fits), "sweep.json")
 
@@ -103,8 +100,15 @@ def _show_front(sweep: Sweep) -> None:
 
     curves = curves_of(sweep)
     lines = [
-        (c.name, c.row["status"], c.row["step"], c.row[sweep.cost], error(c.row), "yes" if c.on_front else "")
-        for c in sorted(curves, key=lambda curve: (curve.row["status"] not in REACHED, curve.costs[-1]))
+        (
+            curve.name,
+            curve.row["status"],
+            curve.row["step"],
+            curve.row[sweep.cost],
+            error(curve.row),
+            "yes" if curve.on_front else "",
+        )
+        for curve in sorted(curves, key=lambda curve: (curve.row["status"] not in REACHED, curve.costs[-1]))
     ]
     print()
     show_table(lines[:MOST_LINES], ("run", "status", "steps", sweep.cost, error_name(sweep), "on the front"))

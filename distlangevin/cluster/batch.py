@@ -6,7 +6,7 @@ from typing import Annotated, Self
 
 from pydantic import model_validator
 
-from distlangevin.cluster.profile import MOST_RANKS, Name, Profile, shaped
+from distlangevin.cluster.profile import MOST_RANKS, Name, Profile, matching
 from distlangevin.cluster.task import Task
 from distlangevin.errors import InputError
 from distlangevin.section import key
@@ -16,14 +16,14 @@ SRUN_PLUGINS = {"mpich": "pmi2", "intel": "pmi2", "openmpi": "pmix", "cray": "cr
 # Under srun, Intel MPI's ranks find each other only through Slurm's own PMI library.
 INTEL_PMI = 'export I_MPI_PMI_LIBRARY="${I_MPI_PMI_LIBRARY:-libpmi2.so.0}"'
 
-Time = Annotated[str, shaped(r"\d{1,5}:[0-5]\d:[0-5]\d", 'hours:minutes:seconds, such as "48:00:00"')]
-Names = Annotated[str, shaped(r"\w[\w.-]*(,\w[\w.-]*)*", "a name, or names joined by commas")]
+Time = Annotated[str, matching(r"\d{1,5}:[0-5]\d:[0-5]\d", 'hours:minutes:seconds, such as "48:00:00"')]
+Names = Annotated[str, matching(r"\w[\w.-]*(,\w[\w.-]*)*", "a name, or names joined by commas")]
 SlurmOption = Annotated[
     str,
-    shaped(r"--[a-z][a-z-]*(=[\w@+=:,./&|*()\[\]-]+)?", 'a long option of plain words, such as "--qos=long"'),
+    matching(r"--[a-z][a-z-]*(=[\w@+=:,./&|*()\[\]-]+)?", 'a long option of plain words, such as "--qos=long"'),
 ]
 PbsOption = Annotated[
-    str, shaped(r"-[A-Za-z]( [\w@+=:,./-]+)?", 'an option of plain words, such as "-l place=scatter"')
+    str, matching(r"-[A-Za-z]( [\w@+=:,./-]+)?", 'an option of plain words, such as "-l place=scatter"')
 ]
 
 
@@ -54,7 +54,7 @@ class Batch(Profile):
         return [*self.mpirun(), *self.exports(), "-n", str(self.nodes * self.ranks_per_node)]
 
     def parts(self, task: Task) -> int:
-        """How many jobs. One is no array, which PBS would refuse."""
+        """The number of jobs. A single job is not submitted as an array, because PBS refuses an array of one."""
         return min(self.array_tasks, task.runs or 1)
 
     def part(self, task: Task, variable: str) -> str | None:
@@ -72,9 +72,9 @@ class Slurm(Batch):
     options: list[SlurmOption] = key('More options for sbatch, such as "--qos=long".', [])
 
     def directives(self, task: Task) -> list[str]:
-        if odd := re.search(r"[%\\]", str(task.folder)):
+        if character := re.search(r"[%\\]", str(task.folder)):
             raise InputError(
-                f"Slurm would read the {odd[0]} in {task.folder} as part of a pattern, and fail to open the "
+                f"Slurm would read the {character[0]} in {task.folder} as part of a pattern, and fail to open the "
                 "job's log. Give -o a path without one."
             )
         array = self.parts(task) > 1
@@ -83,10 +83,10 @@ class Slurm(Batch):
             "nodes": self.nodes,
             "ntasks-per-node": self.ranks_per_node,
             "time": self.time,
-            "mem": self.memory_gb and f"{self.memory_gb}G",
+            "mem": f"{self.memory_gb}G" if self.memory_gb else None,
             "partition": self.partition,
             "account": self.account,
-            "array": array and f"0-{self.parts(task) - 1}",
+            "array": f"0-{self.parts(task) - 1}" if array else None,
             "output": "job-%A_%a.log" if array else "job-%j.log",
             "open-mode": "append",
             "signal": f"B:USR1@{self.warning_seconds}",
@@ -136,9 +136,9 @@ class Pbs(Batch):
     options: list[PbsOption] = key('More options for qsub, such as "-l place=scatter".', [])
 
     def directives(self, task: Task) -> list[str]:
-        if odd := re.search(r"[^\w./+-]", str(task.folder), re.ASCII):
+        if character := re.search(r"[^\w./+-]", str(task.folder), re.ASCII):
             raise InputError(
-                f"PBS copies a job's log with scp, which can misread the {odd[0]!r} in {str(task.folder)!r}. "
+                f"PBS copies a job's log with scp, which can misread the {character[0]!r} in {str(task.folder)!r}. "
                 "Give -o a path of letters, digits and . _ + -"
             )
         memory = f":mem={self.memory_gb}gb" if self.memory_gb else ""
@@ -147,14 +147,17 @@ class Pbs(Batch):
             f"-N {task.name}",
             f"-l select={self.nodes}:ncpus={each}:mpiprocs={each}{memory}",
             f"-l walltime={self.time}",
-            self.queue and f"-q {self.queue}",
-            self.account and f"-A {self.account}",
-            self.parts(task) > 1 and f"-J 0-{self.parts(task) - 1}",
-            *("-S /bin/bash", "-j oe", "-r y", "-V", *self.options),
         ]
-        return [f"#PBS {option}" for option in options if option]
+        if self.queue:
+            options.append(f"-q {self.queue}")
+        if self.account:
+            options.append(f"-A {self.account}")
+        if self.parts(task) > 1:
+            options.append(f"-J 0-{self.parts(task) - 1}")
+        options += ["-S /bin/bash", "-j oe", "-r y", "-V", *self.options]
+        return [f"#PBS {option}" for option in options]
 
     def body(self, task: Task) -> list[str]:
-        # PBS gives no warning before its limit, so the job keeps its own clock.
+        # PBS gives no warning before its limit, so `timeout` sends the signal instead.
         alarm = ["timeout", "--foreground", "--preserve-status", "--signal=USR1", str(self.working_seconds())]
         return [self.start([*alarm, *self.mpirun_on_nodes()], task, self.part(task, "PBS_ARRAY_INDEX"))]

@@ -22,7 +22,7 @@ LAUNCHED_BY: dict[str, tuple[str, local.Family | None]] = {
     "SLURM_STEP_NUM_TASKS": ("srun", None),
     "PMI_SIZE": ("a PMI launcher", None),
 }
-PATIENCE = 120  # seconds for two ranks to start, compile and measure
+TIMEOUT_SECONDS = 120  # for two ranks to start, compile and measure
 PARTICLES, DIM, STEPS = 10_000, 10, 100
 NOISY_RUN = {
     "steps": STEPS,
@@ -52,7 +52,7 @@ class Diagnosis:
 
 
 def diagnose() -> Diagnosis:
-    """Collective under a launcher, where only root's answer is whole. With none, it starts two ranks."""
+    """Collective under a launcher, where only root's answer is complete. With none, it starts two ranks."""
     found = Diagnosis(threads={n: v for n, v in sorted(os.environ.items()) if n.endswith("_NUM_THREADS")})
     environment = launch_environment()
     launched = next((by for variable, by in LAUNCHED_BY.items() if variable in environment), None)
@@ -71,7 +71,7 @@ def _examine_job(found: Diagnosis, launcher: str, family: local.Family | None) -
     found.launcher = launcher
     library = local.library()
     found.library, found.match = library.name, False
-    if family not in (None, library.family):  # starting MPI now could end the process without a word
+    if family not in (None, library.family):  # Starting MPI now could end the process with no message.
         raise InputError(
             f"This job was started by {launcher}, but the library in use is {library.name}, so its ranks "
             f"cannot see each other. Start it with {local.matching_launcher().path}."
@@ -81,25 +81,25 @@ def _examine_job(found: Diagnosis, launcher: str, family: local.Family | None) -
 
 
 def _examine_machine(found: Diagnosis) -> None:
-    found.launcher = typed = shutil.which("mpirun") or shutil.which("mpiexec")
+    found.launcher = on_path = shutil.which("mpirun") or shutil.which("mpiexec")
     library = local.library()
     found.library = library.name
-    found.match = local.identify(typed).family == library.family if typed else None
+    found.match = local.identify(on_path).family == library.family if on_path else None
     try:
-        right = local.matching_launcher().path
+        matching = local.matching_launcher().path
     except InputError as error:
         found.problems.append(str(error))
         _measure(found)
         return
-    fix = f"Put {Path(right).parent} first on PATH, or use `distlangevin launch`."
-    if typed is None:
-        found.launcher, found.match = right, True
+    fix = f"Put {Path(matching).parent} first on PATH, or use `distlangevin launch`."
+    if on_path is None:
+        found.launcher, found.match = matching, True
         found.advice.append(f"There is no mpirun on PATH. {fix}")
     elif not found.match:
-        found.problems.append(f"{typed} does not belong to {library.name}, but {right} does. {fix}")
+        found.problems.append(f"{on_path} does not belong to {library.name}, but {matching} does. {fix}")
     measured = _on_two_ranks()
-    own = "python", "library", "launcher", "match", "problems", "advice"
-    vars(found).update({name: value for name, value in measured.items() if name not in own})
+    known_here = "python", "library", "launcher", "match", "problems", "advice"
+    vars(found).update({name: value for name, value in measured.items() if name not in known_here})
     found.advice += measured["advice"]
 
 
@@ -110,14 +110,14 @@ def _on_two_ranks() -> dict[str, Any]:
         line, env=child_environment(), stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe, text=True
     ) as job:
         try:
-            output, errors = job.communicate(timeout=PATIENCE)
+            output, errors = job.communicate(timeout=TIMEOUT_SECONDS)
         except subprocess.TimeoutExpired:
-            job.terminate()  # unlike a kill, this lets the launcher end its ranks
+            job.terminate()  # Unlike a kill, this lets the launcher end its ranks.
             raise InputError(
                 f"Two ranks started by {line[0]} hung. Check that {platform.node()} resolves to this "
                 "machine, and that no firewall keeps it from itself."
             ) from None
-    try:  # MPI libraries print their warnings around the report
+    try:  # MPI libraries may print warnings before and after the JSON.
         measured: dict[str, Any] = json.JSONDecoder().raw_decode(output, output.index('{\n "python"'))[0]
     except ValueError:
         raise InputError(f"{line[0]} could not run two ranks: {(errors or output).strip()[-1000:]}") from None
@@ -146,10 +146,11 @@ def _measure(found: Diagnosis) -> None:
             found.reason = "Latency and bandwidth need two ranks."
         else:
             # The link between hosts is the one that limits a job.
-            elsewhere = (rank for rank, (host, _) in enumerate(places) if host != places[0][0])
+            hosts = [host for host, _ in places]
+            elsewhere = (rank for rank, host in enumerate(hosts) if host != hosts[0])
             partner = channel.broadcast(next(elsewhere, 1), Purpose.SETUP)
             found.latency_seconds, found.bandwidth_bytes_per_second = latency_and_bandwidth(channel, partner)
-            found.measured_between = [places[0][0], places[partner][0]] if places else None
+            found.measured_between = [hosts[0], hosts[partner]] if hosts else None
         seconds = channel.on_root(
             lambda: min(run(NOISY_RUN, comm=alone()).summary["seconds"]["compute"] for _ in range(3))
         )

@@ -1,4 +1,4 @@
-"""The keys that all cluster profiles have, and the frame of a job script."""
+"""The keys that all cluster profiles have, and the outline of a job script."""
 
 import re
 import sys
@@ -16,8 +16,8 @@ from distlangevin.section import Section, key
 MOST_RANKS = 1_000_000
 
 
-def shaped(pattern: str, wanted: str) -> AfterValidator:
-    """For text that goes where no quoting protects it, such as a scheduler's directive."""
+def matching(pattern: str, wanted: str) -> AfterValidator:
+    """Require text to match a pattern, because it goes where it cannot be quoted, such as a scheduler's directive."""
 
     def check(text: str) -> str:
         if not re.fullmatch(pattern, text, re.ASCII):
@@ -27,8 +27,8 @@ def shaped(pattern: str, wanted: str) -> AfterValidator:
     return AfterValidator(check)
 
 
-Name = Annotated[str, shaped(r"\w[\w.@-]*", "a name of letters, digits and . _ - @")]
-Variable = Annotated[str, shaped(r"[A-Za-z_]\w*", "the name of an environment variable")]
+Name = Annotated[str, matching(r"\w[\w.@-]*", "a name of letters, digits and . _ - @")]
+Variable = Annotated[str, matching(r"[A-Za-z_]\w*", "the name of an environment variable")]
 
 
 class Profile(Section):
@@ -91,7 +91,7 @@ class Profile(Section):
             return [str(Path(self.launcher).with_name("mpiexec.hydra"))]  # Intel's mpirun does not forward signals
         if self.launcher or self.mpi == "auto":
             return [self.launcher or local.matching_launcher().path, *local.permissions(family)]
-        # `setup` may put another on PATH, and then that one is meant.
+        # `setup` may put another launcher on PATH, so a job with `setup` looks its launcher up when it starts.
         here = (found.path for found in local.launchers() if found.family == family and not self.setup)
         return [next(here, "mpiexec"), *local.permissions(family)]
 

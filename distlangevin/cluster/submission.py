@@ -44,9 +44,9 @@ def _is_our_script(path: Path) -> bool:
     if not path.is_file():
         return False
     text = os.fsdecode(path.read_bytes())
-    # The first release did not sign its scripts. They are known by their frame, and by the folder's lock file.
-    frame = r"#!/bin/bash\n(#.*\n)*set -e\n(.*\n)*?cd .*\n.* -m distlangevin (run|sweep) .* -o '?/"
-    return SIGNATURE in text or (re.match(frame, text) is not None and path.with_name(LOCK).exists())
+    # The first release did not sign its scripts. They are known by their outline, and by the folder's lock file.
+    outline = r"#!/bin/bash\n(#.*\n)*set -e\n(.*\n)*?cd .*\n.* -m distlangevin (run|sweep) .* -o '?/"
+    return SIGNATURE in text or (re.match(outline, text) is not None and path.with_name(LOCK).exists())
 
 
 def submit(submitter: str, script: Path) -> str:
@@ -57,6 +57,6 @@ def submit(submitter: str, script: Path) -> str:
     return (done.stderr + done.stdout).strip()
 
 
-def become(script: Path) -> NoReturn:
-    """This process turns into the launcher, which so gets its signals and gives its exit status."""
+def exec_script(script: Path) -> NoReturn:
+    """Replace this process by the script, so that the launcher receives its signals and sets its exit status."""
     os.execvp("bash", ["bash", str(script)])

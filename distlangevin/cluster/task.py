@@ -21,7 +21,7 @@ class Task:
     settings: tuple[str, ...]  # as `--set` takes them
     folder: Path  # absolute
     kind: str = "run"  # the command: run, sweep or compare
-    runs: int = 1  # that jobs can share out: those of a sweep, or one for each method of a comparison
+    runs: int = 1  # how many an array can share out: a sweep's runs, or a comparison's methods
 
     @property
     def name(self) -> str:

@@ -54,12 +54,12 @@ class Document:
             table, _, rest = dotted.partition(".")
             if dotted.count(".") > DEEPEST_NESTING:
                 raise InputError(f"Cannot set a key that lies more than {DEEPEST_NESTING} deep in {table}.")
-            if table == "sweep" and rest:  # its keys are themselves dotted
+            if table == "sweep" and rest:  # The keys of [sweep] are themselves dotted, so they are not split.
                 tables["sweep"] = {**tables.get("sweep", {}), rest.strip("\"'"): changes[dotted]}
                 continue
             if rest == "kind":
-                tables[table] = _carried_over(table, tables.get(table, {}), changes[dotted])
-            tables = _with(tables, dotted.split("."), _as_table(dotted, changes[dotted]), dotted)
+                tables[table] = _without_stale_keys(table, tables.get(table, {}), changes[dotted])
+            tables = _with_value(tables, dotted.split("."), _as_table(dotted, changes[dotted]), dotted)
         return Document(tables, self.folder, self.name)
 
 
@@ -138,24 +138,26 @@ def _as_table(name: str, value: Any) -> Any:
         return value
     if name == "graph":
         return {"kind": "object", "graph": value}
-    return {"kind": "values", "values": value} if name == "init" and isinstance(value, np.ndarray | list) else value
+    if name == "init" and isinstance(value, np.ndarray | list):
+        return {"kind": "values", "values": value}
+    return value
 
 
-def _with(table: Any, keys: list[str], value: Any, dotted: str) -> Any:
+def _with_value(table: Any, keys: list[str], value: Any, dotted: str) -> Any:
     if not keys:
         return value
     if isinstance(table, Section):
         table = {"kind": type(table), **table.model_dump(exclude_unset=True)}
     if not isinstance(table, Mapping):
         raise InputError(f"Cannot set {dotted}: it lies inside a value that is not a table.")
-    return {**table, keys[0]: _with(table.get(keys[0], {}), keys[1:], value, dotted)}
+    return {**table, keys[0]: _with_value(table.get(keys[0], {}), keys[1:], value, dotted)}
 
 
-def _carried_over(name: str, table: Any, kind: Any) -> Any:
+def _without_stale_keys(name: str, table: Any, kind: Any) -> Any:
     """A table that changes kind loses the keys that only its old kind had."""
-    kinds, default = KINDS.get(name, ({}, None))
+    kinds = KINDS[name].sections if name in KINDS else {}
     if not isinstance(table, Mapping) or not isinstance(kind, str) or kind not in kinds:
         return table
-    old = kinds.get(str(table.get("kind", default)))
+    old = kinds.get(str(table.get("kind", KINDS[name].default)))
     stale = set(old.model_fields) - set(kinds[kind].model_fields) if old else set()
     return {word: value for word, value in table.items() if word not in stale}

@@ -48,7 +48,7 @@ def identity(config: Config, saved: Portable) -> dict[str, str]:
 
 
 def digest(config: Config, ranks: int) -> str:
-    """Of all that shapes a result but the seed: every key, the content of files, and the rank count."""
+    """A digest of all that determines a result, except the seed: every key, input file and the rank count."""
     unseeded = replace(config, seed=0, init=config.init or Normal())
     tokens = _tokens(unseeded, portable(unseeded), ("checkpoint",), _digest_of_visible_files)
     # Stored sweeps name their runs by this digest, so the text that is hashed must never change.
@@ -85,7 +85,7 @@ def _token(value: Any, saved: Portable) -> str:
     if isinstance(value, list):
         text = f"[{', '.join(_token(item, saved) for item in value)}]"
         return text if len(text) < 80 else f"list:{hashlib.sha256(text.encode()).hexdigest()}"
-    return f"{value:.12g}" if isinstance(value, float) else str(value)  # computed values may differ in last bits
+    return f"{value:.12g}" if isinstance(value, float) else str(value)  # Solved values may differ in their last bits.
 
 
 def _is_default(key: Key) -> bool:
@@ -104,7 +104,7 @@ def _keys(config: Config) -> Iterator[Key]:
             yield Key(name, value, Top.model_fields[name].default)
         elif isinstance(value, Section):
             if name in KINDS:
-                yield Key(f"{name}.kind", getattr(value, "kind", None), KINDS[name][1])
+                yield Key(f"{name}.kind", getattr(value, "kind", None), KINDS[name].default)
             yield from _section_keys(value, name)
 
 

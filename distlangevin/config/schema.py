@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 from pydantic import ValidationError
@@ -36,14 +36,20 @@ class Top(Section):
     dtype: Literal["float64", "float32"] = key("Of states and messages. Statistics are summed in float64.", "float64")
 
 
-# Tables with kinds, and the kind that is taken if none is given.
-KINDS: dict[str, tuple[Mapping[str, type[Section]], str | None]] = {
-    "graph": (GRAPHS, None),
-    "objective": (OBJECTIVES, None),
-    "dynamics": (RULES, "overdamped"),
-    "interaction": (INTERACTIONS, "linear"),
-    "init": (STARTS, "normal"),
-    "partition": (PARTITIONS, "metis"),
+class Kinds(NamedTuple):
+    """The choices for a table's `kind`."""
+
+    sections: Mapping[str, type[Section]]
+    default: str | None  # None if the kind must be given
+
+
+KINDS = {
+    "graph": Kinds(GRAPHS, None),
+    "objective": Kinds(OBJECTIVES, None),
+    "dynamics": Kinds(RULES, "overdamped"),
+    "interaction": Kinds(INTERACTIONS, "linear"),
+    "init": Kinds(STARTS, "normal"),
+    "partition": Kinds(PARTITIONS, "metis"),
 }
 PLAIN: dict[str, type[Section]] = {
     "record": Record,
@@ -83,13 +89,14 @@ class Config:
         for name in (field.name for field in fields(self) if field.name != "design"):
             value = getattr(self, name)
             if isinstance(value, Section):
-                opaque = {k: v for k, v in value if type(value).model_fields[k].annotation is Any}
-                keys = value.model_dump(exclude_none=True, exclude=set(opaque))
+                # Python objects, such as a graph or an array, are passed on as they are, without being copied.
+                objects = {k: v for k, v in value if type(value).model_fields[k].annotation is Any}
+                keys = value.model_dump(exclude_none=True, exclude=set(objects))
                 kind = {"kind": getattr(value, "kind", type(value).__name__)} if name in KINDS else {}
-                value = kind | {k: v for k, v in opaque.items() if v is not None} | keys
+                value = kind | {k: v for k, v in objects.items() if v is not None} | keys
             if value is not None:
                 tables[name] = value
-        if self.trial == 0:  # stored results that lack the key are trial 0, and must keep their identity
+        if self.trial == 0:  # Stored results that lack the key are trial 0, and must keep their identity.
             del tables["trial"]
         return tables
 
@@ -99,7 +106,7 @@ def validate(document: Mapping[str, Any], folder: Path) -> Config:
     known = [*Top.model_fields, *KINDS, *PLAIN, *OPTIONAL, *KEPT_FOR_STUDIES]
     for name in document:
         if name not in known:
-            raise InputError(f"Unknown key {name!r}. {_home_of(name) or nearest(str(name), known)}")
+            raise InputError(f"Unknown key {name!r}. {_where_it_belongs(name) or nearest(str(name), known)}")
     if "graph" not in document:
         raise InputError('The config has no [graph]. Add one, such as kind = "ring" with nodes = 8.')
     top = parse(Top, {name: document[name] for name in Top.model_fields if name in document}, "", folder)
@@ -120,7 +127,7 @@ def validate(document: Mapping[str, Any], folder: Path) -> Config:
 def _parse_kind(name: str, table: Any, folder: Path) -> Section:
     if isinstance(table, Section):
         return table
-    kinds, default = KINDS[name]
+    kinds, default = KINDS[name].sections, KINDS[name].default
     if not isinstance(table, Mapping) or ("kind" not in table and default is None):
         example = table if isinstance(table, str) else next(iter(kinds))
         raise InputError(f'[{name}] must be a table with a kind, such as kind = "{example}". {nearest("", kinds)}')
@@ -146,7 +153,7 @@ def parse(section: type[AnySection], table: Any, name: str, folder: Path) -> Any
     except ValidationError as error:
         raise InputError(_describe(error, section, name)) from None
     for word, value in parsed:
-        if isinstance(value, int) and abs(value) >= 2**63:  # the limit of TOML, and of compiled code
+        if isinstance(value, int) and abs(value) >= 2**63:  # TOML and compiled code both have 64-bit integers.
             raise InputError(f"{'.'.join(filter(None, [name, word]))} is too large. It must be less than 2**63.")
     return parsed
 
@@ -160,7 +167,7 @@ def _describe(error: ValidationError, section: type[Section], name: str) -> str:
         keys = (Schedule if tables and tables[0].endswith("_schedule") else section).model_fields
         hint = nearest(word, [*keys, "kind"] if name in KINDS else keys)
         if not hint.startswith("Did"):
-            hint = f"{_home_of(word, name)} {hint}".strip()
+            hint = f"{_where_it_belongs(word, name)} {hint}".strip()
         return f"Unknown key {'.'.join([name, *tables, word])} for {which}. {hint}"
     path = ".".join(filter(None, [name, *map(str, first["loc"][:1])]))
     if first["type"] == "missing" and len(first["loc"]) == 1:
@@ -174,10 +181,10 @@ def _describe(error: ValidationError, section: type[Section], name: str) -> str:
     return f"{path}{verb} {', or '.join(wanted)}, but it is {str(first['input'])[:60]!r}."
 
 
-def _home_of(word: str, elsewhere_than: str = "") -> str:
+def _where_it_belongs(word: str, elsewhere_than: str = "") -> str:
     """Where a key that is spelt right, but misplaced, belongs."""
     if word in Top.model_fields:
         return "It belongs above the first table."
-    homes = [name for name, section in (PLAIN | OPTIONAL).items() if word in section.model_fields]
-    homes += [name for name, (kinds, _) in KINDS.items() if any(word in s.model_fields for s in kinds.values())]
-    return "" if elsewhere_than in homes or not homes else f"It belongs in [{homes[0]}]."
+    tables = [name for name, section in (PLAIN | OPTIONAL).items() if word in section.model_fields]
+    tables += [name for name, kinds in KINDS.items() if any(word in s.model_fields for s in kinds.sections.values())]
+    return "" if elsewhere_than in tables or not tables else f"It belongs in [{tables[0]}]."

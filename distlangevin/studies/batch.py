@@ -23,7 +23,7 @@ T = TypeVar("T")
 Outcome = Result | InputError  # a run that diverged or was interrupted has a Result too
 
 
-def study_request(
+def run_request(
     document: Document, changes: Mapping[str, Any], *, accounting: bool, monitor: Monitor | None = None
 ) -> Request:
     """One run of a study. This is where studies leave out the work at a run's end that they do not need."""
@@ -102,5 +102,5 @@ def run_batch(
 
 
 def _share(tasks: int, group: int, groups: int) -> list[int]:
-    """Tasks are dealt in a shuffled order: dealt in turn, one group could get every large point of a grid."""
+    """One group's tasks. They are shuffled first, or else one group could get every large point of a grid."""
     return sorted(np.random.default_rng(0).permutation(tasks)[group::groups].tolist())

@@ -105,7 +105,7 @@ def _message_bytes(config: Config, nodes: int) -> int:
 
 
 def _hessians(config: Config, nodes: int) -> Hessians:
-    """They do not depend on the graph, so any will do."""
+    """The particles' Hessians. They do not depend on the graph, so any will do."""
     if config.objective.kind == "zero":
         raise InputError(
             'design.goal = "generator_gap" needs a config with an [objective]. For a graph alone, use "connectivity".'
@@ -125,7 +125,7 @@ def _placement_file(path: Path) -> Path:
 
 
 def _check_destination(path: Path, config: Config, sources: list[Path], overwrite: bool) -> None:
-    """Before the solver, which may take minutes."""
+    """Refuse a bad file name now, because the solver may take minutes."""
     goal = config.design.goal
     endings = (".json",) if goal == "matchings" else (*SUFFIXES, *(f"{suffix}.gz" for suffix in SUFFIXES))
     if not path.name.lower().endswith(endings):

@@ -12,7 +12,7 @@ Row = dict[str, Any]
 REACHED = "converged", "consensus", "crossed"
 FAMILY = "graph.kind"
 REPEATS = "seed", "trial"  # keys that repeat a point, and make no new one
-FEWEST_GAPS = 3  # two fix a line, and leave nothing to estimate its error from
+FEWEST_GAPS = 3  # Two points fix a line, and leave nothing to estimate its error from.
 
 
 def grouped(rows: Iterable[Row], keys: Sequence[str]) -> list[tuple[Row, list[Row]]]:
@@ -35,7 +35,7 @@ def fit_all(rows: list[Row], keys: Sequence[str]) -> list[Row]:
         groups.append((group, members))
         families = grouped(members, [*shared, FAMILY]) if FAMILY in keys else []
         if len(families) > 1:
-            groups += [family for family in families if len(grouped(family[1], keys)) >= FEWEST_GAPS]
+            groups += [(family, runs) for family, runs in families if len(grouped(runs, keys)) >= FEWEST_GAPS]
     return [
         {"group": group, "cost": cost} | _fit(members, keys, cost)
         for group, members in groups
@@ -47,7 +47,7 @@ def usable(rows: Iterable[Row], cost: str) -> list[Row]:
     return [row for row in rows if row["status"] in REACHED and (row["lambda2"] or 0) > 0 and row.get(cost)]
 
 
-def typical(rows: list[Row], keys: Sequence[str], *columns: str) -> np.ndarray:
+def geometric_means(rows: list[Row], keys: Sequence[str], *columns: str) -> np.ndarray:
     """For each point, the columns' geometric means over its trials."""
     points = grouped(rows, [name for name in keys if name not in REPEATS])
     logs = [np.log([[row[name] for name in columns] for row in trials]).mean(axis=0) for _, trials in points]
@@ -57,7 +57,7 @@ def typical(rows: list[Row], keys: Sequence[str], *columns: str) -> np.ndarray:
 def _fit(rows: list[Row], keys: Sequence[str], cost: str) -> Row:
     """Trials of a point share its distance from the line, so the interval counts points, not runs."""
     kept = usable(rows, cost)
-    x, y = np.log(typical(kept, keys, "lambda2", cost)).T
+    x, y = np.log(geometric_means(kept, keys, "lambda2", cost)).T
     counts = {"points": len(x), "left_out": len(rows) - len(kept)}
     if len(np.unique(x.round(6))) < FEWEST_GAPS:
         reached = [row for row in rows if row["status"] in REACHED]
@@ -72,6 +72,6 @@ def _fit(rows: list[Row], keys: Sequence[str], cost: str) -> Row:
     slope = centred @ y / (centred @ centred)
     intercept = y.mean() - slope * x.mean()
     variance = np.square(y - intercept - slope * x).sum() / (len(x) - 2)
-    reach = stdtrit(len(x) - 2, 0.975) * np.sqrt(variance / (centred @ centred))
-    figures = {"exponent": slope, "low": slope - reach, "high": slope + reach, "intercept": intercept}
+    half_width = stdtrit(len(x) - 2, 0.975) * np.sqrt(variance / (centred @ centred))
+    figures = {"exponent": slope, "low": slope - half_width, "high": slope + half_width, "intercept": intercept}
     return {name: float(value) for name, value in figures.items()} | counts

@@ -79,7 +79,8 @@ def expand(document: Document, settings: Mapping[str, Any], ranks: int) -> Grid:
 
 
 def describe(labels: Mapping[str, Any]) -> str:
-    return ", ".join(str(v) if name == CASE else f"{name} = {v}" for name, v in labels.items() if v is not None)
+    given = {name: value for name, value in labels.items() if value is not None}
+    return ", ".join(str(value) if name == CASE else f"{name} = {value}" for name, value in given.items())
 
 
 def _axes(table: Any, document: Document, settings: Mapping[str, Any]) -> tuple[SweepSection, list[list[Choice]]]:
@@ -149,6 +150,6 @@ def _check_figure(section: SweepSection, config: Config) -> None:
 
 def digest_of(document: Document, config: Config, ranks: int) -> str:
     """Text that is the same for two runs only if they differ in nothing but the seed."""
-    if callables_in(document):  # nothing tells whether Python code has changed, so its runs are always new
+    if callables_in(document):  # Nothing tells whether Python code has changed, so its runs are always new.
         return uuid.uuid4().hex
     return digest(config, ranks)

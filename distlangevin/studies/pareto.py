@@ -1,4 +1,4 @@
-"""Each point's error against what it has spent so far, and the best that any point buys."""
+"""Each point's error against its cost so far, and the Pareto front of those curves."""
 
 from dataclasses import dataclass, replace
 

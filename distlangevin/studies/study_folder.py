@@ -14,7 +14,7 @@ from distlangevin.results.folder import SUMMARY, Folder
 from distlangevin.results.ownership import refuse_foreign
 from distlangevin.studies.fits import Row
 
-PATIENCE = 600.0  # seconds: the tasks of a job array take turns to write the table
+TABLE_LOCK_TIMEOUT = 600.0  # seconds: the tasks of a job array take turns to write the table
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class StudyFiles:
     def claim(self, path: Path) -> Path:
         """Create the folder, and return its absolute path."""
         self.refuse_foreign(path)
-        with closing(Folder(path, PATIENCE)) as folder:
+        with closing(Folder(path, TABLE_LOCK_TIMEOUT)) as folder:
             return folder.path
 
     def write(self, folder: Folder, record: dict[str, Any], rows: list[Row], empty_header: Sequence[str]) -> None:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from distlangevin.report.style import INK, MUTED, PALETTE, colour, literal, marker, new_figure, save_figure
 from distlangevin.results.curves import axis_name
-from distlangevin.studies.fits import FAMILY, REPEATS, Row, grouped, method_keys, typical, usable
+from distlangevin.studies.fits import FAMILY, REPEATS, Row, geometric_means, grouped, method_keys, usable
 from distlangevin.studies.grid import describe
 from distlangevin.studies.pareto import curves_of, error_name, front
 from distlangevin.studies.sweep_result import Sweep
@@ -63,7 +63,7 @@ def _draw_family(panel: "Axes", sweep: Sweep, rows: list[Row], number: int) -> N
     gaps, costs = ([row[name] for row in rows] for name in ("lambda2", sweep.cost))
     panel.plot(gaps, costs, ls="", marker=marker(number), markersize=5, color=colour(number), alpha=0.8)
     column = f"predicted_{sweep.cost}"
-    predicted = typical([row for row in rows if row.get(column)], sweep.keys, "lambda2", column)
+    predicted = geometric_means([row for row in rows if row.get(column)], sweep.keys, "lambda2", column)
     line = predicted[predicted[:, 0].argsort()].T
     panel.plot(*line, color=colour(number), lw=1, marker="+", markersize=10, markeredgewidth=0.7)
 
@@ -82,10 +82,11 @@ def points_figure(sweep: Sweep) -> "Figure | None":
             members = sorted(members, key=lambda point: point[x])
         places: list[Any] = [point[x] if is_numeric else literal(str(point[x])) for point in members]
         values = [point["value"] for point in members]
-        reach = [math.nan if point["high"] is None else point["high"] - point["value"] for point in members]
+        half_width = [math.nan if point["high"] is None else point["high"] - point["value"] for point in members]
         style: dict[str, Any] = {"color": colour(number), "marker": marker(number), "markersize": 4}
-        line, label = "-" if is_numeric else "", literal(describe(labels))
-        panel.errorbar(places, values, reach, ls=line, lw=1, capsize=3, label=label, **style)
+        line = "-" if is_numeric else ""
+        label = literal(describe(labels))
+        panel.errorbar(places, values, half_width, ls=line, lw=1, capsize=3, label=label, **style)
         for place, point in zip(places, members, strict=True):
             if point["caveat"]:
                 panel.plot([place], [point["value"]], markerfacecolor="white", zorder=3, **style)

@@ -71,8 +71,9 @@ def _estimate(trials: list[Row], has_stop: bool) -> Row:
         samples = usable[0]["measured"].batches
         if usable[0]["measured"].correlated:
             caveats.append(TOO_SHORT)
-    value, low, high = float(np.mean(values)) if values else None, None, None
+    value = float(np.mean(values)) if values else None
+    low = high = None
     if value is not None and len(samples) > 1:
-        reach = float(stdtrit(len(samples) - 1, 0.975) * np.std(samples, ddof=1) / np.sqrt(len(samples)))
-        low, high = value - reach, value + reach
+        half_width = float(stdtrit(len(samples) - 1, 0.975) * np.std(samples, ddof=1) / np.sqrt(len(samples)))
+        low, high = value - half_width, value + half_width
     return {"value": value, "low": low, "high": high, "runs": len(usable), "caveat": "; ".join(caveats) or None}

@@ -13,11 +13,11 @@ from distlangevin.errors import InputError
 from distlangevin.experiment.run import Request, code_in
 from distlangevin.results.folder import Folder, new_folder
 from distlangevin.results.result import Result
-from distlangevin.studies.batch import Outcome, run_batch, study_request
+from distlangevin.studies.batch import Outcome, run_batch, run_request
 from distlangevin.studies.fits import fit_all
 from distlangevin.studies.grid import Grid, Run, expand
 from distlangevin.studies.predicted import add_predictions
-from distlangevin.studies.study_folder import PATIENCE, StudyFiles
+from distlangevin.studies.study_folder import TABLE_LOCK_TIMEOUT, StudyFiles
 from distlangevin.studies.sweep_figures import draw
 from distlangevin.studies.sweep_points import points_of
 from distlangevin.studies.sweep_result import Sweep
@@ -57,7 +57,7 @@ class StudyRequest:
 
 
 @dataclass(frozen=True)
-class Plan:
+class StudyPlan:
     grid: Grid
     folder: Path | None
     ranks: int  # of each run
@@ -66,7 +66,7 @@ class Plan:
 
 
 def execute_sweep(
-    request: StudyRequest, communicator: Any = None, announce: Callable[[Plan], None] | None = None
+    request: StudyRequest, communicator: Any = None, announce: Callable[[StudyPlan], None] | None = None
 ) -> Sweep:
     """Collective. Every rank gets the sweep, also if it was interrupted."""
     with open_channel(communicator) as channel:
@@ -78,27 +78,31 @@ def execute_sweep(
         return channel.on_root(lambda: _collect(plan, held, interrupted))
 
 
-def _plan(request: StudyRequest, ranks: int) -> Plan:
+def _plan(request: StudyRequest, ranks: int) -> StudyPlan:
     size = group_size(ranks, request.ranks_per_run)
     grid = expand(read(request.source), request.changes, size)
     return plan_runs(grid, request.claim_folder(grid.document.name, FILES), size, request.overwrite, request.part)
 
 
-def plan_runs(grid: Grid, folder: Path | None, ranks: int, overwrite: bool, part: tuple[int, int] = (0, 1)) -> Plan:
+def plan_runs(
+    grid: Grid, folder: Path | None, ranks: int, overwrite: bool, part: tuple[int, int] = (0, 1)
+) -> StudyPlan:
     number, parts = part
     # Points that come to the same config share one run.
     distinct = {run.name: run for run in grid.runs}
     to_do = share = list(distinct.values())[number::parts]
     if folder is not None and not overwrite:
         to_do = [run for run in share if not has_ended(stored_summary(folder / folder_of(run.name)))]
-    return Plan(grid, folder, ranks, len(share), to_do)
+    return StudyPlan(grid, folder, ranks, len(share), to_do)
 
 
-def run_plan(plan: Plan, study: StudyRequest, channel: Channel, *, accounting: bool) -> tuple[dict[str, Outcome], bool]:
+def run_plan(
+    plan: StudyPlan, study: StudyRequest, channel: Channel, *, accounting: bool
+) -> tuple[dict[str, Outcome], bool]:
     """Collective. Returns the outcomes that no folder holds, by the run's name, and whether a signal came."""
     requests = []
     for run in plan.to_do:
-        request = study_request(plan.grid.document, run.changes, accounting=accounting)
+        request = run_request(plan.grid.document, run.changes, accounting=accounting)
         if plan.folder is not None:
             folder = plan.folder / folder_of(run.name)
             request = replace(request, folder=folder, resume=not study.overwrite, overwrite=study.overwrite)
@@ -130,12 +134,12 @@ def held_results(grid: Grid, held: Mapping[str, Outcome]) -> list[Result | None]
     return [outcome if isinstance(outcome, Result) else None for outcome in outcomes]
 
 
-def _collect(plan: Plan, held: Mapping[str, Outcome], interrupted: bool) -> Sweep:
+def _collect(plan: StudyPlan, held: Mapping[str, Outcome], interrupted: bool) -> Sweep:
     if plan.folder is None:
         sweep = _assembled(plan, held, interrupted)
     else:
         # Reading under the lock ensures that the last part to write has seen the runs of all others.
-        with closing(Folder(plan.folder, PATIENCE)) as folder:
+        with closing(Folder(plan.folder, TABLE_LOCK_TIMEOUT)) as folder:
             sweep = _assembled(plan, held, interrupted)
             record = {"keys": sweep.keys, "runs": sweep.rows, "fits": sweep.fits, "points": sweep.points}
             FILES.write(folder, record, sweep.rows, [*sweep.keys, "trial"])
@@ -147,7 +151,7 @@ def _collect(plan: Plan, held: Mapping[str, Outcome], interrupted: bool) -> Swee
     return sweep
 
 
-def _assembled(plan: Plan, held: Mapping[str, Outcome], interrupted: bool) -> Sweep:
+def _assembled(plan: StudyPlan, held: Mapping[str, Outcome], interrupted: bool) -> Sweep:
     grid = plan.grid
     rows = rows_of(grid, summaries_of(grid, plan.folder, held), saved=plan.folder is not None)
     fits = fit_all(rows, grid.keys)

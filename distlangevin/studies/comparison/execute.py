@@ -22,10 +22,10 @@ from distlangevin.studies.comparison.result import Comparison
 from distlangevin.studies.comparison.table import method_rows
 from distlangevin.studies.comparison.tuning import Tuner, Tuning, stored_tuning, tuning_folder
 from distlangevin.studies.grid import Grid, Run, digest_of
-from distlangevin.studies.study_folder import PATIENCE, StudyFiles
+from distlangevin.studies.study_folder import TABLE_LOCK_TIMEOUT, StudyFiles
 from distlangevin.studies.sweep_section import SweepSection
 from distlangevin.studies.sweep_table import rows_of
-from distlangevin.studies.sweeps import Plan, StudyRequest, held_results, plan_runs, run_plan, summaries_of
+from distlangevin.studies.sweeps import StudyPlan, StudyRequest, held_results, plan_runs, run_plan, summaries_of
 
 FILES = StudyFiles("compare")
 
@@ -137,20 +137,20 @@ def _grid(lineup: Lineup, runs: list[Run]) -> Grid:
     return Grid(lineup.document, SweepSection(trials=lineup.trials), ["method"], runs)
 
 
-def _plan_trials(schedule: Schedule, tunings: Mapping[str, Tuning], overwrite: bool) -> Plan:
+def _plan_trials(schedule: Schedule, tunings: Mapping[str, Tuning], overwrite: bool) -> StudyPlan:
     grid = _grid(schedule.lineup, _trial_runs(schedule, tunings))
     return plan_runs(grid, schedule.folder, schedule.ranks, overwrite)
 
 
 def _collect(
-    schedule: Schedule, tunings: dict[str, Tuning], plan: Plan, held: Mapping[str, Outcome], interrupted: bool
+    schedule: Schedule, tunings: dict[str, Tuning], plan: StudyPlan, held: Mapping[str, Outcome], interrupted: bool
 ) -> Comparison:
     if schedule.folder is None:
         comparison = _assembled(schedule, tunings, plan.grid, held, interrupted)
         comparison.held = held_results(plan.grid, held)
     else:
         # Reading under the lock ensures that the last part to write has seen the runs of all others.
-        with closing(Folder(schedule.folder, PATIENCE)) as folder:
+        with closing(Folder(schedule.folder, TABLE_LOCK_TIMEOUT)) as folder:
             stored = _stored_tunings(schedule.lineup, folder.path)
             others = {name: tuning for name, tuning in stored.items() if tuning.done and name not in tunings}
             runs = sorted([*plan.grid.runs, *_trial_runs(schedule, others)], key=lambda run: run.point)

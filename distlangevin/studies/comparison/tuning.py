@@ -12,7 +12,7 @@ from distlangevin.errors import InputError, explain
 from distlangevin.problem.problem import assemble
 from distlangevin.problem.tuning import prepare
 from distlangevin.results.folder import Folder
-from distlangevin.studies.batch import Stopped, Worker, study_request
+from distlangevin.studies.batch import Stopped, Worker, run_request
 from distlangevin.studies.comparison.confirmation import LONGEST, confirmed
 from distlangevin.studies.comparison.early_stopping import EarlyStopping
 from distlangevin.studies.comparison.goal import Ending, Score
@@ -131,7 +131,7 @@ class Tuner:
     def _run(self, changes: dict[str, Any], monitor: EarlyStopping | None) -> tuple[Score, int]:
         """The score, and the steps that were spent on it."""
         goal = self.lineup.goal
-        outcome = self.worker.run(study_request(self.lineup.document, changes, accounting=False, monitor=monitor))
+        outcome = self.worker.run(run_request(self.lineup.document, changes, accounting=False, monitor=monitor))
         if isinstance(outcome, InputError):
             return Score(Ending.FAILED, message=str(outcome)), 0
         if outcome.summary["status"] == "interrupted":

@@ -48,9 +48,7 @@ def conclude(samples: Samples) -> Findings:
 def judge(runs: list[Sample]) -> Claim:
     """The runs come in order of b/a."""
     steps, losses = ([run[name] for run in runs] for name in ("steps_to_consensus", "final_loss"))
-    times = ", ".join(
-        f"{'>' * int(run['agreed'].mean() <= 0.5)}{np.median(run['steps_to_consensus']):.0f}" for run in runs
-    )
+    times = ", ".join(map(_median_steps_text, runs))
     return Claim(
         "A higher b/a reaches consensus sooner, and loses nothing by it",
         f"b/a = 0.1, 1, 10: median steps {times}; mean final f {', '.join(f'{f.mean():.0f}' for f in losses)}",
@@ -63,6 +61,12 @@ def judge(runs: list[Sample]) -> Claim:
             ),
         },
     )
+
+
+def _median_steps_text(run: Sample) -> str:
+    """Unless most seeds reach consensus, the median is only a lower limit."""
+    steps = f"{np.median(run['steps_to_consensus']):.0f}"
+    return steps if run["agreed"].mean() > 0.5 else f">{steps}"
 
 
 def _share_agreed(run: Sample) -> Floats:
@@ -81,7 +85,7 @@ def _draw(samples: Samples, tables: Sequence[Table]) -> "Figure":
     diameters.axhline(CONSENSUS_DIAMETER, color=MUTED, linewidth=0.8)
     finish(diameters, "Diameter, and the limit for consensus", None, xlabel="step", ylabel="diameter", yscale="log")
     finish(shares, "Seeds at consensus", "center right", xlabel="step", ylabel="share of seeds")
-    ends.set_xticks(range(len(MINIMA)), [f"$f = {height:.0f}$" for height in MINIMA[:, 2]])
+    ends.set_xticks(range(len(MINIMA)), [f"$f = {height:.0f}$" for height in kernels.MINIMUM_VALUES])
     ends.grid(False, axis="x")
     finish(ends, "Where the particles end", xlabel="nearest minimum", ylabel="share of particles")
     return figure

@@ -23,6 +23,7 @@ P = np.array(read(CONFIG).tables["objective"]["P"])
 
 
 def _blocks(beta: float) -> tuple[Floats, Floats, Floats]:
+    """Q, P and R of the objective x'Qx/2 + x'Py - y'Ry/2."""
     return np.zeros_like(P), P, beta * np.eye(len(P))
 
 
@@ -34,7 +35,7 @@ def bound(beta: float) -> float:
     return hypocoercivity.descent_ascent_bound(*_blocks(beta))
 
 
-CASES = {beta: decay_case(CONFIG, {"objective.R": _blocks(beta)[2]}, exact_rate(beta)) for beta in DAMPINGS}
+CASES = {beta: decay_case(CONFIG, {"objective.R": beta * np.eye(len(P))}, exact_rate(beta)) for beta in DAMPINGS}
 
 
 def study() -> Study:

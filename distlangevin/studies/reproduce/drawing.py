@@ -1,4 +1,4 @@
-"""Marks that the figures share."""
+"""The bands, error bars, histograms and labels that the figures share."""
 
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -38,10 +38,10 @@ def draw_estimates(axes: "Axes", x: Any, estimates: Sequence[Estimate], **style:
 
 
 def draw_histograms(axes: "Axes", losses: Mapping[str, Floats], colours: Mapping[str, str]) -> None:
-    """Of the first seed alone: seeds differ in their minimiser, which would hide what the graph does."""
+    """Only the first seed is drawn, because seeds differ in their minimiser, which would hide what the graph does."""
     edges = np.histogram_bin_edges([values[0] for values in losses.values()], BINS)
     for name, values in losses.items():
-        counts = np.histogram(values[0], edges)[0]
+        counts, _ = np.histogram(values[0], edges)
         axes.stairs(counts, edges, color=colours[name], fill=True, alpha=0.25)
         axes.stairs(counts, edges, color=colours[name], linewidth=1.2)
     axes.ticklabel_format(axis="x", scilimits=(0, 0), useMathText=True)
@@ -61,7 +61,8 @@ def finish(axes: "Axes", title: str, legend: Any = "best", **settings: Any) -> N
     """Title a panel, set its labels and scales, and list each label once, with the exact curves last."""
     axes.set(**settings)
     axes.set_title(title, loc="left", fontsize=10)
-    marks = dict(zip(*reversed(axes.get_legend_handles_labels()), strict=True))
+    handles, names = axes.get_legend_handles_labels()
+    marks = dict(zip(names, handles, strict=True))
     if legend and marks:
         labels = sorted(marks, key=lambda label: label == "exact")
         axes.legend([marks[label] for label in labels], labels, loc=legend, fontsize=8, frameon=False)

@@ -10,11 +10,12 @@ from distlangevin.results.result import Result
 from distlangevin.studies.reproduce.study import Case
 
 CONFIG = "paper-figure-3"
-SEEDS = 100  # the final loss is nearly a toss between two minima, so that a few seeds say little
+SEEDS = 100  # Runs end in either of two minima about equally often, so a few seeds say little.
 CONSENSUS_DIAMETER = 0.1
 PAPER_RATIOS = 0.1, 1.0, 10.0
-# Position and unscaled height, deepest first.
-MINIMA = np.array([[-0.558224, 1.441726, -146.7], [0.623499, 0.028038, -108.2], [-0.050011, 0.466694, -80.8]])
+# The positions of the minima, deepest first, and the unscaled potential there.
+MINIMA = np.array([[-0.558224, 1.441726], [0.623499, 0.028038], [-0.050011, 0.466694]])
+MINIMUM_VALUES = -146.7, -108.2, -80.8
 SADDLES_X = -0.822002, 0.212487
 
 
@@ -38,12 +39,12 @@ def paths(ratio: float) -> Case:
 
 
 def measure_outcome(result: Result) -> dict[str, Any]:
-    """A run that never agrees counts whole, so that its steps and messages to consensus are lower limits."""
+    """If a run never agrees, all its steps and messages are counted, as lower limits of the cost of consensus."""
     assert result.state is not None
     columns, nodes = result.columns, len(result.state)
     agrees = columns["diameter"] < CONSENSUS_DIAMETER
     row = agrees.argmax() if agrees.any() else -1
-    nearest = np.linalg.norm(result.state[:, None] - MINIMA[:, :2], axis=2).argmin(axis=1)
+    nearest = np.linalg.norm(result.state[:, None] - MINIMA, axis=2).argmin(axis=1)
     return {
         "step": columns["step"],
         "diameter": columns["diameter"],

@@ -54,7 +54,11 @@ def conclude(samples: Samples) -> Findings:
         }
         for (setting, graph), run in samples.items()
     }
-    tables = {key: {"setting": key[0], "graph": key[1]} | loss_curve(samples[key], exact[key]) for key in CASES}
+    tables = {
+        (setting, graph): {"setting": setting, "graph": graph}
+        | loss_curve(samples[setting, graph], exact[setting, graph])
+        for setting, graph in CASES
+    }
     numbers = {"loss_ratio": losses, "energy_ratio": energy, "late_loss": late}
     return Findings(claims, numbers, [*tables.values()], _draw(samples, tables))
 

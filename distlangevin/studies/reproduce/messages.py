@@ -47,10 +47,11 @@ def conclude(samples: Samples) -> Findings:
 def judge(way: str, sent: list[Floats]) -> Claim:
     """`sent` has the count of each seed, for each b/a in rising order."""
     medians = ", ".join(f"{np.median(counts) / MILLION:.2f}" for counts in sent)
+    _, at_1, at_10 = sent
     return Claim(
         f"A higher b/a costs fewer messages {way}",
         f"b/a = 0.1, 1, 10: median {medians} million; "
-        f"lower at 10 than at 1 in {np.sum(sent[2] < sent[1])} of {len(sent[1])} seeds",
+        f"lower at 10 than at 1 in {np.sum(at_10 < at_1)} of {len(at_1)} seeds",
         {
             f"the median falls from b/a = {low:g} to {high:g}": ratio(higher, lower, np.median).high < 1
             for (low, high), (lower, higher) in zip(pairwise(PAPER_RATIOS), pairwise(sent), strict=True)

@@ -19,10 +19,10 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 RATIOS = 0.1, 0.3, 0.5, 1.0, 2.0, 3.0, 10.0, 30.0
-LOSS_LIMIT = -110.0  # below the second minimum, so that it takes finding the deepest one often
+LOSS_LIMIT = -110.0  # This is below the second minimum, so only runs that often find the deepest one meet it.
 LEAST_SHARE_AGREED = 0.9
 MOST_RATIOS, WIDEST_RATIO = 200, 1e6
-NONE = -1
+NO_CHOICE = -1
 
 
 def study(ratios: Sequence[float] = RATIOS, loss_limit: float = LOSS_LIMIT) -> Study:
@@ -37,7 +37,7 @@ def study(ratios: Sequence[float] = RATIOS, loss_limit: float = LOSS_LIMIT) -> S
 
 
 def assess(samples: Samples, loss_limit: float, seeds: Integers) -> tuple[Any, Integers]:
-    """Which cases are within the limits, and the cheapest of those or NONE, for each row of seeds."""
+    """Which cases are within the limits, and the cheapest of those or NO_CHOICE, for each row of seeds."""
     runs = samples.values()
     allowed = np.array(
         [
@@ -46,7 +46,7 @@ def assess(samples: Samples, loss_limit: float, seeds: Integers) -> tuple[Any, I
         ]
     )
     costs = np.array([np.median(run["messages_to_consensus"][seeds], -1) for run in runs])
-    return allowed, np.where(allowed.any(axis=0), np.where(allowed, costs, np.inf).argmin(axis=0), NONE)
+    return allowed, np.where(allowed.any(axis=0), np.where(allowed, costs, np.inf).argmin(axis=0), NO_CHOICE)
 
 
 def conclude(samples: Samples, loss_limit: float) -> Findings:
@@ -64,13 +64,13 @@ def conclude(samples: Samples, loss_limit: float) -> Findings:
         "within_limits": allowed,
         "share_of_resamples_best": [np.mean(winners == index) for index in range(len(ratios))],
     }
-    sureness, found = np.mean(winners == best), bool(best != NONE)
+    share_same_choice, found = np.mean(winners == best), bool(best != NO_CHOICE)
     answer = "none of the values tried"
     if found:
         answer = f"b/a = {ratios[best]:g}: {costs[best].value / 1e6:.2f} million messages, f {losses[best]:.0f}"
     claim = Claim(
         f"Some b/a reaches consensus with a mean final f of at most {loss_limit:g}",
-        f"cheapest is {answer}; the same choice in {sureness:.0%} of resamples",
+        f"cheapest is {answer}; the same choice in {share_same_choice:.0%} of resamples",
         {f"one meets that limit, and agrees in {LEAST_SHARE_AGREED:.0%} of seeds or more": found},
     )
     numbers = {
@@ -78,8 +78,8 @@ def conclude(samples: Samples, loss_limit: float) -> Findings:
         "best_ratio": ratios[best] if found else None,
         "median_messages": costs[best] if found else None,
         "mean_final_loss": losses[best] if found else None,
-        "share_of_resamples_with_this_choice": sureness,
-        "share_of_resamples_with_no_choice": np.mean(winners == NONE),
+        "share_of_resamples_with_this_choice": share_same_choice,
+        "share_of_resamples_with_no_choice": np.mean(winners == NO_CHOICE),
     }
     return Findings([claim], numbers, [table], _draw(table, costs, losses, loss_limit))
 
@@ -92,7 +92,8 @@ def _draw(table: dict[str, Any], costs: list[Estimate], losses: list[Estimate], 
     figure, (cost, loss, choice) = new_figure(1, 3, size=(11, 3.2), sharex=True)
     for r, sent, final, allowed in zip(table["b_over_a"], costs, losses, table["within_limits"], strict=True):
         style = {"color": colour(0), "label": "within the limits"}
-        style = style if allowed else {"color": MUTED, "mfc": "white", "label": "loss too high, or\nconsensus too rare"}
+        if not allowed:
+            style = {"color": MUTED, "mfc": "white", "label": "loss too high, or\nconsensus too rare"}
         draw_estimates(cost, [r], [Estimate(*np.divide(sent, 1e6))], **style)
         draw_estimates(loss, [r], [final], **style | {"label": ""})
     loss.axhline(limit, color=INK, linewidth=0.8, linestyle="--", label="limit")

@@ -35,7 +35,9 @@ class Claim:
     @property
     def verdict(self) -> str:
         met = self.criteria.values()
-        return "holds" if all(met) else "holds in part" if any(met) else "does not hold"
+        if all(met):
+            return "holds"
+        return "holds in part" if any(met) else "does not hold"
 
     @property
     def checklist(self) -> list[str]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from distlangevin.config.document import read
 from distlangevin.errors import InputError
-from distlangevin.studies.batch import Outcome, run_batch, study_request
+from distlangevin.studies.batch import Outcome, run_batch, run_request
 from distlangevin.studies.reproduce.study import Case, Sample, Samples, Study
 
 Progress = Callable[[int, int], None]  # gets a run's place among all, and their count
@@ -23,7 +23,7 @@ def sample(studies: Mapping[str, Study], comm: Any = None, progress: Progress | 
     trials = [*dict.fromkeys(wanted)]
     documents = {config: read(config) for config in {case.config for case, _ in trials}}
     requests = [
-        study_request(documents[case.config], {**case.changes, "seed": seed}, accounting=False) for case, seed in trials
+        run_request(documents[case.config], {**case.changes, "seed": seed}, accounting=False) for case, seed in trials
     ]
 
     def keep(place: int, outcome: Outcome) -> Mapping[str, Any] | str:

@@ -23,7 +23,7 @@ BETA = float(CURVATURES[0])
 UNDER, OVER = "underdamped", "overdamped"
 EXACT_RATES = {UNDER: np.sqrt(BETA), OVER: BETA}
 DISTANCES = {"w2": ("Wasserstein distance", "$W_2$"), "kl": ("Kullback-Leibler divergence", "KL")}
-CLEAR_OF_NOISE = 10.0  # in W2; the sampling error of 1,000 particles is about 0.25
+SMALLEST_FITTED_W2 = 10.0  # This is well above the sampling error of 1,000 particles, which is about 0.25.
 FRAMES = {"record.every": 20, "record.states_every": 20}
 
 
@@ -54,7 +54,7 @@ def conclude(samples: Samples) -> Findings:
     rates = {kind: _rate(run, critical=kind == UNDER) for kind, run in samples.items()}
     error = largest_error([*rates.values()], [EXACT_RATES[kind] for kind in rates])
     tables = [table for kind, run in samples.items() for table in _curves(kind, run)]
-    clear = {kind: run["w2"].mean(axis=0) > CLEAR_OF_NOISE for kind, run in samples.items()}
+    clear = {kind: run["w2"].mean(axis=0) > SMALLEST_FITTED_W2 for kind, run in samples.items()}
     misfit = max(np.nanmax(np.abs(t["mean"] / t["exact"] - 1)[clear[t["dynamics"]]]) for t in tables)
     claim = Claim(
         "Underdamped Langevin nears a Gaussian at the rate sqrt(beta), and overdamped at beta",
@@ -62,7 +62,7 @@ def conclude(samples: Samples) -> Findings:
         f"{BETA:.4f}; W2 and KL within {misfit:.1%} of exact",
         {
             f"both rates are within {TOLERANCE:.0%} of those": error < TOLERANCE,
-            f"W2 and KL are within {TOLERANCE:.0%} of exact while W2 > {CLEAR_OF_NOISE:g}": misfit < TOLERANCE,
+            f"W2 and KL are within {TOLERANCE:.0%} of exact while W2 > {SMALLEST_FITTED_W2:g}": misfit < TOLERANCE,
         },
     )
     numbers = {kind: {"measured_rate": rates[kind], "exact_rate": EXACT_RATES[kind]} for kind in rates}
@@ -71,7 +71,7 @@ def conclude(samples: Samples) -> Findings:
 
 def _rate(run: Sample, critical: bool) -> Estimate:
     """At critical friction the decay is t exp(-r t), and noise hides it before the factor t stops mattering."""
-    window = (run["w2"].mean(axis=0) > CLEAR_OF_NOISE) & (run["time"][0] > 0)
+    window = (run["w2"].mean(axis=0) > SMALLEST_FITTED_W2) & (run["time"][0] > 0)
     times = run["time"][0, window]
     return mean(np.array([decay_rate(times, w2 / times if critical else w2) for w2 in run["w2"][:, window]]))
 
