@@ -53,29 +53,48 @@ def portable(config: Config) -> Portable:
     if tables["init"]["kind"] == "values":
         tables["init"] = {"kind": "file", "path": attach("input-init.npy", _saved(np.save, tables["init"]["values"]))}
     objective = tables["objective"]
+    for name, content in _data_files(config, objective).items():
+        objective[name] = attach(f"input-{name}.npz", content)
+    _name_functions(tables)
+    return Portable(tables, attachments)
+
+
+def _data_files(config: Config, objective: dict[str, Any]) -> dict[str, bytes]:
+    """An .npz file for `data` and `test_data`, if either is a Python object.
+
+    Both are saved as they were read together, so that a rerun has the same columns and coding of labels. The keys
+    that say how to read them no longer apply, and are removed from `objective`.
+    """
     sources = {name: objective.get(name) for name in ("data", "test_data")}
-    if not all(source is None or isinstance(source, str | Path) for source in sources.values()):
-        # Both are saved as they were read together, so that a rerun has the same columns and coding of labels.
-        reading = {name: objective.pop(name) for name in READING_KEYS if name in objective}
-        objective["skip_rows"] = 0
-        for name, table in zip(sources, read_data_set(*sources.values(), **reading), strict=True):
-            if table is not None:
-                parts, target = {"X": table.features}, table.target
-                if table.image_shape:
-                    parts = {"X": table.features.reshape(-1, *table.image_shape)}
-                if isinstance(config.objective, ModelSection) and table.has_classes:  # the type tells the task
-                    target = target.astype(np.int64)
-                if sparse.issparse(table.features):
-                    parts = dict(np.load(io.BytesIO(_saved(sparse.save_npz, table.features, compressed=False))))
-                objective[name] = attach(f"input-{name}.npz", _saved(np.savez, **parts, y=target))
+    if all(source is None or isinstance(source, str | Path) for source in sources.values()):
+        return {}
+    reading = {name: objective.pop(name) for name in READING_KEYS if name in objective}
+    objective["skip_rows"] = 0
+    files = {}
+    for name, table in zip(sources, read_data_set(*sources.values(), **reading), strict=True):
+        if table is None:
+            continue
+        parts, target = {"X": table.features}, table.target
+        if table.image_shape:
+            parts = {"X": table.features.reshape(-1, *table.image_shape)}
+        if isinstance(config.objective, ModelSection) and table.has_classes:
+            target = target.astype(np.int64)  # A model takes integer targets for classes.
+        if sparse.issparse(table.features):
+            parts = dict(np.load(io.BytesIO(_saved(sparse.save_npz, table.features, compressed=False))))
+        files[name] = _saved(np.savez, **parts, y=target)
+    return files
+
+
+def _name_functions(tables: dict[str, Any]) -> None:
+    """Replace each function by its name, because code cannot be saved in a config."""
+    objective = tables["objective"]
     for name in ("value", "gradient", "prox", "penalty", "model", "loss", "init"):
-        if callable(objective.get(name)):  # code cannot be saved, so the file can only name it
+        if callable(objective.get(name)):
             objective[name] = getattr(objective[name], "__name__", "a Python object")
     if callable(force := tables.get("interaction", {}).get("force")):
         tables["interaction"]["force"] = getattr(force, "__name__", "a Python object")
     if isinstance(observables := tables["record"].get("observables"), dict):
         observables |= {name: "a Python function" for name, code in observables.items() if callable(code)}
-    return Portable(tables, attachments)
 
 
 def _saved(save: Any, *arguments: Any, **keywords: Any) -> bytes:

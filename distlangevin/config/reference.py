@@ -41,8 +41,11 @@ def _entry(heading: str, text: str, fields: Mapping[str, FieldInfo]) -> str:
 
 
 def _row(word: str, field: FieldInfo) -> str:
-    value = None if field.is_required() else field.get_default(call_default_factory=True)
-    default = "required" if field.is_required() else "" if value is None else f"`{json.dumps(value)}`"
+    if field.is_required():
+        default = "required"
+    else:
+        value = field.get_default(call_default_factory=True)
+        default = "" if value is None else f"`{json.dumps(value)}`"
     meaning = str(field.description)
     if any(choice not in meaning + default for choice in _choices([field.annotation])):
         meaning += f" One of {', '.join(f'`{choice}`' for choice in _choices([field.annotation]))}."

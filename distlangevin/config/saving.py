@@ -15,7 +15,7 @@ def with_copies(config: Portable, folder: Path, replaced: Iterable[str]) -> Port
     targets = [folder / name for name in (*replaced, *config.attachments) if (folder / name).exists()]
     attachments = dict(config.attachments)
 
-    def spared(value: Any) -> Any:
+    def copied_if_replaced(value: Any) -> Any:
         if not isinstance(value, Path) or str(value) in config.attachments:
             return value
         if not value.exists() or not any(map(value.samefile, targets)):
@@ -24,7 +24,7 @@ def with_copies(config: Portable, folder: Path, replaced: Iterable[str]) -> Port
         attachments[name] = value.read_bytes()
         return Path(name)
 
-    tables = map_leaves(spared, config.tables) if targets else config.tables
+    tables = map_leaves(copied_if_replaced, config.tables) if targets else config.tables
     return Portable(tables, attachments)
 
 
@@ -33,5 +33,7 @@ def config_files(config: Portable) -> dict[str, bytes]:
     try:
         return config.attachments | {CONFIG: config.toml().encode()}
     except UnicodeEncodeError:
-        odd = [f"{dotted} = {value!a}" for dotted, value in leaves(config.plain()) if not str(value).isprintable()]
-        raise InputError(f"{CONFIG} cannot hold {', '.join(odd)}, which is not UTF-8. Rename it.") from None
+        unprintable = [
+            f"{dotted} = {value!a}" for dotted, value in leaves(config.plain()) if not str(value).isprintable()
+        ]
+        raise InputError(f"{CONFIG} cannot hold {', '.join(unprintable)}, which is not UTF-8. Rename it.") from None
