@@ -18,7 +18,7 @@ from distlangevin.results.curves import (
     drawable,
     drawn_values,
     finish_axes,
-    is_spent,
+    is_plottable_cost,
     is_squeezed,
     settling_points,
     wants_log,
@@ -93,7 +93,7 @@ def error_against_cost(
 def distinct_costs(runs: Sequence[Columns], costs: Sequence[str]) -> dict[str, dict[str, float]]:
     """The costs that deserve a panel. Each comes with the costs that are mere multiples of it, and their factors."""
     runs = [columns for columns in runs if len(columns["step"])]
-    spent = [name for name in costs if is_spent(runs, name)]
+    spent = [name for name in costs if is_plottable_cost(runs, name)]
     distinct: dict[str, dict[str, float]] = {}
     for name in spent or ["step"]:
         for shown, repeats in distinct.items():

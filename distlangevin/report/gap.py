@@ -11,7 +11,7 @@ from distlangevin.report.panel import HALF, WIDE, LeftOut, Panel
 from distlangevin.report.runs import Row, Study, label_of
 from distlangevin.report.style import PALETTE, colour, legend_below, new_figure, short
 from distlangevin.results.card import figure_text
-from distlangevin.results.curves import axis_name, spread
+from distlangevin.results.curves import axis_name, evenly_spaced
 
 if TYPE_CHECKING:
     from matplotlib.axis import Axis
@@ -32,7 +32,7 @@ def cost_against_gap(study: Study) -> Panel:
     rows = [row for row in rows if (row["lambda2"] or 0) > 0]
     methods = [name for name in study.keys if name == "graph.kind" or not name.startswith("graph.")]
     groups = defaultdict(list)
-    for row in (rows[place] for place in spread(len(rows), MOST_RUNS)):
+    for row in (rows[place] for place in evenly_spaced(len(rows), MOST_RUNS)):
         groups[label_of({name: row[name] for name in methods})].append(row)
     if len(groups) > len(PALETTE):
         groups = defaultdict(list, {"": [row for members in groups.values() for row in members]})
@@ -80,7 +80,7 @@ def _gaps(rows: list[Row]) -> int:
 
 
 def _per_decade(study: Study) -> Iterator[Row]:
-    for setting in (study.settings[place] for place in spread(len(study.settings), MOST_OPENED)):
+    for setting in (study.settings[place] for place in evenly_spaced(len(study.settings), MOST_OPENED)):
         accounting = setting.first.summary.get("accounting", {})
         if (rate := accounting.get("measured_rate") or 0) > 0:
             yield setting.rows[0] | {

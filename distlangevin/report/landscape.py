@@ -11,7 +11,7 @@ from distlangevin.objectives.objective import Objective
 from distlangevin.report.panel import HALF, LeftOut, Panel
 from distlangevin.report.rebuilt import Rebuilt
 from distlangevin.report.style import colour, new_figure
-from distlangevin.results.curves import spread
+from distlangevin.results.curves import evenly_spaced
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -25,7 +25,7 @@ FARTHEST = 1e6  # times the spread at the start: past this, a diverging path wou
 def landscape(run: Rebuilt) -> Panel:
     paths, remarks = _paths(run), []
     try:
-        ends = run.final_positions(spread(run.nodes, MOST_DOTS))
+        ends = run.final_positions(evenly_spaced(run.nodes, MOST_DOTS))
     except LeftOut:
         if not paths.size:
             raise
@@ -65,7 +65,7 @@ def _paths(run: Rebuilt) -> Floats:
     if trajectory is None or not trajectory.sizes["step"]:
         return np.zeros((0, 0, 2))
     every, x = math.ceil(run.nodes / MOST_PATHS), trajectory["x"].variable
-    return np.array([x[frame, ::every].to_numpy() for frame in spread(len(x), MOST_FRAMES)], float)
+    return np.array([x[frame, ::every].to_numpy() for frame in evenly_spaced(len(x), MOST_FRAMES)], float)
 
 
 def _frame(points: Floats) -> tuple[Floats, Floats]:

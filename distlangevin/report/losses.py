@@ -10,7 +10,7 @@ from distlangevin.report.panel import HALF, LeftOut, Panel
 from distlangevin.report.rebuilt import Rebuilt
 from distlangevin.report.runs import Setting
 from distlangevin.report.style import colour, legend_below, new_figure, short
-from distlangevin.results.curves import drawable, spread, wants_log
+from distlangevin.results.curves import drawable, evenly_spaced, wants_log
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -31,7 +31,7 @@ def trial_losses(settings: Sequence[Setting]) -> Panel:
 
 
 def particle_losses(run: Rebuilt) -> Panel:
-    ids = spread(run.nodes, MOST_PARTICLES)
+    ids = evenly_spaced(run.nodes, MOST_PARTICLES)
     positions = run.final_positions(ids)
     losses = drawable(run.objective.shard(ids).values(positions))
     which = "each particle" if len(ids) == run.nodes else f"{len(ids):,} evenly spaced particles"

@@ -13,7 +13,7 @@ from distlangevin.report.panel import HALF, LeftOut, Panel
 from distlangevin.report.rebuilt import Rebuilt
 from distlangevin.report.style import INK, MUTED, PALETTE, colour, literal, new_figure
 from distlangevin.results.card import counted
-from distlangevin.results.curves import spread
+from distlangevin.results.curves import evenly_spaced
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -39,18 +39,18 @@ def graph_by_rank(run: Rebuilt) -> Panel:
     lattice = graph.known_lattice
     shape = lattice.shape if lattice else ()
     if len(shape) == 2 and run.nodes > MOST_NODES:
-        rows, columns = (spread(side, MOST_PIXELS) for side in shape)
+        rows, columns = (evenly_spaced(side, MOST_PIXELS) for side in shape)
         image = rank_colours(owners.reshape(shape)[rows][:, columns])
         ax.imshow(image, extent=(0, shape[1], shape[0], 0), aspect="auto", interpolation="nearest")
         ax.set(xlabel="column", ylabel="row")
         ax.grid(False)
         caption = f"The {shape[0]:,} by {shape[1]:,} lattice, with each particle in the colour of its rank."
     elif graph.all_pairs:
-        ids = spread(run.nodes, MOST_COMPLETE)
+        ids = evenly_spaced(run.nodes, MOST_COMPLETE)
         linked = Complete(len(ids), 1.0 if graph.edge_count() else 0.0).arcs()
         caption = _draw(ax, linked, _circle(len(ids)), owners[ids], None) + _share(len(ids), run.nodes)
     elif len(shape) == 1 and run.nodes > MOST_NODES:
-        ids = spread(run.nodes, MOST_NODES)
+        ids = evenly_spaced(run.nodes, MOST_NODES)
         caption = _draw(ax, csr_array((len(ids),) * 2), _circle(len(ids)), owners[ids], None)
         caption += _share(len(ids), run.nodes)
     else:
@@ -84,7 +84,7 @@ def _neighbourhood(linked: csr_array, owners: Integers) -> Integers:
     from scipy.sparse.csgraph import breadth_first_order
 
     if len(owners) <= MOST_NODES or not linked.nnz:
-        return spread(len(owners), MOST_NODES)
+        return evenly_spaced(len(owners), MOST_NODES)
     crossing = np.repeat(owners, np.diff(linked.indptr)) != owners[linked.indices]
     order = breadth_first_order(linked, linked.indices[crossing.argmax()], return_predecessors=False)
     return np.sort(order[:MOST_NODES])
@@ -116,7 +116,7 @@ def _draw(ax: "Axes", linked: csr_array, places: Floats, owners: Integers, names
     from matplotlib.collections import LineCollection
 
     pairs = np.column_stack(triu(linked, 1).coords)
-    some = pairs[spread(len(pairs), MOST_EDGES)]
+    some = pairs[evenly_spaced(len(pairs), MOST_EDGES)]
     cut, weight = owners[some[:, 0]] != owners[some[:, 1]], float(np.clip(200 / max(len(some), 1), 0.2, 1))
     for chosen, shade in (~cut, "#BBBBBB"), (cut, INK):
         ax.add_collection(LineCollection(list(places[some[chosen]]), color=shade, linewidth=weight, zorder=1))
@@ -172,7 +172,7 @@ def spectrum(run: Rebuilt) -> Panel:
         raise LeftOut(f"with no closed form, all eigenvalues are found only up to {MOST_EIGENVALUES:,} particles")
     if fixed.directed:
         return _complex_spectrum(fixed)
-    values, shown = eigenvalues(fixed), spread(run.nodes, MOST_NODES)
+    values, shown = eigenvalues(fixed), evenly_spaced(run.nodes, MOST_NODES)
     figure, ax = new_figure(size=HALF)
     ax.plot(shown + 1, values[shown], "o" if run.nodes <= 100 else "-", markersize=4)
     if run.nodes > 1:

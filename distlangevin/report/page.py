@@ -24,7 +24,7 @@ from distlangevin.report.runs import Setting, Study, is_prediction
 from distlangevin.report.style import PALETTE, save_figure
 from distlangevin.report.tables import tables
 from distlangevin.results.card import counted, figure_text
-from distlangevin.results.curves import METHOD_COSTS, axis_name, spread
+from distlangevin.results.curves import METHOD_COSTS, axis_name, evenly_spaced
 from distlangevin.results.result import Result
 
 MOST_SETTINGS, MOST_TRIALS, MOST_DETAILED = len(PALETTE), 50, 2
@@ -99,7 +99,7 @@ def render(study: Study, export: Path | None) -> str:
 
 def _detailed(study: Study, export: Path | None) -> Iterator[Chapter]:
     most = MOST_DETAILED if study.comparison is None else 1
-    places, lone = spread(len(study.settings), most), len(study.rows) == 1
+    places, lone = evenly_spaced(len(study.settings), most), len(study.rows) == 1
     for number, setting in enumerate((study.settings[place] for place in places), 1):
         chapter = Chapter("The run in detail" if lone else f"In detail: {setting.label}")
         if len(setting.members) > 1:
@@ -118,7 +118,7 @@ def _last_step(setting: Setting) -> int:
 
 def _thinned(study: Study, remarks: list[str]) -> list[Setting]:
     """The settings and trials whose series are read and drawn."""
-    chosen = [study.settings[place] for place in spread(len(study.settings), MOST_SETTINGS)]
+    chosen = [study.settings[place] for place in evenly_spaced(len(study.settings), MOST_SETTINGS)]
     if len(chosen) < len(study.settings):
         remarks += [f"Curves are drawn for {len(chosen)} of the {len(study.settings):,} settings."]
     rows = sum(1 + _last_step(setting) // setting.first.config["record"]["every"] for setting in chosen)

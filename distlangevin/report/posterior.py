@@ -7,7 +7,7 @@ import numpy as np
 from distlangevin.arrays import Floats
 from distlangevin.report.panel import WIDE, LeftOut, Panel
 from distlangevin.report.style import INK, MUTED, colour, legend_below, new_figure
-from distlangevin.results.curves import spread
+from distlangevin.results.curves import evenly_spaced
 from distlangevin.results.result import Result
 
 MOST_COORDINATES, MOST_PARTICLES, COLUMNS = 12, 30, 4
@@ -28,7 +28,7 @@ def marginals(result: Result) -> Panel:
     assert moments is not None
     reference = summary["reference"]
     particles, dim = moments["mean"].shape
-    shown, drawn = spread(dim, MOST_COORDINATES), spread(particles, MOST_PARTICLES)
+    shown, drawn = evenly_spaced(dim, MOST_COORDINATES), evenly_spaced(particles, MOST_PARTICLES)
     rows, columns = ceil(len(shown) / COLUMNS), min(len(shown), COLUMNS)
     figure, _ = new_figure(rows, columns, size=(WIDE[0], ROW_INCHES * max(rows, 1.5)))
     panels = figure.axes

@@ -5,7 +5,7 @@ import textwrap
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from distlangevin.results.palette import INK, MUTED, PALETTE, SEQUENTIAL, colour, dress, literal, marker
+from distlangevin.results.palette import INK, MUTED, PALETTE, SEQUENTIAL, colour, literal, marker, style_axes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -41,7 +41,7 @@ def new_figure(
     FigureCanvasAgg(figure)
     axes = figure.subplots(rows, columns, **options)
     for panel in figure.axes:
-        dress(panel)
+        style_axes(panel)
     return figure, axes
 
 

@@ -18,7 +18,8 @@ def figure_text(value: Any) -> str:
 
 
 def counted(count: float, noun: str) -> str:
-    return f"{figure_text(count)} {noun}{'s' * (count != 1)}"
+    ending = "" if count == 1 else "s"
+    return f"{figure_text(count)} {noun}{ending}"
 
 
 def describe(summary: Tables, config: Tables) -> str:
@@ -32,12 +33,16 @@ def card_line(summary: Tables, config: Tables, folder: Path | None) -> str:
     parts = [describe(summary, config), summary["status"]]
     shown = "step", "loss", "consensus_error", "mpi_messages"
     parts += [", ".join(f"{name} {figure_text(final[name])}" for name in shown if name in final)]
-    return f"<Result: {'; '.join(filter(None, parts))}{f'; in {folder}' if folder else ''}>"
+    if folder:
+        parts.append(f"in {folder}")
+    return f"<Result: {'; '.join(filter(None, parts))}>"
 
 
 def card_html(summary: Tables, config: Tables, folder: Path | None) -> str:
     figures = {name: value for name, value in summary.get("final", {}).items() if name != "mean"}
-    figures |= {"lambda2": summary["graph"].get("lambda2")} | ({"folder": folder} if folder else {})
+    figures["lambda2"] = summary["graph"].get("lambda2")
+    if folder:
+        figures["folder"] = folder
     rows = "".join(
         f'<tr><th style="text-align:left">{escape(name)}</th><td>{escape(figure_text(value))}</td></tr>'
         for name, value in figures.items()

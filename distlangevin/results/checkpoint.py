@@ -64,7 +64,7 @@ class Checkpoint:
         """A function that returns a field's next rows."""
         member = self.archive.open(f"{name}.npy")
         np.lib.format.read_magic(member)
-        dim = np.lib.format.read_array_header_1_0(member)[0][1]
+        (_, dim), _, _ = np.lib.format.read_array_header_1_0(member)
         return lambda count: np.frombuffer(member.read(8 * count * dim), "<f8").reshape(count, dim)
 
     def owners(self, ranks: int) -> Integers | None:

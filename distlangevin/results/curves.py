@@ -8,7 +8,7 @@ import numpy as np
 
 from distlangevin.arrays import Floats, Integers
 from distlangevin.errors import InputError, nearest
-from distlangevin.results.palette import dress, literal
+from distlangevin.results.palette import literal, style_axes
 from distlangevin.results.series import Columns
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ def axis_name(column: str) -> str:
     return AXIS_NAMES.get(column, column.replace("_", " "))
 
 
-def spread(count: int, most: int) -> Integers:
+def evenly_spaced(count: int, most: int) -> Integers:
     """Up to `most` evenly spaced indices below `count`, with the first and the last."""
     return np.linspace(0, count - 1, min(count, most)).round().astype(int)
 
@@ -49,7 +49,7 @@ def thinned(count: int) -> Integers:
     if count <= MOST_POINTS:
         return np.arange(count)
     early = np.geomspace(1, count - 1, MOST_POINTS // 5).astype(int)
-    return np.union1d(early, spread(count, MOST_POINTS - len(early)))
+    return np.union1d(early, evenly_spaced(count, MOST_POINTS - len(early)))
 
 
 def drawable(values: Floats) -> Floats:
@@ -58,7 +58,7 @@ def drawable(values: Floats) -> Floats:
 
 def wants_log(values: Floats) -> bool:
     positive = values[values > 0]
-    rounding = 1e-12 * positive.max(initial=0)  # a least loss of 0 may come out just below it
+    rounding = 1e-12 * positive.max(initial=0)  # A least loss of 0 may come out slightly negative.
     return bool(len(positive) and np.nanmin(values) >= -rounding and positive.max() >= LOG_SPAN * positive.min())
 
 
@@ -79,7 +79,7 @@ def draw_curves(
         from matplotlib import pyplot
 
         ax = pyplot.subplots(layout="constrained")[1]
-        dress(ax)
+        style_axes(ax)
     for label, trials in groups.items():
         draw_trials(ax, trials, x, y, label=literal(label), **style)
     finish_axes(ax, x, y, log, log_x)
@@ -88,7 +88,7 @@ def draw_curves(
     return ax
 
 
-def is_spent(runs: Sequence[Columns], cost: str) -> bool:
+def is_plottable_cost(runs: Sequence[Columns], cost: str) -> bool:
     """Whether a cost can be an axis. A result of an earlier version may lack it, in all its rows or the first."""
     recorded = all(cost in columns and np.isfinite(columns[cost]).all() for columns in runs)
     return recorded and any(columns[cost].any() for columns in runs)
@@ -96,7 +96,7 @@ def is_spent(runs: Sequence[Columns], cost: str) -> bool:
 
 def _leading_cost(runs: Sequence[Columns]) -> str:
     for name in ("mpi_messages", "rounds"):
-        if is_spent(runs, name):
+        if is_plottable_cost(runs, name):
             return name
     return "step"
 
@@ -111,16 +111,18 @@ def draw_trials(ax: "Axes", trials: Sequence[Columns], x: str, y: str, **style: 
     """The mean of the trials, in a band from the lowest to the highest, over the steps that all recorded."""
     shared = reduce(np.intersect1d, (columns["step"] for columns in trials))
     steps = shared[thinned(len(shared))]
-    across, up = (
+    x_values, y_values = (
         drawable(np.array([columns[name][np.searchsorted(columns["step"], steps)] for columns in trials]))
         for name in (x, y)
     )
-    lone_point: dict[str, Any] = {"marker": "o"} if np.isfinite(up).all(axis=0).sum() == 1 else {}
-    (line,) = ax.plot(across.mean(axis=0), up.mean(axis=0), **lone_point | style)
+    lone_point: dict[str, Any] = {"marker": "o"} if np.isfinite(y_values).all(axis=0).sum() == 1 else {}
+    (line,) = ax.plot(x_values.mean(axis=0), y_values.mean(axis=0), **lone_point | style)
     if len(trials) == 1:
         return
     shade = line.get_color()
-    ax.fill_between(across.mean(axis=0), up.min(axis=0), up.max(axis=0), linewidth=0, color=shade, alpha=0.2)
+    ax.fill_between(
+        x_values.mean(axis=0), y_values.min(axis=0), y_values.max(axis=0), linewidth=0, color=shade, alpha=0.2
+    )
     # A mean over only the trials that ran longer would be biased, so these go on alone.
     for columns in trials:
         rest = np.flatnonzero(columns["step"] >= shared.max(initial=0))
@@ -138,7 +140,7 @@ def settling_points(ax: "Axes") -> list[float]:
     points = []
     for line in ax.lines:
         x, y = (np.asarray(data, float) for data in line.get_data())
-        if len(x) < 3 or x[0] != 0:  # a trial that goes on alone is no whole curve
+        if len(x) < 3 or x[0] != 0:  # Skip the tails of trials that ran longer than the others.
             continue
         if ax.get_yscale() == "log":
             y = np.log(np.where(y > 0, y, np.nan))
@@ -171,8 +173,8 @@ def finish_axes(ax: "Axes", x: str, y: str, log: bool | None = None, log_x: bool
     elif log_x is not None and ax.get_xscale() != "linear":
         ax.set_xscale("linear")
     if grows and ax.get_xscale() == "linear":
-        whole = x not in ("time", "gradients", "network_seconds")
-        ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=whole))
+        is_count = x not in ("time", "gradients", "network_seconds")
+        ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=is_count))
         if ax.get_xlim()[1] >= 1000:
             ax.xaxis.set_major_formatter(EngFormatter(sep=""))
     ax.set(xlabel=axis_name(x), ylabel=axis_name(y))

@@ -25,7 +25,7 @@ RESULT_FILES = CONFIG, SERIES, STATE, TRAJECTORY, REPORT, CHECKPOINT, SUMMARY
 POSTERIOR = "posterior.npz"  # only a run with [posterior] has it, so beside any other it is the user's
 LOCK, UNFINISHED = ".lock", ".part"
 RUNS = Path("runs")
-LOCK_PATIENCE = 2.0  # seconds: the ranks of a job that was just killed may linger
+LOCK_TIMEOUT = 2.0  # seconds: the ranks of a job that was just killed may linger
 
 
 def new_folder(name: str) -> Path:
@@ -58,24 +58,24 @@ def naming(path: Path) -> Iterator[Path]:
 class Folder:
     """A result folder that this process alone may write to, until it is closed."""
 
-    def __init__(self, path: Path, patience: float = LOCK_PATIENCE) -> None:
+    def __init__(self, path: Path, timeout: float = LOCK_TIMEOUT) -> None:
         self.path = path.absolute()
         try:
             self.path.mkdir(parents=True, exist_ok=True)
             self._lock = (self.path / LOCK).open("ab")
         except OSError as error:
             raise InputError(f"Cannot write results: {explain(error)} Choose another place with -o.") from None
-        deadline = time.monotonic() + patience
-        while not self._claim():
+        deadline = time.monotonic() + timeout
+        while not self._try_lock():
             if time.monotonic() > deadline:
                 self.close()
                 raise InputError(f"Another job is writing to {path}. Wait for it, or choose another folder.")
             time.sleep(0.05)
 
-    def _claim(self) -> bool:
+    def _try_lock(self) -> bool:
         try:
             fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except OSError as error:  # some cluster file systems are mounted without locks
+        except OSError as error:  # On a file system that is mounted without locks, go on without one.
             return error.errno not in (errno.EWOULDBLOCK, errno.EACCES)
         return True
 
@@ -129,7 +129,7 @@ class Folder:
 
     def replace_result(self, summary: dict[str, Any], files: dict[str, bytes]) -> None:
         """Put a new result in the place of any earlier one."""
-        self.remove(CHECKPOINT)  # first, so that a kill cannot leave it beside another run's files
+        self.remove(CHECKPOINT)  # This goes first, so that a kill cannot leave it beside another run's files.
         self.continue_result(summary, files)
         self.remove(TRAJECTORY, REPORT)
 
@@ -139,7 +139,7 @@ class Folder:
         self.write_record(SUMMARY, summary)
         for name, content in files.items():
             self.write(name, content)
-        self.remove(STATE)  # last, as `files` may hold the only other copy of it
+        self.remove(STATE)  # This goes last, because `files` may hold the only other copy of it.
 
     def sync(self, *names: str) -> None:
         for path in (self.path / name for name in names):

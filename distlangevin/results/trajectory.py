@@ -14,8 +14,8 @@ import numpy as np
 from distlangevin.results.checkpoint import Stream
 
 LARGEST_FRAME = 2**31 - 4  # bytes
-DIMENSIONS, VARIABLES, INT, DOUBLE = 10, 11, 4, 6
-FRAME_COUNT_AT = 4
+DIMENSIONS, VARIABLES, INT, DOUBLE = 10, 11, 4, 6  # netCDF's tags for two lists, and its codes for two types
+FRAME_COUNT_AT = 4  # bytes from the start
 
 
 def _integers(*values: int) -> bytes:
@@ -27,6 +27,7 @@ def _name(text: str) -> bytes:
 
 
 def _header(nodes: int, dim: int, length: int = 0) -> bytes:
+    """The offsets in the header depend on its own `length`, so it is built once to measure that, and then again."""
     no_attributes = _integers(0, 0)
     header = b"CDF\x02" + _integers(0, DIMENSIONS, 3)
     for name, extent in ("step", 0), ("particle", nodes), ("dim", dim):
@@ -62,7 +63,7 @@ class TrajectoryFile:
         self.file = path.open("r+b" if kept_frames else "w+b")
         if not kept_frames:
             self.file.write(header)
-        self._count()
+        self._write_frame_count()
         self.file.truncate(len(header) + kept_frames * _frame_bytes(nodes, dim))
         self.file.seek(0, os.SEEK_END)
 
@@ -70,12 +71,12 @@ class TrajectoryFile:
         self.file.write(_integers(step))
         stream(lambda rows: self.file.write(np.ascontiguousarray(rows, ">f8").data))
         self.frames += 1
-        self._count()
+        self._write_frame_count()
 
     def close(self) -> None:
         with suppress(OSError):  # every whole frame is flushed; the rest of one that failed is not wanted
             self.file.close()
 
-    def _count(self) -> None:
+    def _write_frame_count(self) -> None:
         self.file.flush()
         os.pwrite(self.file.fileno(), _integers(self.frames), FRAME_COUNT_AT)
