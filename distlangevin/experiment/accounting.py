@@ -17,7 +17,7 @@ from distlangevin.theory.decay import Decay
 from distlangevin.theory.fitting import fit_decay
 
 FIT_MARGIN = 0.05  # the relative error of a fit to the series, besides its bend
-AGREEMENT = 0.2
+AGREEMENT = 0.2  # the relative difference within which the predicted rate confirms the measured one
 
 
 def accounting(problem: Problem, history: Columns, mean: Floats, diverged: bool, probe: Probe | str) -> dict[str, Any]:
@@ -31,13 +31,13 @@ def accounting(problem: Problem, history: Columns, mean: Floats, diverged: bool,
             return leading | rates | _rate_entries("the run diverged", history)
         probed = probe if isinstance(probe, str) else probe.rate()
         exponent, doubtful = _gap_exponent(problem, mean, predicted, probe, probed)
-        rates |= _rate_entries(_best(problem, history, mean, probed), history)
+        rates |= _rate_entries(_best_measurement(problem, history, mean, probed), history)
         return conclusions(problem, history, exponent, doubtful=doubtful) | rates
 
 
-def _best(problem: Problem, history: Columns, mean: Floats, probed: Measurement | str) -> Measurement | str:
+def _best_measurement(problem: Problem, history: Columns, mean: Floats, probed: Measurement | str) -> Measurement | str:
     """The probe's rate, or the series' own where there is no probe or the series pins the rate down further."""
-    fitted = _fitted(problem, history, mean)
+    fitted = _fit_to_series(problem, history, mean)
     if isinstance(fitted, str):
         return f"{probed}, and {fitted}" if isinstance(probed, str) else probed
     if isinstance(probed, str):
@@ -48,7 +48,7 @@ def _best(problem: Problem, history: Columns, mean: Floats, probed: Measurement 
     return probed
 
 
-def _fitted(problem: Problem, history: Columns, mean: Floats) -> Measurement | str:
+def _fit_to_series(problem: Problem, history: Columns, mean: Floats) -> Measurement | str:
     config, steps = problem.config, history["step"]
     noisy = bool(config.dynamics.sigma or problem.objective.stochastic or config.communication.lossy)
     # Only identical convex objectives are sure to leave no disagreement behind.
@@ -57,9 +57,9 @@ def _fitted(problem: Problem, history: Columns, mean: Floats) -> Measurement | s
     fit = fit_decay(steps, history["consensus_error"], float(mean @ mean), noisy or not settles)
     if isinstance(fit, str):
         return fit
-    window = int(steps[fit.first]), int(steps[fit.last])
+    first, last = window = int(steps[fit.first]), int(steps[fit.last])
     margin, label = FIT_MARGIN + fit.bend, "an estimate from the fall of consensus_error"
-    decades = fit.rate * (window[1] - window[0]) / np.log(10)
+    decades = fit.rate * (last - first) / np.log(10)
     if noisy or not mean_separates(problem) or decades < 1:
         return Measurement(
             Decay(fit.rate, 0.0, fit.rate * (1 + margin)), window, f"{label}, which may hide slower modes"
@@ -73,7 +73,7 @@ def _rate_entries(measured: Measurement | str, history: Columns) -> dict[str, An
         return missing | dict.fromkeys(["measured_rate_interval", *PER_DECADE])
     (rate, low, high), steps = measured.decay, history["step"]
     first, last = np.searchsorted(steps, measured.steps)
-    if last == len(steps):  # the probe's steps lie past the run's, and are taken to cost what its later half did
+    if last == len(steps):  # The probe's steps lie past the run's end, so use the costs of the run's later half.
         first, last = (len(steps) - 1) // 2, len(steps) - 1
     per_step = {
         column: (history[column][last] - history[column][first]) / (steps[last] - steps[first])

@@ -20,10 +20,10 @@ from distlangevin.tracing.trace import Trace
 
 Fingerprint = dict[str, list[float]]  # for each function, a few sums of what it returned
 
-PROBED_NUMBERS = 1_000_000
+TESTED_NUMBERS = 1_000_000
 DISTANCES = 0.0, 0.01, 1.0  # from the start. The short one serves functions with a narrow domain.
 GROUPS = 32
-PROBED_STEPS = np.array([*range(12), 100, 1000])
+TESTED_STEPS = np.array([*range(12), 100, 1000])
 TOLERANCE = 1e-6  # single precision rounds differently on another processor
 
 
@@ -31,14 +31,15 @@ def fingerprint(problem: Problem) -> Fingerprint:
     """Empty for a built-in objective and rule, which their keys and files identify."""
     found = _of_objective(problem)
     if problem.force is not None and not problem.force.is_kuramoto:
-        found["force"] = _probe(problem.force.function, problem.positions(np.arange(1))) or []
+        found["force"] = _checksums(problem.force.function, problem.positions(np.arange(1))) or []
     for observable in problem.observables.functions:
-        found[f"observable {observable.name}"] = _probe(observable.of_rows(), problem.positions(np.arange(1))) or []
+        found[f"observable {observable.name}"] = _checksums(observable.of_rows(), problem.positions(np.arange(1))) or []
     if not is_ours(type(problem.config.dynamics)):
         start = np.cos(np.arange(1.0, problem.objective.dim + 1))[None]
         with generators_kept():
-            sums = _probe(lambda x: _next_states(problem.trace, x), start)
-        found |= {} if sums is None else {"rule": sums}
+            sums = _checksums(lambda x: _next_states(problem.trace, x), start)
+        if sums is not None:
+            found["rule"] = sums
     return found
 
 
@@ -47,7 +48,7 @@ def _next_states(trace: Trace, x: Floats) -> Floats:
     widths, one = trace.rule.widths, np.ones((1, 1))
     state = {name: 2 + (x[:, :1] if width == SCALAR else x) / n for n, (name, width) in enumerate(widths.items(), 2)}
     operators = Operators(np.sin, lambda value, *_: 0.3 * value, defaultdict(lambda: np.cos(x)), one, one)
-    steps = zip(*trace.table(PROBED_STEPS), strict=True)
+    steps = zip(*trace.table(TESTED_STEPS), strict=True)
     states = [apply_step(trace, trace.branches[branch], row, state, operators, list(widths)) for branch, row in steps]
     return np.concatenate([np.ravel(field) for fields in states for field in fields])
 
@@ -57,22 +58,22 @@ def _of_objective(problem: Problem) -> Fingerprint:
     user_prox = problem.config.objective.prox is not None
     if not isinstance(objective, UserObjective | ModelObjective) and not user_prox:
         return {}
-    ids = np.linspace(0, nodes - 1, min(nodes, 1 + PROBED_NUMBERS // objective.dim)).astype(int)
+    ids = np.linspace(0, nodes - 1, min(nodes, 1 + TESTED_NUMBERS // objective.dim)).astype(int)
     start, found = problem.positions(ids), {}
     if isinstance(objective, UserObjective):
         value, gradient = objective.functions
-        with generators_kept(value, gradient):  # probing must not change the run's draws
-            found["value"] = _probe(lambda x: value(x, ids), start)
-            found["gradient"] = None if objective.stochastic else _probe(lambda x: gradient(x, ids), start)
+        with generators_kept(value, gradient):  # These calls must not change the run's draws.
+            found["value"] = _checksums(lambda x: value(x, ids), start)
+            found["gradient"] = None if objective.stochastic else _checksums(lambda x: gradient(x, ids), start)
     if isinstance(objective, ModelObjective):
-        found["value"] = _probe(objective.sampled_values, start[:1])
+        found["value"] = _checksums(objective.sampled_values, start[:1])
     if user_prox:
-        found["prox"] = _probe(lambda x: objective.shard(ids).proxes(x, 1.0), start)
+        found["prox"] = _checksums(lambda x: objective.shard(ids).proxes(x, 1.0), start)
     return {name: sums for name, sums in found.items() if sums is not None}
 
 
-def _probe(function: Callable[[Floats], Floats], start: Floats) -> list[float] | None:
-    """None for a function that answers at random, and so identifies nothing."""
+def _checksums(function: Callable[[Floats], Floats], start: Floats) -> list[float] | None:
+    """Sums of what a function returns near `start`. None if it answers at random, as its sums then identify nothing."""
     # A formula, unlike a random generator, gives the same points with every version of NumPy.
     direction = np.sin(np.arange(1.0, start.size + 1)).reshape(start.shape)
 

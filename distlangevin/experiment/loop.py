@@ -1,4 +1,4 @@
-"""The time loop: compiled stretches, with rows, frames, checkpoints and signals attended to in between."""
+"""The time loop. It runs many compiled steps at a time, and handles output, checkpoints and signals in between."""
 
 import time
 from collections.abc import Callable
@@ -21,7 +21,7 @@ from distlangevin.experiment.totals import RunningTotals
 from distlangevin.results.checkpoint import Member, Stream
 from distlangevin.results.series import Columns, column_names
 
-WORTH_A_SYNC = 2.0  # seconds: a run shorter than this is cheaper to repeat than to flush to the disk
+SHORTEST_SYNCED_RUN = 2.0  # seconds: a run shorter than this is cheaper to repeat than to flush to the disk
 
 Progress = Callable[[int, int, dict[str, float]], None]  # the step, the last step, and the latest row
 
@@ -71,7 +71,8 @@ class Loop:
             start = self.step
             if start and _falls_on(start, review):
                 self.simulation = self._timed("compute", redrawn, self.simulation, start)
-            stop = min(job.steps, poll.next_step, start + STRETCH, *(start + n - start % n for n in intervals))
+            next_multiples = [start + every - start % every for every in intervals]
+            stop = min(job.steps, poll.next_step, start + STRETCH, *next_multiples)
             stop_code = self._advance(stop)
             self._write(start, stop_code)
             if _falls_on(self.step, monitored) and not stop_code and self.step < job.steps and self._is_abandoned():
@@ -81,18 +82,20 @@ class Loop:
                 save |= poll.vote(self.saved_at)
                 if self.progress is not None:
                     self.progress(self.step, job.steps, self.latest)
-            if save and not (stop_code or poll.interrupted or self.step == job.steps):  # an ending saves anyway
+            if save and not (stop_code or poll.interrupted or self.step == job.steps):  # `finish` saves the last step.
                 self.checkpoint(durable=True)
         if stop_code == STOPPED and job.stop.watched:
             return "crossed"
         if stop_code == STOPPED:
             return "converged" if job.stop.tests_optimality else "consensus"
-        return "diverged" if stop_code == DIVERGED else "finished" if self.step == job.steps else "interrupted"
+        if stop_code == DIVERGED:
+            return "diverged"
+        return "finished" if self.step == job.steps else "interrupted"
 
     def finish(self, status: str) -> None:
         self._timed("output", self.output.add_state, self._stream(self._positions(), Purpose.STATISTICS))
         if status != "diverged":
-            lasted = time.perf_counter() - self.began + self.seconds["setup"] > WORTH_A_SYNC
+            lasted = time.perf_counter() - self.began + self.seconds["setup"] > SHORTEST_SYNCED_RUN
             self.checkpoint(durable=lasted or status == "interrupted")
 
     def _is_abandoned(self) -> bool:
@@ -107,6 +110,7 @@ class Loop:
         return answer
 
     def _advance(self, stop: int) -> int:
+        # Compiled code times its own waiting and statistics. Those seconds are moved out of "compute".
         inner = {"wait": self.channel.ledger.waited, "statistics": self.simulation.statistics.table.seconds}
         for timer in inner.values():
             timer[0] = 0.0

@@ -73,7 +73,8 @@ def needed_by_rank(problem: Problem, owners: Integers, ranks: int) -> Floats:
     if saver.delay:
         each += len(trace.messages) * (saver.lag + 1) * DELAYED_ROWS
     rows = counts * each + SCRATCH_TILES * np.minimum(counts, TILE_ROWS) + SINGLE_ROWS
-    if holds_all_states(problem, ranks):  # in two buffers and two mailboxes
+    if holds_all_states(problem, ranks):  # Each is held in two state buffers and two message buffers.
         rows += 4 * in_a_round * job.nodes
     remembered = np.bincount(owners, np.broadcast_to(problem.objective.memory_size(), job.nodes), ranks)
-    return 8 * (job.dim * rows + remembered) + counts * (12 * arcs * (ranks > 1) + 32)
+    arc_bytes = 12 * arcs if ranks > 1 else 0.0  # A single rank uses root's copy of the graph.
+    return 8 * (job.dim * rows + remembered) + counts * (arc_bytes + 32)

@@ -11,7 +11,7 @@ from distlangevin.experiment.signals import Signals
 POLL_SECONDS = 0.4
 # Stopping to vote and to write rows takes a few latencies. On a slow link, votes are this many latencies apart.
 POLL_LATENCIES, LONGEST_POLL_SECONDS = 200, 4.0
-POLL_GROWTH = 64  # early steps say little about the pace, so the interval grows at most this much
+POLL_GROWTH = 64  # Early steps say little about the pace, so a vote lengthens the interval at most this much.
 
 
 class Poll:
@@ -28,6 +28,7 @@ class Poll:
         if self.latency < np.inf:
             seconds = min(max(seconds, POLL_LATENCIES * self.latency), LONGEST_POLL_SECONDS)
         interval = max(1, int(self.interval * min(seconds / (now - self.voted_at), POLL_GROWTH)))
+        # One max-reduction settles all four. The interval is negated, so that the shortest one wins.
         votes = np.array([self.signals.raised, now - saved_at >= self.save_every, -interval, self.waited])
         interrupted, overdue, shortest, waited = self.channel.reduce(votes, "max", Purpose.STATISTICS).tolist()
         self.interrupted, self.interval, self.voted_at = bool(interrupted), -int(shortest), time.perf_counter()

@@ -1,4 +1,4 @@
-"""Checks, before a run starts, that the ranks agree and that their hosts have room."""
+"""Checks, before a run starts, that the ranks agree and that their hosts have enough memory."""
 
 import hashlib
 import os
@@ -51,8 +51,8 @@ def rank_info(source: Source | Document, changes: Mapping[str, Any]) -> RankInfo
     content: Any = source.tables if isinstance(source, Document) else source
     if isinstance(source, str | Path):
         content = Path(source).read_bytes() if os.access(source, os.R_OK) and Path(source).is_file() else None
-    digests = [hashlib.sha256(repr(_agreed(part)).encode()).hexdigest() for part in (changes, content)]
-    config = digests[0] if content is None else " ".join(digests)
+    parts = [changes] if content is None else [changes, content]
+    config = " ".join(hashlib.sha256(repr(_agreed(part)).encode()).hexdigest() for part in parts)
     return RankInfo(platform.node(), host_memory(), process_memory(), versions(), config)
 
 

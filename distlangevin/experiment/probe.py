@@ -30,9 +30,9 @@ from distlangevin.tracing.timetable import Timetable
 SNAPSHOTS = 48  # when there are more, every other one is dropped
 KEPT_NUMBERS = 512  # of each snapshot
 SETTLED = 0.06  # the relative width of an interval that is narrow enough to stop at
-UNSETTLED = 0.25  # and of one that calls for a look without mini-batches
+UNSETTLED = 0.25  # the relative width above which the rate is also measured without mini-batches
 LEAST_FALL = 1e-4  # of the logarithm of the distance, across the whole probe
-FAINT = 1e-30  # a level of noise that does nothing, and unlike 0 leaves the compiled step as it is
+NEGLIGIBLE_SIGMA = 1e-30  # This has no effect, but unlike 0 it does not make the step compile again.
 
 
 class Measurement(NamedTuple):
@@ -100,7 +100,7 @@ class Probe:
         """
         x, random = self.state["x"], np.random.default_rng(job.seed)
         size, precision = float(np.sqrt(np.mean(x**2))), float(np.finfo(x.dtype).eps)
-        if size < precision**0.4:  # particles at the origin say nothing of the problem's scale
+        if size < precision**0.4:  # Particles at the origin say nothing of the problem's scale.
             size = 1.0
         offset = self._observed(size * self._relative_offset(precision) * random.standard_normal(x.shape))
         kept = random.choice(x.size, min(x.size, KEPT_NUMBERS), replace=False)
@@ -120,7 +120,8 @@ class Probe:
                     estimates[taken] = decay = slowest_decay(
                         np.array(snapshots), spacing, floor, earlier, random_steps=self._random_steps
                     )
-                    decay = decay and decay.widened(self._sampling_error(twins.rounds))
+                    if decay is not None:
+                        decay = decay.widened(self._sampling_error(twins.rounds))
                     if ended or (decay is not None and decay.spread < SETTLED):
                         return decay, taken
                     snapshots, spacing = snapshots[::2], 2 * spacing
@@ -169,7 +170,7 @@ def _steady(problem: Problem, step: int) -> tuple[Job, Objective, list[str]]:
         rule = rule.model_copy(update={"step": last, "step_schedule": None})
         conditions.append("at the last step size")
     if saver.lossy and rule.sigma:  # the copies would compress the same noise differently
-        rule = rule.model_copy(update={"sigma": FAINT})
+        rule = rule.model_copy(update={"sigma": NEGLIGIBLE_SIGMA})
         conditions.append("without the noise")
     if saver.lossy and isinstance(objective, Sharded) and objective.batch is not None:
         objective = _unbatched(objective)

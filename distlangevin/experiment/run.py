@@ -102,7 +102,7 @@ class Root:
                 self._claim(request.folder)
             with planning_with(self.readers):
                 self.problem = problem = self._prepare(given)
-            placed = len(self.readers.rank_of) > 0  # particles stay with the rank that has read their files
+            placed = len(self.readers.rank_of) > 0  # Particles stay with the rank that has read their files.
             self.owners = self.readers.rank_of if placed else problem.owners(ranks)
         except MemoryError as error:
             raise InputError(f"The problem does not fit in memory. {error}") from None
@@ -155,15 +155,15 @@ class Root:
         folder = self.folder or self._claim(request.folder or new_folder(name))
         digests = file_digests(problem.objective)
         keys = identity(problem.config, self.config) | {name: digest for name, (_, digest) in digests.items()}
-        probes = fingerprint(problem)
+        function_sums = fingerprint(problem)
         solved = set(open_keys(given)) - set(open_keys(problem.config))
         if self.earlier is not None:
             self.earlier.require_same_files(digests)
-            self.earlier.require_same_problem(keys, unset_keys(given), probes)
+            self.earlier.require_same_problem(keys, unset_keys(given), function_sums)
             self.earlier.require_steps(problem.config.steps)
             solved |= set(self.earlier.solved)
         description = {"identity": keys, "solved": sorted(solved)}
-        output = FolderOutput(folder, problem.job, files, description | {"fingerprint": probes}, self.cleanup)
+        output = FolderOutput(folder, problem.job, files, description | {"fingerprint": function_sums}, self.cleanup)
         if self.earlier is not None and self.earlier.checkpoint is not None:
             output.take_over(self.earlier)
         self.output = output
@@ -197,7 +197,7 @@ def execute(request: Request, communicator: Any = None) -> Result:
         readers = Owners(channel.rank, channel.size, channel.ask)
         cleanup.callback(readers.held.clear)
         signals, root = Signals(cleanup), Root(request, cleanup, readers)
-        signals.catch(signal.SIGUSR1)  # a scheduler's warning may come at any time
+        signals.catch(signal.SIGUSR1)  # A scheduler's warning may come at any time.
         channel.everywhere = [readers, *code_in(request)]
         infos = channel.gather(rank_info(request.source, request.changes), Purpose.SETUP)
         plan = channel.on_root(lambda: root.plan(infos))
@@ -223,7 +223,7 @@ def execute(request: Request, communicator: Any = None) -> Result:
         probe, samples = _probe(loop, root, status), collect_samples(loop.simulation, loop.step)
         totals = root.totals.total(channel, loop.seconds, Purpose.STATISTICS)
         loop.simulation.close()
-        if channel.is_root and channel.size > 1:  # the broadcast below cannot count itself
+        if channel.is_root and channel.size > 1:  # The broadcast below comes after the totals, so it is counted here.
             totals["ledger"]["statistics"]["collectives"] += 2
         return channel.on_root(lambda: root.close(loop, status, totals, probe, samples), Purpose.STATISTICS)
 

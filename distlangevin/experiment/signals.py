@@ -4,7 +4,7 @@ import signal
 import threading
 from contextlib import ExitStack
 
-# A batch must hear a signal that comes during one of its runs, even if that run ends without noticing.
+# Every active Signals gets each signal, so that a batch of runs stops even if the current run ends without checking.
 _listening: list["Signals"] = []
 
 

@@ -114,9 +114,9 @@ def _wait(job: "subprocess.Popen[bytes]", lock: IO[bytes]) -> bool:
 def _kill(job: "subprocess.Popen[bytes]") -> None:
     import psutil
 
-    family = psutil.Process(job.pid).children(recursive=True)
+    descendants = psutil.Process(job.pid).children(recursive=True)
     job.kill()
-    for process in family:
+    for process in descendants:
         with suppress(psutil.NoSuchProcess):
             process.kill()
     job.wait()

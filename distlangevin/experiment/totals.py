@@ -26,7 +26,7 @@ class RunningTotals:
         return list(self.carried.get("work", [0] * len(WORK)))
 
     def total(self, channel: Channel, seconds: dict[str, float], purpose: Purpose) -> Totals:
-        """Collective. Only root's answer is whole."""
+        """Collective. Only root's answer is complete."""
         ledger = channel.ledger
         used = np.flatnonzero(ledger.sent[..., 0].any(axis=0))
         reports = channel.gather((used, ledger.sent[:, used], ledger.work, seconds), purpose)
@@ -49,8 +49,9 @@ class RunningTotals:
             "work": work.tolist(),
             "ledger": accounts,
             "traffic": [
-                {"source": pair[0], "target": pair[1], **{unit: counts[pair] for unit, counts in traffic.items()}}
-                for pair in sorted(traffic["messages"])
+                {"source": source, "target": target}
+                | {unit: counts[source, target] for unit, counts in traffic.items()}
+                for source, target in sorted(traffic["messages"])
             ],
             "seconds": {
                 name: sum(times) / channel.size + self.carried.get("seconds", {}).get(name, 0.0)
