@@ -20,7 +20,7 @@ class Transfer:
 
     def for_rows(self, counts: Integers, purpose: Purpose) -> "Transfer":
         """Collective. The transfer of an array in which each of our particles has some number of consecutive rows."""
-        all_counts = self.whole(counts[:, None].astype(float), purpose)
+        all_counts = self.gather(counts[:, None].astype(float), purpose)
         firsts = np.zeros((len(counts), 1))
         self.scatter(all_counts.cumsum(axis=0) - all_counts, firsts, purpose)
         total = self.channel.broadcast(int(all_counts.sum()), purpose)
@@ -47,7 +47,7 @@ class Transfer:
                 places[by_rank] = np.arange(len(by_rank))
                 take(joined.take(places, axis=0))
 
-    def whole(self, field: Floats, purpose: Purpose) -> Floats:
+    def gather(self, field: Floats, purpose: Purpose) -> Floats:
         """Collective. All rows on root, and none elsewhere."""
         chunks = [field[:0]]
         self.collect(field, chunks.append, purpose)
@@ -59,9 +59,9 @@ class Transfer:
             joined = give(len(by_rank)).take(by_rank, axis=0) if self.channel.is_root else np.empty(0)
             field[mine] = self.channel.scatter_rows(joined, counts, (len(mine), field.shape[1]), purpose)
 
-    def scatter(self, whole: Floats, field: Floats, purpose: Purpose) -> None:
-        """Collective. The reverse of `whole`."""
-        self.distribute(row_reader(whole), field, purpose)
+    def scatter(self, all_rows: Floats, field: Floats, purpose: Purpose) -> None:
+        """Collective. The reverse of `gather`."""
+        self.distribute(row_reader(all_rows), field, purpose)
 
 
 def row_reader(array: Floats) -> Callable[[int], Floats]:

@@ -16,7 +16,7 @@ def redrawn(simulation: Simulation, step: int) -> Simulation:
     block, root, state = simulation.block, simulation.root, simulation.state(step)
     if any(saved.counts is not None for saved in state.values()):
         return simulation  # Moving a table with a row for each datum would cost more than repartitioning saves.
-    channel, positions = block.channel, simulation.transfer.whole(simulation.positions(step), Purpose.DISCOVERY)
+    channel, positions = block.channel, simulation.transfer.gather(simulation.positions(step), Purpose.DISCOVERY)
     worthwhile = False
     if root is not None:
         owners = coordinate_bisection(positions, channel.size)

@@ -149,7 +149,7 @@ class Statistics:
         cloud = Cloud(job.nodes, job.dim, distance) if block.channel.is_root else None
 
         def measure(x: Floats) -> None:
-            points, self.shape[:] = self.transfer.whole(x, Purpose.STATISTICS), 0
+            points, self.shape[:] = self.transfer.gather(x, Purpose.STATISTICS), 0
             if cloud is not None and np.abs(points).max() < RUNAWAY * job.nodes:
                 cloud.points[:] = points
                 self.shape[:] = (cloud.diameter() if "diameter" in extras else 0, cloud.clusters() if distance else 0)

@@ -71,7 +71,7 @@ class Probe:
             return "two copies of the run agree exactly within a few steps"
         if not decay.rate * steps > LEAST_FALL:
             return "two copies of the run that start close together do not draw closer"
-        if also_unbatched and decay.spread > UNSETTLED and (exact := self._with_full_gradients(job, root)):
+        if also_unbatched and decay.relative_width > UNSETTLED and (exact := self._with_full_gradients(job, root)):
             decay = Decay(decay.rate, min(decay.low, exact.low), max(decay.high, exact.high))
             conditions.append("the interval also covers the rate with full gradients")
         if always_agree(problem):
@@ -122,7 +122,7 @@ class Probe:
                     )
                     if decay is not None:
                         decay = decay.widened(self._sampling_error(twins.rounds))
-                    if ended or (decay is not None and decay.spread < SETTLED):
+                    if ended or (decay is not None and decay.relative_width < SETTLED):
                         return decay, taken
                     snapshots, spacing = snapshots[::2], 2 * spacing
 

@@ -257,7 +257,7 @@ def _probe(loop: Loop, root: Root, status: str) -> Probe | str:
         return steps
     simulation, state = loop.simulation, {}
     for name, saved in simulation.state(loop.step).items():
-        state[name] = simulation.transfer_of(saved, Purpose.PROBE).whole(saved.rows, Purpose.PROBE)
+        state[name] = simulation.transfer_of(saved, Purpose.PROBE).gather(saved.rows, Purpose.PROBE)
     return Probe(root.problem, loop.step, state, steps, loop.signals) if loop.channel.is_root else "root probes alone"
 
 

@@ -20,7 +20,7 @@ def collect_samples(simulation: Simulation, step: int) -> dict[str, Floats]:
     for accumulator in simulation.accumulators:
         saved = accumulator.saved(step)
         transfer = simulation.transfer_of(saved, Purpose.STATISTICS)
-        collected[accumulator.name] = transfer.whole(saved.rows, Purpose.STATISTICS)
+        collected[accumulator.name] = transfer.gather(saved.rows, Purpose.STATISTICS)
     return collected
 
 

@@ -30,7 +30,7 @@ class Decay(NamedTuple):
     high: float
 
     @property
-    def spread(self) -> float:
+    def relative_width(self) -> float:
         return (self.high - self.low) / self.rate if self.rate > 0 else np.inf
 
     def widened(self, share: float) -> "Decay":

@@ -77,7 +77,7 @@ class Mailboxes(Link):
         raise AssertionError("asynchronous particles have no common rounds")
 
     def restored(self) -> None:
-        gathered = self.transfer.whole(np.column_stack([self.times, self.updates]), Purpose.CHECKPOINT)
+        gathered = self.transfer.gather(np.column_stack([self.times, self.updates]), Purpose.CHECKPOINT)
         times, self.events.updates[:] = self.block.channel.broadcast(gathered, Purpose.CHECKPOINT).T
         bind(begin_updates, self.events, times.copy())()
 

@@ -23,7 +23,7 @@ def radius_arrivals(
     kernel_of_distance, failures = (squared_limits(graph.radii), np.append(graph.values, 0.0)), Failures.of(block.job)
 
     def find(x: Floats, step: int) -> None:
-        table = transfer.whole(np.column_stack([x[: block.count], times]), Purpose.CLOCK)
+        table = transfer.gather(np.column_stack([x[: block.count], times]), Purpose.CLOCK)
         points, sent, found = table[:, :-1].copy(), table[:, -1].copy(), np.zeros(len(table))
         if block.channel.is_root and np.abs(points).max() < FARTHEST:
             pairs = KDTree(points).query_pairs(graph.radii[-1] * (1 + 1e-9), output_type="ndarray")
