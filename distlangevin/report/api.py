@@ -2,9 +2,11 @@
 
 import warnings
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 from distlangevin.errors import InputError, explain
+from distlangevin.report.export import export_files
 from distlangevin.report.runs import Runs, gather, seeds_of
 from distlangevin.results.chains import inference_data
 from distlangevin.results.curves import draw_curves
@@ -40,7 +42,11 @@ def write_report(runs: Runs, output: str | Path | None = None, *, export: str | 
             folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"Cannot write the report: {explain(error)} Choose another place.") from None
-    path.write_text(render(study, exported), "utf-8")
+    with TemporaryDirectory() as staged:
+        page = render(study, None if exported is None else Path(staged))
+        if exported is not None:
+            export_files(Path(staged), exported)
+    path.write_text(page, "utf-8")
     return path
 
 

@@ -11,6 +11,7 @@ from distlangevin.comm.channel import open_channel
 from distlangevin.errors import InputError, nearest
 from distlangevin.report.style import save_figure
 from distlangevin.results.folder import Folder, new_folder, strict
+from distlangevin.results.ownership import refuse_existing
 from distlangevin.studies.reproduce import (
     barbells,
     consensus,
@@ -88,6 +89,9 @@ def _claim_folder(output: str | Path | None, names: list[str], overwrite: bool) 
     with closing(Folder(new_folder("reproduce") if output is None else Path(output))) as folder:
         if not overwrite and (taken := [file for file in files if (folder.path / file).exists()]):
             raise InputError(f"{output} already holds {taken[0]}. Add --overwrite, or choose another folder.")
+        verdicts = folder.path / VERDICTS
+        if not (verdicts.is_file() and verdicts.read_bytes().startswith(b"study,claim,measured,verdict,criteria")):
+            refuse_existing(folder.path / file for file in files)
         return folder.path
 
 
