@@ -11,12 +11,13 @@ from distlangevin.engine.compressor import Compressor
 from distlangevin.engine.interaction import PairForce
 from distlangevin.engine.network.model import NetworkModel
 from distlangevin.engine.observable_plan import ObservablePlan
-from distlangevin.objectives.errors import ErrorPlan
+from distlangevin.objectives.errors import RESULTS, ErrorPlan
 from distlangevin.section import InputFile, Section, key
 from distlangevin.tracing.operations import Context
 from distlangevin.tracing.trace import Trace
 
 STRETCH = 8192  # the most steps between returns to Python; tables by step are rings of this length
+MEASURES = "loss", "consensus_error", "energy", "diameter", "clusters", *RESULTS  # in a row of statistics
 MOST_STEPS = 2**31
 LONGEST_DELAY = 1000  # steps
 MOST_ROUNDS = 10_000  # in one exchange

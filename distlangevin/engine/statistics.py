@@ -14,7 +14,7 @@ from distlangevin.engine.link.broadcast import plain_round
 from distlangevin.engine.link.link import Message
 from distlangevin.engine.observables import Observables
 from distlangevin.engine.overlap import Overlap, RowStages
-from distlangevin.engine.settings import STRETCH
+from distlangevin.engine.settings import MEASURES, STRETCH
 from distlangevin.graphs.graph import Radius
 from distlangevin.jit.bind import STEP, Addresses, Call, bind
 from distlangevin.jit.intrinsics import flat
@@ -22,11 +22,10 @@ from distlangevin.jit.kernel import kernel
 from distlangevin.jit.lanes import covering, fma, load, store, total, width
 from distlangevin.jit.program import Stage, invoke, program
 from distlangevin.jit.views import rows, scratch
-from distlangevin.objectives.errors import RESULTS, MeanErrors, MeanSums
+from distlangevin.objectives.errors import MeanErrors, MeanSums
 
 STOPPED, DIVERGED = 1, 2
 RUNAWAY = 1e15  # a root mean square position past this counts as divergence
-MEASURES = "loss", "consensus_error", "energy", "diameter", "clusters", *RESULTS
 COUNTERS = *WORK, "mpi_messages", "mpi_bytes"
 GRADIENTS, MPI_MESSAGES = COUNTERS.index("gradients"), COUNTERS.index("mpi_messages")
 LOSS, CONSENSUS, ENERGY, DIAMETER, CLUSTERS, FIRST_AT_MEAN = range(6)

@@ -19,6 +19,7 @@ from distlangevin.engine.twins import Twins
 from distlangevin.experiment.probe_budget import MostSteps
 from distlangevin.experiment.signals import Signals
 from distlangevin.objectives.objective import Objective
+from distlangevin.objectives.regression import ALL_ROWS
 from distlangevin.objectives.sharded import Sharded
 from distlangevin.prediction.rates import always_agree, has_random_links, mean_separates
 from distlangevin.problem.halving import WEIGHTS_UNUSED, halved, ignores_weights
@@ -182,5 +183,5 @@ def _steady(problem: Problem, step: int) -> tuple[Job, Objective, list[str]]:
 
 
 def _unbatched(objective: Sharded) -> Sharded:
-    """A batch as large as any shard gives full gradients, from the kernel that the run has already compiled."""
-    return replace(objective, batch=int(objective.held.max()))
+    """A batch that no shard can fill gives full gradients, and leaves the objective's saved state as it is."""
+    return replace(objective, batch=ALL_ROWS.size)

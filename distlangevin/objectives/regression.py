@@ -97,7 +97,7 @@ class Regression(Sharded):
     def estimate(self, x: View, out: View, seed: int) -> Call:
         if self.by_hessians:
             return affine_gradients(*self._affine_gradient, x, out)
-        if self.batch is None or self.evaluations is None:
+        if self.batch is None or self.batch == ALL_ROWS.size or self.evaluations is None:
             return self.gradient(x, out)
         dot, add = self._by_rows
         model, batches = Model(fill_slopes, self.loss.row, *dot, *add), Batches(self.batch, seed, self.evaluations)

@@ -34,8 +34,10 @@ def has_blown_up(problem: Problem, history: Columns) -> bool:
         explained = squared_size + noise_variance * history["time"][-1]
     else:
         explained = problem.smoothness * squared_size + noise_variance / 4
-        if objective.stochastic and problem.smoothness:
-            explained += np.mean(np.sum(sample.gradients(x) ** 2, axis=1)) / problem.smoothness
+        # Mini-batches and unequal shards move particles as far as their own gradients reach.
+        squared_gradient = np.mean(np.sum(sample.gradients(x) ** 2, axis=1))
+        if squared_gradient:
+            explained += squared_gradient / problem.smoothness if problem.smoothness else np.inf
     return bool(values[-1] > EXCESS * explained)
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from distlangevin.arrays import Floats, Integers
 from distlangevin.config.schema import Config
 from distlangevin.engine.observable_plan import Observable, ObservablePlan
-from distlangevin.engine.statistics import MEASURES
+from distlangevin.engine.settings import MEASURES
 from distlangevin.errors import InputError, nearest
 from distlangevin.objectives.generators import generators_kept
 from distlangevin.objectives.source_file import SourceFile

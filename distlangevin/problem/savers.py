@@ -14,7 +14,7 @@ from distlangevin.tracing.linearity import is_linear
 from distlangevin.tracing.trace import Trace
 
 SLIGHT_LAG = 0.9  # a copy that catches up by this share at each step is as good as exact
-SAFETY_FACTOR = 1.5  # a gain must still be stable when it is multiplied by this
+SAFETY_FACTOR = 1.5  # a dual gain must still be stable when it is multiplied by this
 SMALLER_STEPS = np.array([1, 1 / 8, 1 / 64])  # a dual gain must suit these shares of the step too
 HALVINGS = 0.5 ** np.arange(15)
 
@@ -107,11 +107,8 @@ def _stable_gain(stiffness: Stiffness, trace: Trace, step: float, catch_up_share
     if not is_linear(trace) or (not stiffness.mixes and problem.config.dynamics.step == "auto"):
         return gain
     chance = fidelity(problem.config.communication, problem.objective.dim)
-    safety_factor = SAFETY_FACTOR if catch_up_share <= SLIGHT_LAG else 1.0
+    # The modes let all particles' copies go stale at once, which is worse than what happens, so no margin is added.
     for trial in gain * HALVINGS:
-        if all(
-            each.stable(trace, np.array([step]))[0]
-            for each in stiffness.realistic(safety_factor * trial, chance, flat=True)
-        ):
+        if all(each.stable(trace, np.array([step]))[0] for each in stiffness.realistic(trial, chance, flat=True)):
             return float(trial)
     return gain

@@ -66,7 +66,8 @@ def settle(problem: Problem) -> Problem:
         step_check.refuse_bad_weights(problem, problem.steady_trace(rule))
     if rule.step == "auto":
         if saver.gain not in (None, 1) and stiffness.mixes:
-            step = steady_step(stiffness, saver.gain)
+            # A weaker coupling may allow a larger step. Whether it needs a smaller one is for `safe_step` to say.
+            step = max(step, steady_step(stiffness, saver.gain))
         step = safe_step(stiffness, problem, step) / rule.largest_step_factor
         rule = rule.model_copy(update={"step": float(f"{step:.4g}")})
     return settled_delay(replace(problem, config=replace(config, dynamics=rule)), given)
