@@ -112,8 +112,9 @@ def test_the_interval_covers_the_luck_of_random_links():
     assert all(low < typical < high for low, high in (each["measured_rate_interval"] for each in found))
 
 
-def test_probing_changes_nothing_and_compiles_nothing(tmp_path):
+def test_probing_changes_nothing_and_compiles_nothing_but_the_exact_gradient(tmp_path):
     config = sharded("gradient_tracking", steps=100, objective=SHARDS | {"batch": 2, "estimator": "saga"})
+    config |= {"record": {"gradient_norm": True}}  # this column compiles the exact gradient
     plain = run(config, tmp_path / "plain", set={"record.probe": False})
     compiled = bind._compile.cache_info().misses
     probed = run(config, tmp_path / "probed")
