@@ -51,8 +51,9 @@ def start_up(folder):
     cache = {"NUMBA_CACHE_DIR": str(folder / "cache")}
     yield "`run karate`, compiling everything", *command(folder, "run", "karate", "-o", "out", **cache), ""
     yield "`run karate`, warm", *command(folder, "run", "karate", **cache), ""
-    command(folder, "run", "averaging")
-    yield "`run averaging`, warm", *command(folder, "run", "averaging"), ""
+    for name in ("demo", "averaging"):
+        command(folder, "run", name)
+        yield f"`run {name}`, warm", *command(folder, "run", name), ""
     command(folder, "run", "karate", ranks=2)
     yield "`run karate` on 2 ranks, warm", *command(folder, "run", "karate", ranks=2), ""
     for line in ("spectrum karate", "predict posterior", "predict karate", "design karate --json", "report out"):

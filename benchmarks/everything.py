@@ -14,10 +14,14 @@ from harness import ALL_CORES, REFERENCE
 
 HERE = Path(__file__).parent
 GRAPHS = REFERENCE / "data/graphs"
-TABLES = "headline", "floors", "rules", "two_ranks", "features", "scaling", "commands"
+TABLES = [
+    *("headline", "regression", "floors", "rules", "methods", "models", "long_states", "kuramoto"),
+    *("two_ranks", "network", "features", "scaling", "commands"),
+]
 PLAIN = {
     "theory": ["mesh", "expander", "predict", GRAPHS / "4elt.graph", GRAPHS / "facebook_combined.txt"],
     "sweep": [],
+    "compare": [],
     "design": ["--large", GRAPHS / "bcspwr10.mtx"],
 }
 
