@@ -21,6 +21,8 @@ OBJECTIVES = {
 }
 FIXED_OR_CYCLIC = [name for name in GRAPHS if name not in ("matchings", "radius")]
 
+UNPROBED = {"record.probe": False}  # these tests read only the series
+
 
 class Leaky(distlangevin.Rule):
     """A user's rule, with a start of its own, and weight decay so that the origin matters."""
@@ -48,7 +50,7 @@ def case(rule, objective):
 
 
 def assert_matches_run(config):
-    predicted, measured = predict(config), run(config)
+    predicted, measured = predict(config), run(config, set=UNPROBED)
     assert list(predicted.columns) == list(measured.columns)
     for name, column in measured.columns.items():
         np.testing.assert_allclose(predicted.columns[name], column, rtol=1e-9, atol=1e-19, err_msg=name)
@@ -115,7 +117,7 @@ def test_with_noise_it_lies_within_five_standard_errors_of_200_trials(name):
             }
         }
     predicted = predict(config).columns
-    trials = [run(config | {"seed": seed}).columns for seed in range(200)]
+    trials = [run(config | {"seed": seed}, set=UNPROBED).columns for seed in range(200)]
     for column in {"loss", "loss_at_mean", "consensus_error", "energy", "gradient_norm"} & set(predicted):
         power = 2 if column == "gradient_norm" else 1
         values = np.array([trial[column] for trial in trials]) ** power
@@ -130,7 +132,7 @@ def test_a_random_start_matches_runs_from_its_sigma_points(rule, objective):
     config = quiet(case(rule, objective)) | {"steps": 150}
     predicted = predict(config | {"init": {"mean": 0.5, "scale": 2.0}}).columns
     nudges = 2.0 * np.sqrt(START.size) * np.eye(START.size).reshape(-1, *START.shape)
-    runs = [run(config | {"init": 0.5 + nudge}).columns for nudge in (*nudges, *-nudges)]
+    runs = [run(config | {"init": 0.5 + nudge}, set=UNPROBED).columns for nudge in (*nudges, *-nudges)]
     for name in ("loss", "loss_at_mean", "consensus_error", "energy", "gradient_norm"):
         power = 2 if name == "gradient_norm" else 1
         mean = np.mean([columns[name] ** power for columns in runs], axis=0)

@@ -165,6 +165,7 @@ def test_bad_input_is_refused_before_anything_is_written(words, message, tmp_pat
 
 def test_an_earlier_result_is_replaced_only_on_request(tmp_path):
     (tmp_path / "kernel-search.csv").write_text("earlier")
+    (tmp_path / "verdicts.csv").write_text("study,claim,measured,verdict,criteria\n")  # as every earlier result has
     options = {"seeds": 5, "ratios": [10]}
     with pytest.raises(distlangevin.InputError, match="--overwrite"):
         reproduce("kernel-search", tmp_path, **options)
