@@ -57,7 +57,9 @@ def groups(nodes: list[Node]) -> Iterator[list[Node]]:
         if loop := [node for node in needed if is_pointwise(node)]:
             yield loop
         calls: dict[object, list[Node]] = {}
-        for node in ready:  # one call of a formula gives all its results
+        # Couplings go last, because drawing the noise may fetch the rows that they read.
+        for node in sorted(ready, key=lambda node: node.kind is Kind.EXCHANGE):
+            # One call of a formula gives all its results.
             calls.setdefault((node.detail[0], node.inputs) if node.kind is Kind.FORMULA else node, []).append(node)
         yield from calls.values()
         done = set(needed)

@@ -51,10 +51,9 @@ class Stepper:
 
     def refill(self, start: int, stop: int) -> int:
         """Prepare for some steps, at most STRETCH. Returns how many rounds of messages they have."""
-        steps = np.arange(start, stop)
-        branches, table = self.trace.table(steps)
-        self._coefficients[:, steps % STRETCH] = table.T
-        self.programs[steps % STRETCH] = self._build(branches)[branches]
+        branches, table = self.trace.table(np.arange(start, stop))
+        _put_in_ring(self._coefficients.T, start, table)
+        _put_in_ring(self.programs, start, self._build(branches).take(branches, axis=0))
         return int(self.trace.rounds[branches].sum())
 
     def _build(self, branches: Integers) -> Integers:
@@ -162,6 +161,13 @@ class Stepper:
 
 
 _SOURCES = Kind.FIELD, Kind.ID, Kind.DEGREE, Kind.ROW, Kind.CONSTANT
+
+
+def _put_in_ring(ring: np.ndarray, start: int, entries: np.ndarray) -> None:
+    """Write the entries of the steps from `start` on. Two slices are much faster than indexing by step."""
+    first = start % len(ring)
+    head, tail = entries[: len(ring) - first], entries[len(ring) - first :]
+    ring[first : first + len(head)], ring[: len(tail)] = head, tail
 
 
 def _no_coupling(*_: Any) -> Call:
