@@ -46,7 +46,7 @@ def main():
         config.write_text(tomli_w.dumps(CONFIG))
         warm_up = *sys.argv[1:], "--set=steps=1", "--set=compare.trials=1"
         seconds(config, Path(scratch, "compiling"), *warm_up, stdout=subprocess.DEVNULL)
-        total = seconds(config, folder, *sys.argv[1:])
+        total = seconds(config, folder, *sys.argv[1:], stdout=subprocess.DEVNULL)
         trial_steps = Counter()
         for run in json.loads((folder / "compare.json").read_text())["runs"]:
             trial_steps[run["method"]] += run["step"]
@@ -55,7 +55,7 @@ def main():
         (each["method"], len(each["runs"]), sum(run["steps"] for run in each["runs"]), trial_steps[each["method"]])
         for each in tunings
     ]
-    print("\n" + table(("method", "tuning runs", "steps in tuning", "steps in trials"), sorted(rows)))
+    print(table(("method", "tuning runs", "steps in tuning", "steps in trials"), sorted(rows)))
     print(f"\nOn two ranks, with compiled code cached: {total:.1f} s.")
 
 

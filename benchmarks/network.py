@@ -19,6 +19,7 @@ import harness
 LAUNCH = Path(__file__).resolve().parents[1] / "launch"
 SLOW_LINK = harness.REFERENCE / "testbed/slow-link.sh"
 MILLISECONDS = 2, 5, 20
+SHORT_RUN = 10
 SECONDS = 3.0  # of waiting in each timed run
 PAIR = {
     "graph": {"kind": "path", "nodes": 2},
@@ -47,16 +48,19 @@ def clock_cost():
 
 
 def time_runs(latency, seconds, output):
-    """On each of the two ranks. A step's real time is that of the whole run, less its set-up."""
+    """On each of the two ranks. A step's real time is the difference from a short run, which has the same closing."""
     import distlangevin
 
     found = {}
     for name, (rounds, keys) in RUNS.items():
         steps = round(seconds / (rounds * latency))
         network = {} if name in ("unrecorded", "recorded") else {"network": {"latency": latency}}
-        summary = distlangevin.run(PAIR | {"steps": steps} | network, set=keys).summary
-        real = sum(time for account, time in summary["seconds"].items() if account != "setup")
-        found[name] = real / steps, summary["final"].get("network_seconds", 0.0) / steps
+        totals = []
+        for length in (SHORT_RUN, SHORT_RUN + steps):
+            summary = distlangevin.run(PAIR | {"steps": length} | network, set=keys).summary
+            real = sum(time for account, time in summary["seconds"].items() if account != "setup")
+            totals.append((real, summary["final"].get("network_seconds", 0.0)))
+        found[name] = [(long - short) / steps for short, long in zip(*totals, strict=True)]
     from mpi4py import MPI
 
     if MPI.COMM_WORLD.rank == 0:
