@@ -21,7 +21,7 @@ from distlangevin.comm.channel import lone_channel
 from distlangevin.config.document import read
 from distlangevin.dynamics.kinds import RULES
 from distlangevin.engine.simulation import RootData, Simulation
-from distlangevin.problem.tuning import prepare
+from distlangevin.theory.tuning.settle import prepare
 
 CONFIGS = 6 * len(RULES)
 LARGEST_MATRIX = 1_300

@@ -16,7 +16,7 @@ import tomli_w
 import distlangevin
 from distlangevin.config.document import read
 from distlangevin.experiment.accounting import accounting
-from distlangevin.problem.tuning import prepare
+from distlangevin.theory.tuning.settle import prepare
 
 QUADRATIC = {"steps": 5000, "objective": {"kind": "quadratic", "dim": 10}, "dynamics": {"sigma": 0.01}}
 

@@ -8,8 +8,8 @@ __version__ = "0.1.0"
 # Names load on first use, so that importing the package starts no MPI and loads no large library.
 _HOMES = {
     "run": "api",
-    "predict": "prediction.api",
-    "spectrum": "prediction.api",
+    "predict": "theory.api",
+    "spectrum": "theory.api",
     "sweep": "studies.api",
     "compare": "studies.api",
     "design_graph": "studies.api",
@@ -51,10 +51,10 @@ if TYPE_CHECKING:
     from distlangevin.engine.compressor import Compressor
     from distlangevin.errors import InputError
     from distlangevin.jit.kernel import kernel
-    from distlangevin.prediction.api import predict, spectrum
     from distlangevin.report.api import plot, to_arviz, write_report
     from distlangevin.results.result import Diverged, Interrupted, Result, load
     from distlangevin.studies.api import compare, design_graph, sweep
+    from distlangevin.theory.api import predict, spectrum
 
 
 def __getattr__(name: str) -> Any:

@@ -29,8 +29,8 @@ def declare(parser: ArgumentParser) -> None:
 def main(arguments: Namespace) -> int:
     from distlangevin.cli.display import show_opening, show_table, show_verdict
     from distlangevin.config.document import parse_settings, read
-    from distlangevin.prediction.api import predict
     from distlangevin.results.folder import new_folder
+    from distlangevin.theory.api import predict
 
     if not is_root_process():
         return DONE

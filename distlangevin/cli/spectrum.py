@@ -39,8 +39,8 @@ def declare(parser: ArgumentParser) -> None:
 def main(arguments: Namespace) -> int:
     from distlangevin.cli.display import number, show_table
     from distlangevin.config.document import parse_settings
-    from distlangevin.prediction.api import spectrum
     from distlangevin.results.card import counted
+    from distlangevin.theory.api import spectrum
 
     if not is_root_process():
         return DONE

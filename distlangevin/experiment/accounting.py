@@ -6,15 +6,15 @@ import numpy as np
 
 from distlangevin.arrays import Floats
 from distlangevin.experiment.probe import Measurement, Probe
-from distlangevin.prediction.affordable import affordable_exponent, affordable_rate
-from distlangevin.prediction.costs import PER_DECADE, costs_per_decade
-from distlangevin.prediction.figures import Figure, entries
-from distlangevin.prediction.rates import mean_separates
-from distlangevin.prediction.verdict import conclusions
 from distlangevin.problem.problem import Problem
 from distlangevin.results.series import Columns
-from distlangevin.theory.decay import Decay
-from distlangevin.theory.fitting import fit_decay
+from distlangevin.theory.costs.accuracy import PER_DECADE, costs_per_decade
+from distlangevin.theory.figures import Figure, entries
+from distlangevin.theory.rates.affordable import affordable_exponent, affordable_rate
+from distlangevin.theory.rates.decay import Decay
+from distlangevin.theory.rates.fitting import fit_decay
+from distlangevin.theory.rates.predicted import mean_separates
+from distlangevin.theory.verdict import conclusions
 
 FIT_MARGIN = 0.05  # the relative error of a fit to the series, besides its bend
 AGREEMENT = 0.2  # the relative difference within which the predicted rate confirms the measured one

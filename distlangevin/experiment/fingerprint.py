@@ -14,7 +14,7 @@ from distlangevin.objectives.generators import generators_kept
 from distlangevin.objectives.model_objective import ModelObjective
 from distlangevin.objectives.user import UserObjective
 from distlangevin.problem.problem import Problem
-from distlangevin.theory.modes import Operators, apply_step
+from distlangevin.theory.linear.modes import Operators, apply_step
 from distlangevin.tracing.nodes import SCALAR
 from distlangevin.tracing.trace import Trace
 

@@ -21,10 +21,10 @@ from distlangevin.experiment.signals import Signals
 from distlangevin.objectives.objective import Objective
 from distlangevin.objectives.regression import ALL_ROWS
 from distlangevin.objectives.sharded import Sharded
-from distlangevin.prediction.rates import always_agree, has_random_links, mean_separates
-from distlangevin.problem.halving import WEIGHTS_UNUSED, halved, ignores_weights
 from distlangevin.problem.problem import Problem
-from distlangevin.theory.decay import Decay, slowest_decay
+from distlangevin.theory.rates.decay import Decay, slowest_decay
+from distlangevin.theory.rates.halving import WEIGHTS_UNUSED, halved, ignores_weights
+from distlangevin.theory.rates.predicted import always_agree, has_random_links, mean_separates
 from distlangevin.tracing.linearity import is_linear
 from distlangevin.tracing.timetable import Timetable
 

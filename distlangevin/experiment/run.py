@@ -37,13 +37,13 @@ from distlangevin.experiment.summary import closing_summary, opening_summary
 from distlangevin.experiment.totals import RunningTotals
 from distlangevin.objectives.distributed import file_digests
 from distlangevin.objectives.owners import Owners, planning_with
-from distlangevin.problem.divergence import has_blown_up
 from distlangevin.problem.problem import Problem
-from distlangevin.problem.tuning import prepare
 from distlangevin.results.checkpoint import Checkpoint
 from distlangevin.results.folder import RESULT_FILES, SUMMARY, Folder, new_folder, strict
 from distlangevin.results.ownership import refuse_foreign_result
 from distlangevin.results.result import Result
+from distlangevin.theory.tuning.divergence import has_blown_up
+from distlangevin.theory.tuning.settle import prepare
 from distlangevin.threads import one_thread
 
 

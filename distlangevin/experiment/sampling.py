@@ -9,9 +9,9 @@ from distlangevin.engine.frames import Frames
 from distlangevin.engine.moments import Moments
 from distlangevin.engine.simulation import Simulation
 from distlangevin.experiment.output import Output
-from distlangevin.prediction.measured_gap import measured_gap
-from distlangevin.prediction.posterior import add_posterior, sampled_posterior
 from distlangevin.problem.problem import Problem
+from distlangevin.theory.sampling.accuracy import add_posterior, sampled_posterior
+from distlangevin.theory.sampling.measured_gap import measured_gap
 
 
 def collect_samples(simulation: Simulation, step: int) -> dict[str, Floats]:

@@ -5,12 +5,12 @@ from typing import Any
 from distlangevin.arrays import Floats, Integers
 from distlangevin.experiment.preflight import versions
 from distlangevin.experiment.totals import Totals
-from distlangevin.prediction.traffic import graph_summary
-from distlangevin.problem.divergence import advice
 from distlangevin.problem.optimum import optimum_summary
 from distlangevin.problem.problem import Problem
 from distlangevin.results.folder import FORMAT_VERSION
 from distlangevin.results.series import Columns
+from distlangevin.theory.costs.traffic import graph_summary
+from distlangevin.theory.tuning.divergence import advice
 
 
 def opening_summary(problem: Problem, owners: Integers, ranks: int, step: int) -> dict[str, Any]:

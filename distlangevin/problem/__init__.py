@@ -1,1 +1,1 @@
-"""From a validated config to the objects that it describes, with every "auto" settled. No MPI is needed."""
+"""From a validated config to the objects that it describes. No MPI is needed."""

@@ -55,7 +55,7 @@ def forecasting(orders: Mapping[str, Order]) -> Iterator[Callable[[], Answers]]:
 
 def _answer(order: Order, rows: int, path: Path) -> float:
     """The seconds that it took."""
-    from distlangevin.prediction.api import predict_series
+    from distlangevin.theory.api import predict_series
 
     (document, ranks), began = order, time.process_time()
     every, least = document.tables["record"]["every"], math.ceil(document.tables["steps"] / rows)

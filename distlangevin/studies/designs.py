@@ -22,10 +22,10 @@ from distlangevin.graphs.sections import Topology
 from distlangevin.graphs.spectrum import spectrum
 from distlangevin.graphs.weights import WEIGHT_RULES
 from distlangevin.nested import leaves
-from distlangevin.prediction.forecast import expand
 from distlangevin.problem.problem import assemble
-from distlangevin.problem.setting import setting_of
 from distlangevin.results.folder import new_folder, strict
+from distlangevin.theory.forecast.series import expand
+from distlangevin.theory.tuning.setting import setting_of
 
 SUFFIXES = ".graphml", ".mtx", ".csv", ".tsv", ".txt"
 

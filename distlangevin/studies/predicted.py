@@ -22,7 +22,7 @@ def add_predictions(sweep: Sweep, grid: Grid) -> None:
 
 
 def _predicted_end(document: Document, ranks: int) -> dict[str, Any]:
-    from distlangevin.prediction.api import predict_series
+    from distlangevin.theory.api import predict_series
 
     try:
         forecast = predict_series(document, ranks)

@@ -1,1 +1,1 @@
-"""Exact results for linear dynamics. Nothing here starts MPI or runs the engine."""
+"""What can be known of a problem without running it. Nothing here starts MPI."""

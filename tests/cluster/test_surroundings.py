@@ -104,7 +104,7 @@ def test_the_estimate_for_long_states_is_within_a_factor_of_two():
 import pathlib, re, numpy, psutil, distlangevin
 from distlangevin.config.document import read
 from distlangevin.experiment.memory import needed_by_rank
-from distlangevin.problem.tuning import prepare
+from distlangevin.theory.tuning.settle import prepare
 config = read("ring.toml").changed({"objective": {"kind": "zero", "dim": 200_000}, "graph.nodes": 16, "steps": 2})
 distlangevin.run(config.changed({"objective.dim": 2000}))
 before = psutil.Process().memory_info().rss

@@ -11,10 +11,10 @@ import distlangevin
 from distlangevin.config.document import read
 from distlangevin.experiment.run import Request, execute
 from distlangevin.graphs.outline import outline
-from distlangevin.prediction.api import spectrum
-from distlangevin.problem.tuning import prepare
-from distlangevin.theory.mean_square import RandomModes
-from distlangevin.theory.stability import Modes
+from distlangevin.theory.api import spectrum
+from distlangevin.theory.stability.limits import Modes
+from distlangevin.theory.stability.mean_square import RandomModes
+from distlangevin.theory.tuning.settle import prepare
 
 RING = {"kind": "ring", "nodes": 8}
 SHARDS = {"kind": "least_squares", "data": (cases.FEATURES, cases.TARGETS), "l2": 0.1}

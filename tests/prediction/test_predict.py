@@ -10,8 +10,8 @@ from support.jobs import run_on
 
 import distlangevin
 from distlangevin import predict, run
-from distlangevin.prediction import forecast
-from distlangevin.theory import covariance_sums
+from distlangevin.theory.forecast import series as forecast
+from distlangevin.theory.linear import covariance_sums
 
 COUNTERS = "edge_messages", "halo_states", "mpi_messages", "mpi_bytes"
 RECORD = {"every": 4, "energy": True, "gradient_norm": True}

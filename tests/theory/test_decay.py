@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from distlangevin.theory.decay import slowest_decay
+from distlangevin.theory.rates.decay import slowest_decay
 
 TIMES = np.arange(49) * 10
 SHAPES = np.random.default_rng(0).standard_normal((40, 100))

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from distlangevin.theory.fitting import fit_decay
+from distlangevin.theory.rates.fitting import fit_decay
 
 STEPS = np.arange(0, 3000, 3)
 DECAY = np.exp(-0.02 * STEPS)  # a rate of 0.01

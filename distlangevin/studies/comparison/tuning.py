@@ -10,7 +10,6 @@ from typing import Any
 from distlangevin.config.schema import Config
 from distlangevin.errors import InputError, explain
 from distlangevin.problem.problem import assemble
-from distlangevin.problem.tuning import prepare
 from distlangevin.results.folder import Folder
 from distlangevin.studies.batch import Stopped, Worker, run_request
 from distlangevin.studies.comparison.confirmation import LONGEST, confirmed
@@ -18,6 +17,7 @@ from distlangevin.studies.comparison.early_stopping import EarlyStopping
 from distlangevin.studies.comparison.goal import Ending, Score
 from distlangevin.studies.comparison.methods import STEP, Lineup, Method
 from distlangevin.studies.comparison.search import MOST_RETREATS, Search, Values
+from distlangevin.theory.tuning.settle import prepare
 
 TUNING, RECORD = "tuning", "tuning.json"
 FIRST_TUNING_TRIAL = 1_000_000  # past the first trial, and far past the last

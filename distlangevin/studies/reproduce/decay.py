@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from distlangevin.config.document import read
-from distlangevin.prediction.api import predict
 from distlangevin.results.result import Result
 from distlangevin.studies.reproduce.estimates import Estimate, band, decay_rate
 from distlangevin.studies.reproduce.study import Case, Sample
+from distlangevin.theory.api import predict
 
 SEEDS = 10  # only the start is random
 E_FOLDS = 40  # at critical damping the decay is t exp(-r t), and a shorter run would underestimate r

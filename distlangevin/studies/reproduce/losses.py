@@ -6,10 +6,10 @@ import numpy as np
 
 from distlangevin.arrays import Floats
 from distlangevin.config.document import Document, read
-from distlangevin.prediction.api import predict
 from distlangevin.results.result import Result
 from distlangevin.studies.reproduce.estimates import band
 from distlangevin.studies.reproduce.study import Case, Sample
+from distlangevin.theory.api import predict
 
 SEEDS = 40
 LAST_STEPS = 500  # the paper's histograms show these

@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from distlangevin.prediction.api import predict
 from distlangevin.report.style import INK, colour, new_figure
 from distlangevin.results.result import Result
 from distlangevin.studies.reproduce.decay import SEEDS, TOLERANCE, largest_error
@@ -12,7 +11,8 @@ from distlangevin.studies.reproduce.drawing import draw_band, finish
 from distlangevin.studies.reproduce.estimates import Estimate, band, decay_rate, mean
 from distlangevin.studies.reproduce.losses import curvatures
 from distlangevin.studies.reproduce.study import Case, Claim, Findings, Sample, Samples, Study
-from distlangevin.theory.gaussians import distances_between
+from distlangevin.theory.api import predict
+from distlangevin.theory.linear.gaussians import distances_between
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -1,0 +1,1 @@
+"""What a run costs in rounds, messages, bytes and seconds."""

@@ -1,0 +1,1 @@
+"""The expected series of a run, and its distance from the invariant law."""

@@ -1,0 +1,1 @@
+"""A linear rule on a quadratic problem, as matrices that move a mean and a covariance."""

@@ -1,0 +1,1 @@
+"""Tuning a sampler for a posterior, and judging how well and how fast it samples."""

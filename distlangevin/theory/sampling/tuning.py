@@ -1,0 +1,299 @@
+"""Choosing the preconditioner, friction, coupling and step at which every particle samples the posterior."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from distlangevin.arrays import Floats
+from distlangevin.dynamics.preconditioning import FLAT, Preconditioned, matrix_power, positive_definite
+from distlangevin.dynamics.rule import Rule, rounded
+from distlangevin.dynamics.underdamped import WithFriction
+from distlangevin.errors import InputError
+from distlangevin.graphs.eigensolver import dense_laplacian
+from distlangevin.graphs.graph import Radius
+from distlangevin.objectives.solver import Unsolved, solve
+from distlangevin.problem.problem import Problem, with_coupling
+from distlangevin.theory.linear.blocks import MAX_EIGENVECTORS
+from distlangevin.theory.linear.expansion import exact_expansion, linearised
+from distlangevin.theory.linear.modes import mixes
+from distlangevin.theory.sampling.laws import Chain, GraphModes, JointChain, ModalChain, Target
+from distlangevin.theory.stability.limits import Modes, block_size
+from distlangevin.tracing.linearity import is_linear, treats_particles_alike
+
+LARGEST_DIM, MOST_HESSIAN_ENTRIES = 1_000, 100_000_000
+LARGEST_JOINT = 700  # numbers of state whose exact law a run can afford, several times over
+STEP_SHARE, UNSTEADY_STEP_SHARE = 0.8, 0.4  # of the stability limit
+# The theory sees only a Gaussian. This keeps the step well short of the curvature's limit, and so keeps small the
+# bias that higher derivatives add.
+LEAST_SAFETY_FACTOR = 4.0
+MOST_TRIES, LARGEST_JUMP, AIM = 20, 16.0, 0.9
+TINY_STEP = 1e-30
+
+
+class PosteriorTheory:
+    """The posterior as a Gaussian, and the chains that describe a rule sampling it."""
+
+    def __init__(self, problem: Problem) -> None:
+        assert problem.config.posterior is not None
+        _refuse_unsuitable(problem)
+        self.problem, self.section = problem, problem.config.posterior
+        objective, nodes = problem.objective, problem.graph.nodes
+        expansion = exact_expansion(objective) or linearised(objective, nodes, _posterior_mode(problem))
+        self.target = Target(expansion, nodes, self.section.temperature)
+        low, high = np.linalg.eigvalsh(self.target.hessian)[[0, -1]]
+        if not low > 10 * FLAT * high:
+            raise InputError(
+                "The posterior is over 300,000 times wider in one direction than in another. "
+                "Set objective.standardize = true, or lower posterior.prior_scale."
+            )
+
+    @cached_property
+    def modes(self) -> GraphModes:
+        """The eigenpairs of the mean graph, with the weights that the problem has."""
+        problem = self.problem
+        adjacency = problem.graph.mean_graph().as_static().adjacency
+        mu, basis = np.linalg.eigh(dense_laplacian((adjacency + adjacency.T) / 2))
+        mu[0] = 0.0
+        if len(mu) > 1 and not mu[1] > FLAT * mu[-1]:
+            raise InputError(
+                "[posterior] needs a connected graph, or particles would never learn of some rows. "
+                'Add edges, or set graph.component = "largest".'
+            )
+        return GraphModes(mu * (1 - problem.config.communication.drop), basis)
+
+    @cached_property
+    def batch_noise(self) -> float:
+        """A row's gradient has T times its Hessian for a variance, so a batch's has rows / batch times the shard's."""
+        section: Any = self.problem.config.objective
+        if section.batch is None or section.estimator is not None:
+            return 0.0
+        objective: Any = self.problem.objective
+        return float(np.mean(np.where(objective.held > section.batch, objective.held / section.batch, 0.0)))
+
+    @property
+    def exact_links(self) -> bool:
+        """Whether every message arrives at a known step, uncompressed and without delay."""
+        problem, saver = self.problem, self.problem.config.communication
+        return not (problem.graph.random or saver.drop or saver.lossy or saver.delay or problem.asynchronous)
+
+    def root(self, rule: Rule) -> Floats:
+        """The square root of the rule's preconditioner."""
+        dim = self.problem.objective.dim
+        if not isinstance(rule, Preconditioned) or rule.preconditioner is None:
+            return np.eye(dim)
+        return matrix_power(positive_definite(rule.preconditioner, "dynamics.preconditioner", dim), 0.5)
+
+    def describes(self, rule: Rule) -> bool:
+        trace = self.problem.steady_trace(rule)
+        return is_linear(trace) and treats_particles_alike(trace) and bool(self.modal(rule).period)
+
+    def modal(self, rule: Rule, coupling: float = 1.0, start: tuple[Floats, Floats] | None = None) -> ModalChain:
+        """`start` holds the means and standard deviations at step 0. By default all particles start at the mode."""
+        modes, trace = (
+            self.modes._replace(mu=coupling * self.modes.mu),
+            self.problem.steady_trace(_unpreconditioned(rule)),
+        )
+        return ModalChain(self.target, modes, trace, *(start or self._at_mode), self.root(rule), self.batch_noise)
+
+    def joint(
+        self,
+        rule: Rule,
+        coupling: float = 1.0,
+        start: tuple[Floats, Floats] | None = None,
+        largest: int = LARGEST_JOINT,
+    ) -> JointChain | None:
+        """The exact chain of all particles. None if the run is too large, or has randomness that it would miss."""
+        graph, trace = self.problem.graph, self.problem.steady_trace(rule)
+        assert not isinstance(graph, Radius)
+        if self.batch_noise or not self.exact_links or len(trace.vectors) * graph.nodes * trace.dim > largest:
+            return None
+        chain = JointChain(self.target, graph.scaled(coupling), trace, *(start or self._at_mode))
+        return chain if chain.period else None
+
+    @property
+    def _at_mode(self) -> tuple[Floats, Floats]:
+        return self.target.mean[None], np.zeros(len(self.target.mean))
+
+
+def tuned_for_posterior(problem: Problem, settle: Callable[[Problem], Problem]) -> Problem:
+    """The problem with the keys that [posterior] chooses. `settle` resolves a rule's other automatic keys."""
+    config, section = problem.config, problem.config.posterior
+    if section is None:
+        return problem
+    theory = PosteriorTheory(problem)
+    rule = _with_preconditioner_and_friction(theory, config.dynamics)
+    # A step that is sure to be stable lets the rule's other keys, and the gain of any compression, be settled first.
+    settled = settle(replace(problem, config=replace(config, dynamics=rule.model_copy(update={"step": TINY_STEP}))))
+    rule = settled.config.dynamics.model_copy(update={"step": rule.step})
+    scalable = section.coupling == "auto" and config.graph.strength == 1 and not mixes(problem.steady_trace(rule))
+    step, coupling = rule.step, 1.0
+    if theory.describes(rule):
+        search = _Search(theory, rule, scalable, settled.config.communication.gain or 1.0)
+        if step == "auto":
+            step, coupling = search.cheapest()
+        elif scalable:
+            coupling = search.strongest_coupling(step)
+    elif step == "auto":
+        raise InputError(f"[posterior] has no theory from which to choose a step for {rule.name}. Give dynamics.step.")
+    if section.coupling == "auto":
+        section = section.model_copy(update={"coupling": coupling})
+    config = replace(config, dynamics=rule.model_copy(update={"step": step}), posterior=section)
+    tuned = replace(problem, config=config)
+    return tuned if coupling == 1 else with_coupling(tuned, patient=True)
+
+
+def _with_preconditioner_and_friction(theory: PosteriorTheory, rule: Rule) -> Rule:
+    target = theory.target
+    if isinstance(rule, Preconditioned) and rule.preconditioner is None:
+        inverse_hessian = target.covariance * (target.nodes / target.temperature)
+        rule = rule.model_copy(update={"preconditioner": inverse_hessian.tolist()})
+    if getattr(rule, "friction", None) == "auto":
+        # Half of critical damping decorrelates the position and its square equally fast, and that is the square's best.
+        root = theory.root(rule)
+        slowest = np.linalg.eigvalsh(root @ target.hessian @ root)[0]
+        rule = rule.model_copy(update={"friction": rounded(np.sqrt(slowest))})
+    return rule
+
+
+class _Search:
+    """Candidates are ranked by a safety factor. As it grows, the bias falls and the cost of a draw rises.
+
+    Where the coupling is free, the factor is its stiffness as a multiple of the stiffest shard's, and the step is
+    as large as that allows. Otherwise the factor divides the largest step.
+    """
+
+    def __init__(self, theory: PosteriorTheory, rule: Rule, scalable: bool, gain: float) -> None:
+        self.theory, self.rule, self.scalable, self.gain = theory, rule, scalable, gain
+        problem = theory.problem
+        self.trace = problem.steady_trace(_unpreconditioned(rule))
+        steady = problem.fixed and theory.exact_links
+        if scalable and isinstance(rule, WithFriction) and not (steady and problem.config.communication.every == 1):
+            raise InputError(
+                f"The stiff coupling that [posterior] needs would make the momentum of {rule.name} resonate on links "
+                "that fail, lag or change. Remove dynamics.kind, or use gradient_tracking."
+            )
+        self.share = STEP_SHARE if steady else UNSTEADY_STEP_SHARE
+        self.lambda_max = float(theory.modes.mu[-1])
+        self.stiffest = _stiffest_shard(theory, theory.root(rule))
+
+    def cheapest(self) -> tuple[float, float]:
+        """The largest step, and its coupling, whose bias is within the tolerance, or else as near to it as can be."""
+        theory = self.theory
+        safety_factor = self._refined(
+            LEAST_SAFETY_FACTOR, lambda rule, coupling: theory.modal(rule, self.gain * coupling)
+        )
+        if theory.joint(self.rule) is not None:
+            safety_factor = self._refined(safety_factor, theory.joint)
+        return self._candidate(safety_factor)
+
+    def strongest_coupling(self, step: float) -> float:
+        """At a given step, a stronger coupling lessens the bias and costs nothing."""
+        if not self.lambda_max:
+            return 1.0
+        low, high, steps = 1e-6 * self.stiffest, 1e18 * self.stiffest, np.array([step / self.share])
+        if not self._modes(low).stable(self.trace, steps)[0]:
+            limit = self.share * self._modes(low).largest_stable_step(self.trace)
+            raise InputError(
+                f'dynamics.step = {step:g} leaves no room for a coupling. Go well below {limit:.3g}, or use "auto".'
+            )
+        while high > 1.01 * low:
+            middle = np.sqrt(low * high)
+            low, high = (middle, high) if self._modes(middle).stable(self.trace, steps)[0] else (low, middle)
+        return _four_digits(low / self.lambda_max)
+
+    def _modes(self, top: float) -> Modes:
+        """The extreme modes, if the coupling's largest eigenvalue is `top`."""
+        hessians = np.array([1e-3, 1.0])[:, None, None] * self.stiffest * np.eye(block_size(self.trace))
+        return Modes.product([0.0, top], hessians)
+
+    def _candidate(self, safety_factor: float) -> tuple[float, float]:
+        if self.scalable:
+            top = safety_factor * self.stiffest
+            step = self.share * self._modes(top).largest_stable_step(self.trace)
+            return _four_digits(step), _four_digits(top / self.lambda_max) if self.lambda_max else 1.0
+        return _four_digits(self.share * self._fixed_limit / safety_factor), 1.0
+
+    @cached_property
+    def _fixed_limit(self) -> float:
+        limit = self._modes(self.gain * self.lambda_max).largest_stable_step(self.trace)
+        if not 0 < limit < np.inf:
+            raise InputError("[posterior] finds no stable step for this rule and graph. Use another dynamics.kind.")
+        return limit
+
+    def _refined(self, safety_factor: float, chain_of: Callable[[Rule, float], Chain | None]) -> float:
+        """Move the factor until the bias, which is about inverse to it, is just within the tolerance."""
+        tolerance, best = self.theory.section.tolerance, None
+        last_factor, last_bias = safety_factor, np.inf
+        for _ in range(MOST_TRIES):
+            step, coupling = self._candidate(safety_factor)
+            bias = _bias(chain_of(self.rule.model_copy(update={"step": step}), coupling)) / tolerance
+            if bias <= 1:
+                best = min(safety_factor, best or np.inf)
+                if bias > AIM**2 or safety_factor == LEAST_SAFETY_FACTOR:
+                    break
+            elif best is None and safety_factor > 2 * last_factor and AIM * last_bias < bias < np.inf:
+                return last_factor  # a coupling that the user fixed leaves a bias that no step removes
+            last_factor, last_bias = safety_factor, bias
+            safety_factor = max(
+                LEAST_SAFETY_FACTOR, safety_factor * float(np.clip(bias / AIM, 1 / LARGEST_JUMP, LARGEST_JUMP))
+            )
+        if best is None and last_bias == np.inf:
+            raise InputError("[posterior] finds no step at which this rule settles. Use another dynamics.kind.")
+        return best or last_factor
+
+
+def _bias(chain: Chain | None) -> float:
+    assert chain is not None
+    try:
+        with np.errstate(all="ignore"):
+            return max(chain.errors(chain.stationary()))
+    except FloatingPointError:
+        return np.inf
+
+
+def _stiffest_shard(theory: PosteriorTheory, root: Floats) -> float:
+    """The largest curvature that any particle can meet, after preconditioning."""
+    problem, hessians = theory.problem, theory.target.expansion.hessians
+    if not theory.target.expansion.exact:
+        # At the origin every row has the same curvature, so the Hessians there are a multiple of their bound.
+        hessians = linearised(problem.objective, problem.graph.nodes, np.zeros(len(root))).hessians
+        hessians = hessians * max(1.0, problem.smoothness / np.linalg.eigvalsh(hessians).max())
+    return float(np.linalg.eigvalsh(root @ hessians @ root).max())
+
+
+def _unpreconditioned(rule: Rule) -> Rule:
+    """The rule without its preconditioner, which the modal theory treats as a change of coordinates."""
+    return rule.model_copy(update={"preconditioner": None}) if isinstance(rule, Preconditioned) else rule
+
+
+def _four_digits(value: float) -> float:
+    return float(f"{value:.4g}")
+
+
+def _posterior_mode(problem: Problem) -> Floats:
+    try:
+        return solve(problem.objective.pooled(problem.graph.nodes), None, np.zeros(problem.objective.dim)).point
+    except Unsolved as error:
+        raise InputError(f"The posterior's mode was not found, as {error}. Set objective.standardize = true.") from None
+
+
+def _refuse_unsuitable(problem: Problem) -> None:
+    graph, dim = problem.graph, problem.objective.dim
+    if problem.force is not None:
+        raise InputError(
+            "[posterior] chooses a linear coupling that holds the particles together. Remove [interaction]."
+        )
+    if graph.follows_positions or not graph.balanced:
+        raise InputError(
+            "[posterior] needs equal weights into and out of each particle, whatever the positions. Otherwise some "
+            "rows would count for more than others. Use an undirected graph."
+        )
+    if dim > LARGEST_DIM or graph.nodes > MAX_EIGENVECTORS or graph.nodes * dim**2 > MOST_HESSIAN_ENTRIES:
+        raise InputError(
+            f"[posterior] holds every particle's Hessian, for up to {LARGEST_DIM:,} coordinates, "
+            f"{MAX_EIGENVECTORS:,} particles and {MOST_HESSIAN_ENTRIES:,} entries in all. This problem has {dim:,} "
+            f"coordinates and {graph.nodes:,} particles."
+        )

@@ -1,0 +1,159 @@
+"""Everything that `distlangevin spectrum` reports."""
+
+from typing import Any
+
+import numpy as np
+
+from distlangevin.arrays import Floats
+from distlangevin.errors import InputError
+from distlangevin.graphs.spectrum import adjacency_spread, lowest_eigenvalues
+from distlangevin.problem.problem import Problem
+from distlangevin.theory.costs.traffic import Traffic, graph_summary, placement
+from distlangevin.theory.figures import Figure, entries
+from distlangevin.theory.forecast.series import expand
+from distlangevin.theory.generator import generator_eigenvalues, proposition_2_rate
+from distlangevin.theory.linear.blocks import single_block
+from distlangevin.theory.rates.predicted import LINEARISED, has_random_links, obstacle
+from distlangevin.theory.stability.automatic_step import safe_limit
+from distlangevin.theory.stability.stiffness import certain_modes
+from distlangevin.theory.tuning.settle import settle
+from distlangevin.tracing.linearity import is_linear, treats_particles_alike
+
+LISTED = 6  # eigenvalues
+LISTED_NODES = 20_000  # past this, each further eigenvalue costs as much as lambda2 did
+DENSE_LIMIT, LARGEST_LINEARISED = 2_500, 500
+NO_MIXING = "rules that apply I - L whole, such as dgd, would not converge"
+GENERATOR = "generator_gap", "disagreement_rate", "generator_eigenvalues"
+
+
+def gaps(problem: Problem, ranks: int) -> dict[str, Any]:
+    owners, graph = placement(problem, ranks), problem.spectrum
+    lowest, spread = _lowest(problem), adjacency_spread(problem.graph)
+    unknown = Figure(None, graph.reason or "it did not converge within the solver's limit")
+    of_mean = None if problem.fixed else "of the mean graph's symmetric part, with no link down"
+    of_spectrum = "real parts" if problem.graph.directed and not problem.graph.changing else of_mean
+    figures = {
+        "algebraic_connectivity": unknown if graph.lambda2 is None else Figure(graph.lambda2, of_spectrum),
+        "mixing_gap": unknown if graph.slem is None else Figure(1 - graph.slem, NO_MIXING if graph.slem >= 1 else None),
+        **(dict.fromkeys(GENERATOR, unknown) if lowest is None else _generator_or_curvature(problem, lowest)),
+        "laplacian_eigenvalues": unknown if lowest is None else Figure(lowest, of_spectrum),
+        "spread": unknown if spread is None else Figure(spread, of_mean),
+        "proposition_2_rate": unknown if spread is None else _proposition_2(graph.nodes, spread),
+        "strong_convexity_bound": _convexity(problem),
+        "largest_stable_step": _stable_step(problem),
+    }
+    if problem.graph.follows_positions or has_random_links(problem) or problem.config.communication.lossy:
+        figures["per_step"] = Figure(None, "what is sent depends on chance or on the states; a run counts it")
+    else:
+        figures["per_step"] = Figure(Traffic(problem, owners, ranks).per_step())
+    return graph_summary(problem, owners) | entries(figures) | {"ranks": ranks, "notes": list(problem.notes)}
+
+
+def _lowest(problem: Problem) -> Floats | None:
+    """L's lowest eigenvalues: LISTED of them where that is quick, else two."""
+    graph, lambda2 = problem.graph, problem.spectrum.lambda2
+    if lambda2 is None:
+        return None
+    if lambda2 >= 0 and (graph.nodes <= LISTED_NODES or graph.all_pairs):
+        try:
+            return lowest_eigenvalues(graph, LISTED)
+        except InputError:
+            pass
+    return np.sort([0.0, lambda2])
+
+
+def _generator_or_curvature(problem: Problem, mu: Floats) -> dict[str, Figure]:
+    """Only for a quadratic is the least curvature the gap. Between wells, the gap is smaller by orders of magnitude."""
+    figures = _generator(problem, mu)
+    if problem.curvature is not None and problem.curvature.constant:
+        return figures
+    unknown = Figure(None, "it has a formula only for a quadratic; a noisy run with record.gap = true measures it")
+    curvature = figures["generator_gap"]
+    return figures | {"generator_gap": unknown, "generator_eigenvalues": unknown, "local_curvature": curvature}
+
+
+def _generator(problem: Problem, mu: Floats) -> dict[str, Figure]:
+    """The generator's spectrum for the overdamped equation, whatever the rule.
+
+    An objective that is not quadratic is linearised.
+    """
+    nodes, quadratic = problem.graph.nodes, bool(problem.curvature and problem.curvature.constant)
+    try:
+        if not quadratic and problem.objective.dim > LARGEST_LINEARISED:
+            raise InputError(f"Objectives are linearised up to dimension {LARGEST_LINEARISED}.")
+        expansion = expand(problem)
+    except InputError as error:
+        return dict.fromkeys(GENERATOR, Figure(None, str(error).rstrip(".")))
+    convex = problem.curvature is not None and problem.curvature.convexity is not None
+    labels = []
+    if not quadratic:
+        labels.append(LINEARISED if convex else "linearised at one minimum, so blind to barriers")
+    if not problem.fixed:
+        labels.append("on the mean graph")
+    known_up_to = np.inf
+    if len(expansion.hessians) == 1:
+        hessian = expansion.signs[:, None] * expansion.hessians[0]
+        eta = _sorted_real_parts(
+            np.linalg.eigvalsh(hessian) if expansion.signs.min() > 0 else np.linalg.eigvals(hessian)
+        )
+        rates = np.add.outer(mu, eta[:LISTED]).ravel()
+        disagreement = Figure(eta[0] + (problem.spectrum.lambda2 or 0.0), "; ".join(labels))
+        known_up_to = np.inf if len(mu) == min(LISTED, nodes) else eta[0] + mu[-1]
+    elif nodes * problem.objective.dim <= DENSE_LIMIT:
+        blocks = single_block(problem.graph.mean_graph(), expansion, expansion.point[None], np.zeros(1))
+        rates = _sorted_real_parts(
+            np.linalg.eigvalsh(blocks.matrix(lambda x: blocks.hessian_times(x) + blocks.couplings[0](x))[0])
+        )
+        disagreement = Figure(rates[0], "; ".join([*labels, "with unequal Hessians, the slowest mode's"]))
+    else:
+        low, high = (np.linalg.eigvalsh(h).min() for h in (expansion.hessians, expansion.hessians.mean(axis=0)))
+        reason = f"unequal Hessians are solved up to N x dim = {DENSE_LIMIT:,}; the gap lies in [{low:.6g}, {high:.6g}]"
+        return dict.fromkeys(GENERATOR, Figure(None, reason))
+    if rates.min() <= 0:
+        flat = "the objective does not confine the particles, so there is no invariant law"
+        return dict(zip(GENERATOR, (Figure(rates.min(), flat), disagreement, Figure(None, flat)), strict=True))
+    values, label = generator_eigenvalues(rates, LISTED), "; ".join(labels)
+    if expansion.signs.min() < 0:
+        labels.append("real parts")
+    listed = Figure(values[-values <= known_up_to], "; ".join(labels))
+    return dict(zip(GENERATOR, (Figure(rates.min(), label), disagreement, listed), strict=True))
+
+
+def _sorted_real_parts(eigenvalues: Any) -> Floats:
+    """Real parts in rising order, with 0 for what only rounding separates from it."""
+    return np.sort(np.where(np.abs(eigenvalues.real) < 1e-13 * np.abs(eigenvalues).max(), 0.0, eigenvalues.real))
+
+
+def _proposition_2(nodes: int, spread: float) -> Figure:
+    if (rate := proposition_2_rate(nodes, spread)) is None:
+        return Figure(None, "the paper's formula needs a spread below N")
+    return Figure(rate, "the paper's figure, and not a bound: it ignores f, and can exceed the true gap")
+
+
+def _convexity(problem: Problem) -> Figure:
+    if problem.curvature is None or problem.curvature.convexity is None:
+        return Figure(None, "the objective is not known to be convex")
+    if (problem.spectrum.lambda2 or 0) < 0:
+        return Figure(None, "negative weights make L indefinite")
+    return Figure(problem.curvature.convexity)
+
+
+def _stable_step(problem: Problem) -> Figure:
+    try:
+        settled = settle(problem)
+    except InputError as error:
+        return Figure(None, str(error).rstrip("."))
+    rule, curvature = settled.config.dynamics, problem.curvature
+    trace = settled.steady_trace(rule)
+    if not is_linear(trace):
+        return Figure(None, obstacle(settled))
+    known = problem.fixed and problem.spectrum.lambda_max is not None and not obstacle(settled)
+    known = known and treats_particles_alike(trace) and not problem.objective.stochastic
+    exact = known and curvature is not None and curvature.constant and curvature.shared
+    limit = certain_modes(settled, trace).largest_stable_step(trace) if exact else safe_limit(settled)
+    if limit == np.inf:
+        return Figure(None, "every step is stable" if exact else "no limit is known before a run")
+    if exact:
+        return Figure(limit, f"exact for {rule.name}")
+    measured = " at the measured curvature" if curvature is None else ""
+    return Figure(limit, f"a safe bound for {rule.name}{measured}; larger steps may work")

@@ -1,0 +1,117 @@
+"""The gains and the step at which a delayed coupling is stable."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from distlangevin.arrays import Floats
+from distlangevin.config.schema import Config
+from distlangevin.errors import InputError
+from distlangevin.problem.problem import Problem
+from distlangevin.theory.linear.modes import mixes
+from distlangevin.theory.stability.automatic_step import safe_step, steady_step
+from distlangevin.theory.stability.coupling import FLAT_SHARE, top_of_graph
+from distlangevin.theory.stability.curvature import largest_curvature, least_curvature
+from distlangevin.theory.stability.delayed_modes import DelayedModes, averaging_limit, monotone_limit
+from distlangevin.theory.stability.savers import has_dual_update
+from distlangevin.theory.stability.stiffness import Stiffness, as_hessians
+from distlangevin.tracing.linearity import is_linear
+from distlangevin.tracing.nodes import Weights
+
+SHARE = 0.5  # of the limit, at which the stiffest mode's oscillation dies out quickly too
+STEP_CUTS = 8
+
+
+def settled_delay(problem: Problem, given: Config) -> Problem:
+    """`problem` is settled as if it had no delay. `given` tells which of its keys the user left unset."""
+    saver, trace = problem.config.communication, problem.steady_trace(problem.config.dynamics)
+    if not saver.delay:
+        return problem
+    choose_step, choose_gain = given.dynamics.step == "auto", given.communication.gain is None
+    choose_dual_gain = given.communication.dual_gain is None and (choose_step or choose_gain) and has_dual_update(trace)
+    if choose_dual_gain:
+        # A dual variable sums the coupling, and oscillates unless it changes little while a message is under way.
+        problem = _changed(problem, dual_gain=_rounded(min(saver.dual_gain or 1.0, 0.25 / (saver.lag + 1))))
+    if choose_step and not mixes(trace):
+        problem = _with_step_for_force(problem)
+    if choose_gain:
+        problem = _with_gain(problem, saver.gain or 1.0)
+    if choose_dual_gain and problem.graph.directed:  # with complex eigenvalues, it must also be as weak as the coupling
+        settled = problem.config.communication
+        problem = _changed(problem, dual_gain=_rounded((settled.dual_gain or 1.0) * (settled.gain or 1.0)))
+    if choose_step and mixes(trace):
+        problem = _with_step_for_gain(problem)
+    gain = problem.config.communication.gain
+    if choose_gain and trace.rule.sigma and gain != 1:
+        note = (
+            f"For stability under the delay, the coupling is scaled by {gain}, which changes the law that is sampled."
+        )
+        return replace(problem, notes=(*problem.notes, note))
+    return problem
+
+
+def _changed(problem: Problem, step: float | None = None, **keys: float) -> Problem:
+    config = problem.config
+    rule = config.dynamics.model_copy(update={"step": _rounded(step)} if step else {})
+    return replace(
+        problem, config=replace(config, dynamics=rule, communication=config.communication.model_copy(update=keys))
+    )
+
+
+def _rounded(value: float) -> float:
+    return float(f"{value:.3g}")
+
+
+def _with_gain(problem: Problem, codec_gain: float) -> Problem:
+    if not (gain := _stable_gain(problem)):
+        raise InputError(
+            f"No gain makes {problem.config.dynamics.name} stable with this communication.delay and step size. "
+            "Lower dynamics.step, or use gradient_tracking or dgd."
+        )
+    if codec_gain < 1:  # the codec's lag adds to the delay, and a stable gain is inverse to the lag
+        gain = 1 / (1 / gain + 1 / codec_gain)
+    return _changed(problem, gain=_rounded(gain))
+
+
+def _with_step_for_force(problem: Problem) -> Problem:
+    """Where the coupling is a force, a gain would change the model. So an automatic step is lowered instead."""
+    for _ in range(STEP_CUTS):
+        if (share := _stable_gain(problem) / (problem.config.communication.gain or 1.0)) >= 1:
+            break
+        problem = _changed(problem, step=0.95 * float(problem.config.dynamics.step) * max(share, 0.1))
+    return problem
+
+
+def _with_step_for_gain(problem: Problem) -> Problem:
+    """A weaker coupling can need a smaller step, above all for tracking on a directed graph."""
+    rule = problem.config.dynamics
+    stiffness = Stiffness(problem, problem.steady_trace(rule))
+    step = safe_step(stiffness, problem, steady_step(stiffness, problem.config.communication.gain or 1.0))
+    return _changed(problem, step=min(float(rule.step), step / rule.largest_step_factor))
+
+
+def _stable_gain(problem: Problem) -> float:
+    graph, rule, lag = problem.graph, problem.config.dynamics, problem.config.communication.lag
+    trace, step = problem.steady_trace(rule), float(rule.step) * rule.largest_step_factor
+    if not trace.weights or not graph.edge_count():
+        return 1.0
+    degree = graph.nodes - 1.0 if graph.all_pairs else float(np.diff(graph.arcs().indptr).max())
+    tops: dict[Weights, float] = {"graph": top_of_graph(problem), "unit": 2 * degree, "push": 2.0}
+    top_rate = max(tops[weights] for weights in trace.weights) * (1.0 if mixes(trace) else step)
+    if is_linear(trace):
+        modes = DelayedModes(trace, step, as_hessians(problem, trace, _curvatures(problem)), tops, degree)
+        gain = SHARE * modes.largest_stable_gain(lag, 1 / SHARE)
+    else:
+        gain = SHARE * averaging_limit(lag) / top_rate
+    if graph.directed or "push" in trace.weights:  # the eigenvalues fill a disc of which `top_rate` is the diameter
+        gain = min(gain, monotone_limit(lag) / (top_rate / 2))
+    return min(1.0, gain)
+
+
+def _curvatures(problem: Problem) -> Floats:
+    """The least and the largest curvature. Only their own f_i damp neighbours that oscillate against each other."""
+    least, largest, curvature = least_curvature(problem), largest_curvature(problem), problem.curvature
+    if not (curvature.shared if curvature else problem.objective.shared):
+        convexity = curvature.convexity if curvature else None
+        least = min(least, convexity or FLAT_SHARE * largest)
+    return np.array([least, largest])
