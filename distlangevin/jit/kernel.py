@@ -24,7 +24,7 @@ def kernel(function: Function) -> Function:
     _kernels.add(function)
     if is_ours(function):
         file_digest(function.__module__)
-    register_jitable(forceinline=True, **OPTIONS)(function)
+    register_jitable(forceinline=True, no_cfunc_wrapper=True, **OPTIONS)(function)
     return function
 
 
