@@ -50,10 +50,9 @@ def _best_measurement(problem: Problem, history: Columns, mean: Floats, probed: 
 
 def _fit_to_series(problem: Problem, history: Columns, mean: Floats) -> Measurement | str:
     config, steps = problem.config, history["step"]
-    noisy = bool(config.dynamics.sigma or problem.objective.stochastic or config.communication.lossy)
+    noisy = problem.noisy or config.communication.lossy
     # Only identical convex objectives are sure to leave no disagreement behind.
-    convex = problem.curvature is not None and problem.curvature.convexity is not None
-    settles = convex and problem.objective.shared and problem.spectrum.components == 1
+    settles = problem.convexity is not None and problem.objective.shared and problem.spectrum.components == 1
     fit = fit_decay(steps, history["consensus_error"], float(mean @ mean), noisy or not settles)
     if isinstance(fit, str):
         return fit

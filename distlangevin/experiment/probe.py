@@ -24,7 +24,7 @@ from distlangevin.objectives.sharded import Sharded
 from distlangevin.problem.problem import Problem
 from distlangevin.theory.rates.decay import Decay, slowest_decay
 from distlangevin.theory.rates.halving import WEIGHTS_UNUSED, halved, ignores_weights
-from distlangevin.theory.rates.predicted import always_agree, has_random_links, mean_separates
+from distlangevin.theory.rates.predicted import always_agree, mean_separates
 from distlangevin.tracing.linearity import is_linear
 from distlangevin.tracing.timetable import Timetable
 
@@ -77,7 +77,7 @@ class Probe:
             conditions.append("the interval also covers the rate with full gradients")
         if always_agree(problem):
             conditions.append("of the common error, as exact averaging leaves no disagreement")
-        if problem.curvature is None or problem.curvature.convexity is None:
+        if problem.convexity is None:
             conditions.append("local, so it does not cover moves between wells")
         if decay.low == 0:
             conditions.append("a slower mode may be hidden, and a larger record.probe would look longer")
@@ -129,7 +129,7 @@ class Probe:
 
     def _relative_offset(self, precision: float) -> float:
         problem = self.problem
-        quadratic = problem.curvature is not None and problem.curvature.constant and not problem.objective.proximal
+        quadratic = problem.quadratic and not problem.objective.proximal
         if quadratic and is_linear(problem.trace) and not problem.graph.follows_positions:
             return 1.0
         # Two copies choose and round their codes differently, which would hide a small offset.
@@ -141,7 +141,7 @@ class Probe:
 
     @cached_property
     def _random_steps(self) -> bool:
-        return has_random_links(self.problem) or self.problem.trace.tosses_coins
+        return self.problem.random_links or self.problem.trace.tosses_coins
 
     def _observed(self, difference: Floats) -> Floats:
         return difference if self._follows_mean else difference - difference.mean(axis=0)
@@ -167,8 +167,7 @@ def _steady(problem: Problem, step: int) -> tuple[Job, Objective, list[str]]:
     job, objective = problem.job, problem.objective
     rule, saver, conditions = job.rule, job.communication, []
     if rule.step_schedule:
-        last = float(rule.step_sizes(np.array([step - 1]))[0])
-        rule = rule.model_copy(update={"step": last, "step_schedule": None})
+        rule = rule.model_copy(update={"step": problem.last_step_size(step), "step_schedule": None})
         conditions.append("at the last step size")
     if saver.lossy and rule.sigma:  # the copies would compress the same noise differently
         rule = rule.model_copy(update={"sigma": NEGLIGIBLE_SIGMA})

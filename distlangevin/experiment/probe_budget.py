@@ -58,11 +58,7 @@ def obstacle(problem: Problem) -> str | None:
     """Why two copies of this run cannot show its rate, if they cannot."""
     if problem.graph.nodes == 1:
         return "a single particle has no one to agree with"
-    if (
-        problem.config.objective.kind == "zero"
-        and (problem.spectrum.components or 1) > 1
-        and not problem.graph.directed
-    ):
+    if not problem.has_objective and (problem.spectrum.components or 1) > 1 and not problem.graph.directed:
         return "the graph is disconnected"
     if isinstance(problem.objective, UserObjective) and problem.objective.stochastic:
         return "two copies of the run cannot share the draws of your gradient"

@@ -42,7 +42,7 @@ def with_errors(problem: Problem) -> Problem:
     optimum = replace(optimum, missing=optimum.missing | unwanted)
     step = 1 / problem.smoothness if objective.proximal and problem.smoothness else 1.0
     plan = ErrorPlan(optimum, (*optimum.errors, *objective.test_columns), step)
-    return replace(problem, errors=plan, notes=(*problem.notes, *_caveats(problem, optimum)))
+    return replace(problem, errors=plan).with_notes(*_caveats(problem, optimum))
 
 
 def optimum_summary(optimum: Optimum) -> dict[str, Any]:

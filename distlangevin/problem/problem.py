@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -54,8 +55,37 @@ class Problem:
 
     @property
     def fixed(self) -> bool:
-        """Every exchange applies one symmetric L, so that its eigenvalues describe the run exactly."""
+        """Whether every exchange applies one symmetric L, so that its eigenvalues describe the run exactly."""
         return not (self.graph.directed or self.graph.changing or self.config.communication.drop)
+
+    @property
+    def random_links(self) -> bool:
+        """Whether chance decides which links carry a round's messages."""
+        return self.graph.random or bool(self.config.communication.drop)
+
+    @property
+    def has_objective(self) -> bool:
+        return self.config.objective.kind != "zero"
+
+    @property
+    def quadratic(self) -> bool:
+        """Whether the Hessians are the same at every point."""
+        return self.curvature is not None and self.curvature.constant
+
+    @property
+    def one_hessian(self) -> bool:
+        """Whether all particles have the same Hessian at any one point."""
+        return self.curvature.shared if self.curvature else self.objective.shared
+
+    @property
+    def convexity(self) -> float | None:
+        """A lower bound on the curvature of every f_i. None if they are not known to be convex."""
+        return self.curvature.convexity if self.curvature else None
+
+    @property
+    def noisy(self) -> bool:
+        """Whether the rule adds noise, or the gradients have some."""
+        return bool(self.config.dynamics.sigma or self.objective.stochastic)
 
     @property
     def asynchronous(self) -> bool:
@@ -102,7 +132,7 @@ class Problem:
             ends = float(f"{low * (1 - 1e-6):.7g}"), float(f"{high * (1 + 1e-6):.7g}")
         return Context(
             dim=self.objective.dim,
-            has_objective=self.config.objective.kind != "zero",
+            has_objective=self.has_objective,
             proximal=self.objective.proximal,
             every=saver.every,
             rounds=saver.rounds,
@@ -124,11 +154,32 @@ class Problem:
         """The step of the config's rule, whose automatic keys must have been settled."""
         return Trace(self.config.dynamics, self.context, self.trial_seed)
 
-    def steady_trace(self, rule: Rule) -> Trace:
-        """The step of a rule without its schedules. Its step size need not be settled, as the theory tries others."""
+    def steady_trace(self, rule: Rule | None = None) -> Trace:
+        """The step of a rule, by default the config's, without its schedules.
+
+        Its step size need not be settled, as the theory tries others.
+        """
+        rule = self.config.dynamics if rule is None else rule
         step = 1.0 if rule.step == "auto" else rule.step
         steady = rule.model_copy(update={"step": step, "step_schedule": None, "sigma_schedule": None})
         return Trace(steady, self.context, self.trial_seed)
+
+    def last_step_size(self, steps: int) -> float:
+        """The step size that a schedule has reached at the end of a run of so many steps."""
+        return float(self.config.dynamics.step_sizes(np.array([max(steps - 1, 0)]))[0])
+
+    def with_tables(self, **tables: Any) -> "Problem":
+        """The same graph and objective, with some tables of the config replaced."""
+        return replace(self, config=replace(self.config, **tables))
+
+    def with_notes(self, *notes: str) -> "Problem":
+        return replace(self, notes=(*self.notes, *notes))
+
+    def with_scaled_weights(self, factor: float, *, patient: bool = False) -> "Problem":
+        if factor == 1:
+            return self
+        graph = self.graph.scaled(factor)
+        return replace(self, graph=graph, spectrum=spectrum(graph, patient=patient))
 
     def positions(self, ids: Integers | None = None) -> Floats:
         """Where some particles start; by default, all."""
@@ -184,16 +235,9 @@ def assemble(config: Config, *, patient: bool = False) -> Problem:
     problem = Problem(config, graph, figures, objective, curvature, tuple(notes), network=network, force=force)
     config.objective.verify(objective, problem.positions, graph.nodes)
     problem = replace(problem, observables=plan_observables(config, objective.dim, problem.positions))
-    return with_coupling(problem, patient=patient)
-
-
-def with_coupling(problem: Problem, *, patient: bool = False) -> Problem:
-    """The problem with its weights multiplied by `posterior.coupling`, if that is a number."""
-    section = problem.config.posterior
-    if section is None or section.coupling == "auto" or section.coupling == 1:
-        return problem
-    graph = problem.graph.scaled(section.coupling)
-    return replace(problem, graph=graph, spectrum=spectrum(graph, patient=patient))
+    if config.posterior is not None and config.posterior.coupling != "auto":
+        return problem.with_scaled_weights(config.posterior.coupling, patient=patient)
+    return problem
 
 
 def _build_graph(section: GraphSection, seed: int, patient: bool) -> tuple[Graph, GraphSection, Spectrum]:

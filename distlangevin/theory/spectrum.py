@@ -13,7 +13,7 @@ from distlangevin.theory.figures import Figure, entries
 from distlangevin.theory.forecast.series import expand
 from distlangevin.theory.generator import generator_eigenvalues, proposition_2_rate
 from distlangevin.theory.linear.blocks import single_block
-from distlangevin.theory.rates.predicted import LINEARISED, has_random_links, obstacle
+from distlangevin.theory.rates.predicted import LINEARISED, obstacle
 from distlangevin.theory.stability.automatic_step import safe_limit
 from distlangevin.theory.stability.stiffness import certain_modes
 from distlangevin.theory.tuning.settle import settle
@@ -42,7 +42,7 @@ def gaps(problem: Problem, ranks: int) -> dict[str, Any]:
         "strong_convexity_bound": _convexity(problem),
         "largest_stable_step": _stable_step(problem),
     }
-    if problem.graph.follows_positions or has_random_links(problem) or problem.config.communication.lossy:
+    if problem.graph.follows_positions or problem.random_links or problem.config.communication.lossy:
         figures["per_step"] = Figure(None, "what is sent depends on chance or on the states; a run counts it")
     else:
         figures["per_step"] = Figure(Traffic(problem, owners, ranks).per_step())
@@ -65,7 +65,7 @@ def _lowest(problem: Problem) -> Floats | None:
 def _generator_or_curvature(problem: Problem, mu: Floats) -> dict[str, Figure]:
     """Only for a quadratic is the least curvature the gap. Between wells, the gap is smaller by orders of magnitude."""
     figures = _generator(problem, mu)
-    if problem.curvature is not None and problem.curvature.constant:
+    if problem.quadratic:
         return figures
     unknown = Figure(None, "it has a formula only for a quadratic; a noisy run with record.gap = true measures it")
     curvature = figures["generator_gap"]
@@ -77,14 +77,14 @@ def _generator(problem: Problem, mu: Floats) -> dict[str, Figure]:
 
     An objective that is not quadratic is linearised.
     """
-    nodes, quadratic = problem.graph.nodes, bool(problem.curvature and problem.curvature.constant)
+    nodes, quadratic = problem.graph.nodes, problem.quadratic
     try:
         if not quadratic and problem.objective.dim > LARGEST_LINEARISED:
             raise InputError(f"Objectives are linearised up to dimension {LARGEST_LINEARISED}.")
         expansion = expand(problem)
     except InputError as error:
         return dict.fromkeys(GENERATOR, Figure(None, str(error).rstrip(".")))
-    convex = problem.curvature is not None and problem.curvature.convexity is not None
+    convex = problem.convexity is not None
     labels = []
     if not quadratic:
         labels.append(LINEARISED if convex else "linearised at one minimum, so blind to barriers")
@@ -131,11 +131,11 @@ def _proposition_2(nodes: int, spread: float) -> Figure:
 
 
 def _convexity(problem: Problem) -> Figure:
-    if problem.curvature is None or problem.curvature.convexity is None:
+    if problem.convexity is None:
         return Figure(None, "the objective is not known to be convex")
     if (problem.spectrum.lambda2 or 0) < 0:
         return Figure(None, "negative weights make L indefinite")
-    return Figure(problem.curvature.convexity)
+    return Figure(problem.convexity)
 
 
 def _stable_step(problem: Problem) -> Figure:

@@ -52,8 +52,7 @@ def _cost_sentence(problem: Problem, series: Columns, error: str, costs: list[di
 
 
 def _floor_cause(problem: Problem) -> str:
-    noisy = problem.config.dynamics.sigma or problem.objective.stochastic
-    return " because of the noise" if noisy else ""
+    return " because of the noise" if problem.noisy else ""
 
 
 def _error_floor(errors: np.ndarray) -> float | None:
@@ -82,26 +81,24 @@ def _counted(count: float, noun: str) -> str:
 def _pace_sentence(problem: Problem, exponent: Figure, doubtful: bool) -> str:
     if exponent.value is None:
         return f"There is no rate to set against the gap: {exponent.remark}."
-    has_objective = problem.config.objective.kind != "zero"
     # With one Hessian the mean particle moves by itself, and the rate says nothing about it.
-    agreement_only = has_objective and mean_separates(problem)
+    agreement_only = problem.has_objective and mean_separates(problem)
     pace = "the pace of agreement" if agreement_only else "the pace"
     probably = "probably " if doubtful else ""
     effect = _effect(exponent)
     if exponent.value >= GRAPH_BOUND:
         text = f"The graph {probably}sets {pace}: {effect}, so {_graph_advice(problem)} would help"
     elif exponent.value > OBJECTIVE_BOUND:
-        both = "The graph and the objective" if has_objective else "The graph and the rule's damping"
+        both = "The graph and the objective" if problem.has_objective else "The graph and the rule's damping"
         text = f"{both} {probably}share {pace}: {effect}, so {_graph_advice(problem)} would help only in part"
     elif exponent.value < -OBJECTIVE_BOUND:
         text = f"The coupling is {probably}too strong for this rule: {effect}, so a lower graph.strength would help"
-    elif has_objective:
+    elif problem.has_objective:
         advice = "a larger step or momentum would help, and a better graph only if it allows a larger step"
         text = f"The objective {probably}sets {pace}: {effect}, so {advice}"
     else:
         text = f"The rule's own damping {probably}sets {pace}: {effect}, so a better graph alone would not help"
-    quadratic = problem.curvature is not None and problem.curvature.constant
-    if agreement_only and quadratic and exponent.value > OBJECTIVE_BOUND:
+    if agreement_only and problem.quadratic and exponent.value > OBJECTIVE_BOUND:
         text += ", though the mean particle takes the same path on every graph"
     return f"{text}."
 

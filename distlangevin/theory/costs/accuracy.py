@@ -25,7 +25,7 @@ def costs_per_decade(rate: float | None, per_step: Mapping[str, float]) -> dict[
 
 def leading_error(problem: Problem, series: Columns) -> str:
     """The column that best tells how far the run is from its goal."""
-    if problem.config.objective.kind != "zero":
+    if problem.has_objective:
         for name in ("suboptimality", "distance"):
             # A run may start at the optimum, or have been resumed from a version that did not record this column.
             if name in series and len(series[name]) and series[name][0] > 0:

@@ -45,7 +45,7 @@ def _why_no_energy(problem: Problem, forecast: Forecast) -> str | None:
     rule = problem.config.dynamics
     if not problem.fixed or problem.config.communication.every > 1 or forecast.evolution.blocks.signs.min() < 0:
         return "only a descent on a fixed undirected graph, exchanging at every step, follows an energy"
-    if problem.curvature is None or not (problem.curvature.constant or problem.curvature.convexity is not None):
+    if not problem.quadratic and problem.convexity is None:
         return "only the curvature at one minimum is known, which is blind to barriers; record.gap measures the gap"
     if conserves_a_sum(problem.trace) or (isinstance(rule, WithFriction) and mixes(problem.trace)):
         return f"{rule.name} does not follow the energy V"
@@ -68,7 +68,7 @@ def risk_bound(problem: Problem, forecast: Forecast) -> dict[str, Any]:
     at_start, rate = forecast.columns["energy"][0] - least, 2 * curvatures[curvatures > 0].min()
     transient = at_start * np.exp(-rate * forecast.clock()[-1])
     label = "for continuous time: Euler's step raises the stationary term, to the energy's floor less least_energy"
-    if problem.curvature is not None and not problem.curvature.constant:
+    if not problem.quadratic:
         label += "; an estimate from the local curvature, and not a bound"
     return dict(zip(RISK_TERMS, (least, stationary, transient, at_start, rate), strict=True)) | {"label": label}
 

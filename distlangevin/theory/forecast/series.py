@@ -18,7 +18,7 @@ from distlangevin.theory.linear.covariance_sums import covariance_sums
 from distlangevin.theory.linear.evolution import Evolution, Law
 from distlangevin.theory.linear.expansion import Expansion, exact_expansion, linearised, nearest_minimum, value_at
 from distlangevin.theory.linear.expectations import Expectations
-from distlangevin.theory.rates.predicted import has_random_links, hessian_entries, obstacle
+from distlangevin.theory.rates.predicted import hessian_entries, obstacle
 from distlangevin.tracing.linearity import treats_particles_alike
 from distlangevin.tracing.nodes import Kind
 
@@ -57,12 +57,12 @@ def expand(problem: Problem) -> Expansion:
 
 def _averages(problem: Problem) -> bool:
     """Whether x* is the mean of the start."""
-    return problem.config.objective.kind == "zero" and problem.errors.optimum.source != "given"
+    return not problem.has_objective and problem.errors.optimum.source != "given"
 
 
 def refuse_unpredictable(problem: Problem) -> None:
     reason = obstacle(problem)
-    if not reason and has_random_links(problem):
+    if not reason and problem.random_links:
         reason = "its links come and go at random"
     if reason:
         raise InputError(f"This run has no exact prediction: {reason}. Measure it with `distlangevin run`.")

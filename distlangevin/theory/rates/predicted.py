@@ -39,16 +39,11 @@ def obstacle(problem: Problem) -> str | None:
     return None
 
 
-def has_random_links(problem: Problem) -> bool:
-    return problem.graph.random or bool(problem.config.communication.drop)
-
-
 def hessian_entries(problem: Problem) -> int:
     """The numbers that an expansion of the objective holds."""
-    if problem.config.objective.kind == "zero":
+    if not problem.has_objective:
         return 0
-    shared = problem.curvature.shared if problem.curvature else problem.objective.shared
-    return problem.objective.dim**2 * (1 if shared else problem.graph.nodes)
+    return problem.objective.dim**2 * (1 if problem.one_hessian else problem.graph.nodes)
 
 
 def no_rate(problem: Problem) -> str | None:
@@ -67,12 +62,11 @@ def always_agree(problem: Problem) -> bool:
 
 def mean_separates(problem: Problem) -> bool:
     """Whether the mean particle moves by itself, so that its error is no part of the disagreement."""
-    if problem.config.objective.kind == "zero":
+    if not problem.has_objective:
         return True
     if always_agree(problem):  # the mean's error is then the only one
         return False
-    one_hessian = problem.curvature.shared if problem.curvature else problem.objective.shared
-    return one_hessian and treats_particles_alike(problem.trace)
+    return problem.one_hessian and treats_particles_alike(problem.trace)
 
 
 def gap_exponent(problem: Problem, rate: Figure, rate_of: Callable[[Problem], Figure]) -> Figure:
@@ -96,7 +90,7 @@ def consensus_rate(problem: Problem, expansion: Expansion, dense_limit: int) -> 
     labels = [] if expansion.exact else [LINEARISED]
     is_modal = treats_particles_alike(problem.trace)
     separates = is_modal and problem.fixed and len(expansion.hessians) == 1
-    factor = None if separates or has_random_links(problem) else _dense_factor(problem, expansion, dense_limit)
+    factor = None if separates or problem.random_links else _dense_factor(problem, expansion, dense_limit)
     if factor is None and not is_modal:
         return Figure(
             None, "the rule does not separate into the graph's modes, and the problem is too large to solve whole"
@@ -119,7 +113,7 @@ def consensus_rate(problem: Problem, expansion: Expansion, dense_limit: int) -> 
 def _mode_factor(problem: Problem, expansion: Expansion) -> float:
     """The contraction per step, from the two ends of the Laplacian's spectrum, where the slowest modes lie."""
     rule, saver, figures = problem.config.dynamics, problem.config.communication, problem.spectrum
-    trace = problem.steady_trace(rule)
+    trace = problem.steady_trace()
     mu = (1 - saver.drop) * np.array([figures.lambda2, figures.lambda_max])
     if mixes(trace) and figures.slem is not None and not problem.fixed and not saver.drop:
         mu = np.array([1 - figures.slem])
@@ -142,7 +136,7 @@ def _mode_factor(problem: Problem, expansion: Expansion) -> float:
 
 def _dense_factor(problem: Problem, expansion: Expansion, dense_limit: int) -> float | None:
     """The contraction per step, from the matrix of a period. None if that matrix is too large."""
-    graph, trace = problem.graph, problem.steady_trace(problem.config.dynamics)
+    graph, trace = problem.graph, problem.steady_trace()
     assert not isinstance(graph, Radius)
     if graph.nodes > dense_limit:
         return None

@@ -112,7 +112,7 @@ def _mixing(warm_up: int, size: float, edge_messages: float) -> dict[str, Any]:
 
 def _expected(theory: PosteriorTheory, steps: int, edge_messages: float, largest: int) -> Expected | None:
     problem, rule = theory.problem, theory.problem.config.dynamics
-    rule = rule.model_copy(update={"step": float(rule.step_sizes(np.array([max(steps - 1, 0)]))[0])})
+    rule = rule.model_copy(update={"step": problem.last_step_size(steps)})
     if not theory.describes(rule):
         return None
     start = start_moments(problem)

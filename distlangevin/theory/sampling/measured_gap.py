@@ -25,10 +25,9 @@ def measured_gap(problem: Problem, frames: Floats, steps: int, diverged: bool) -
     if diverged:
         return _missing("the run diverged")
     plan, step_size = FramePlan.of(problem.job), float(problem.config.dynamics.step)
-    curvature = problem.curvature
-    convex = curvature is not None and curvature.convexity is not None
+    convex = problem.convexity is not None
     labels = [] if plan.groups == problem.graph.nodes else [_on_groups(plan)]
-    if convex and curvature is not None and curvature.constant and curvature.shared and problem.fixed:
+    if convex and problem.quadratic and problem.one_hessian and problem.fixed:
         # With one Hessian the slowest mode is the mean particle's, and the groups' differences only add noise.
         frames, labels = _of_mean_particle(plan, frames, problem.graph.nodes), []
     levels = list(_levels(plan, frames, steps))

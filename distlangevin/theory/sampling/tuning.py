@@ -1,7 +1,6 @@
 """Choosing the preconditioner, friction, coupling and step at which every particle samples the posterior."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -15,7 +14,7 @@ from distlangevin.errors import InputError
 from distlangevin.graphs.eigensolver import dense_laplacian
 from distlangevin.graphs.graph import Radius
 from distlangevin.objectives.solver import Unsolved, solve
-from distlangevin.problem.problem import Problem, with_coupling
+from distlangevin.problem.problem import Problem
 from distlangevin.theory.linear.blocks import MAX_EIGENVECTORS
 from distlangevin.theory.linear.expansion import exact_expansion, linearised
 from distlangevin.theory.linear.modes import mixes
@@ -77,7 +76,7 @@ class PosteriorTheory:
     def exact_links(self) -> bool:
         """Whether every message arrives at a known step, uncompressed and without delay."""
         problem, saver = self.problem, self.problem.config.communication
-        return not (problem.graph.random or saver.drop or saver.lossy or saver.delay or problem.asynchronous)
+        return not (problem.random_links or saver.lossy or saver.delay or problem.asynchronous)
 
     def root(self, rule: Rule) -> Floats:
         """The square root of the rule's preconditioner."""
@@ -126,7 +125,7 @@ def tuned_for_posterior(problem: Problem, settle: Callable[[Problem], Problem]) 
     theory = PosteriorTheory(problem)
     rule = _with_preconditioner_and_friction(theory, config.dynamics)
     # A step that is sure to be stable lets the rule's other keys, and the gain of any compression, be settled first.
-    settled = settle(replace(problem, config=replace(config, dynamics=rule.model_copy(update={"step": TINY_STEP}))))
+    settled = settle(problem.with_tables(dynamics=rule.model_copy(update={"step": TINY_STEP})))
     rule = settled.config.dynamics.model_copy(update={"step": rule.step})
     scalable = section.coupling == "auto" and config.graph.strength == 1 and not mixes(problem.steady_trace(rule))
     step, coupling = rule.step, 1.0
@@ -140,9 +139,8 @@ def tuned_for_posterior(problem: Problem, settle: Callable[[Problem], Problem]) 
         raise InputError(f"[posterior] has no theory from which to choose a step for {rule.name}. Give dynamics.step.")
     if section.coupling == "auto":
         section = section.model_copy(update={"coupling": coupling})
-    config = replace(config, dynamics=rule.model_copy(update={"step": step}), posterior=section)
-    tuned = replace(problem, config=config)
-    return tuned if coupling == 1 else with_coupling(tuned, patient=True)
+    tuned = problem.with_tables(dynamics=rule.model_copy(update={"step": step}), posterior=section)
+    return tuned.with_scaled_weights(coupling, patient=True)
 
 
 def _with_preconditioner_and_friction(theory: PosteriorTheory, rule: Rule) -> Rule:

@@ -50,7 +50,7 @@ def safe_step(stiffness: Stiffness, problem: Problem, step: float) -> float:
 
     `problem` has its savers settled.
     """
-    trace = problem.steady_trace(problem.config.dynamics)
+    trace = problem.steady_trace()
     must_be_stable = step / (MARGIN * 1.001 if _is_predictable(problem, trace) else CHANGING_SHARE)
     limit = _stable_up_to(_unsteady_modes(stiffness, problem), trace, must_be_stable)
     if not limit:
@@ -62,7 +62,7 @@ def safe_step(stiffness: Stiffness, problem: Problem, step: float) -> float:
 
 def safe_limit(problem: Problem) -> float:
     """The step below which all the modes that a settled problem may meet are stable."""
-    trace = problem.steady_trace(problem.config.dynamics)
+    trace = problem.steady_trace()
     stiffness = Stiffness(problem, trace)
     limit = stiffness.steady().largest_stable_step(trace)
     if not 0 < limit < np.inf:

@@ -24,7 +24,7 @@ STEP_CUTS = 8
 
 def settled_delay(problem: Problem, given: Config) -> Problem:
     """`problem` is settled as if it had no delay. `given` tells which of its keys the user left unset."""
-    saver, trace = problem.config.communication, problem.steady_trace(problem.config.dynamics)
+    saver, trace = problem.config.communication, problem.steady_trace()
     if not saver.delay:
         return problem
     choose_step, choose_gain = given.dynamics.step == "auto", given.communication.gain is None
@@ -43,10 +43,9 @@ def settled_delay(problem: Problem, given: Config) -> Problem:
         problem = _with_step_for_gain(problem)
     gain = problem.config.communication.gain
     if choose_gain and trace.rule.sigma and gain != 1:
-        note = (
+        return problem.with_notes(
             f"For stability under the delay, the coupling is scaled by {gain}, which changes the law that is sampled."
         )
-        return replace(problem, notes=(*problem.notes, note))
     return problem
 
 
@@ -84,15 +83,14 @@ def _with_step_for_force(problem: Problem) -> Problem:
 
 def _with_step_for_gain(problem: Problem) -> Problem:
     """A weaker coupling can need a smaller step, above all for tracking on a directed graph."""
-    rule = problem.config.dynamics
-    stiffness = Stiffness(problem, problem.steady_trace(rule))
+    rule, stiffness = problem.config.dynamics, Stiffness(problem, problem.steady_trace())
     step = safe_step(stiffness, problem, steady_step(stiffness, problem.config.communication.gain or 1.0))
     return _changed(problem, step=min(float(rule.step), step / rule.largest_step_factor))
 
 
 def _stable_gain(problem: Problem) -> float:
     graph, rule, lag = problem.graph, problem.config.dynamics, problem.config.communication.lag
-    trace, step = problem.steady_trace(rule), float(rule.step) * rule.largest_step_factor
+    trace, step = problem.steady_trace(), float(rule.step) * rule.largest_step_factor
     if not trace.weights or not graph.edge_count():
         return 1.0
     degree = graph.nodes - 1.0 if graph.all_pairs else float(np.diff(graph.arcs().indptr).max())
@@ -110,8 +108,7 @@ def _stable_gain(problem: Problem) -> float:
 
 def _curvatures(problem: Problem) -> Floats:
     """The least and the largest curvature. Only their own f_i damp neighbours that oscillate against each other."""
-    least, largest, curvature = least_curvature(problem), largest_curvature(problem), problem.curvature
-    if not (curvature.shared if curvature else problem.objective.shared):
-        convexity = curvature.convexity if curvature else None
-        least = min(least, convexity or FLAT_SHARE * largest)
+    least, largest = least_curvature(problem), largest_curvature(problem)
+    if not problem.one_hessian:
+        least = min(least, problem.convexity or FLAT_SHARE * largest)
     return np.array([least, largest])

@@ -36,11 +36,11 @@ def refuse_bad_weights(problem: Problem, trace: Trace) -> None:
 
 def check_step(problem: Problem) -> tuple[str, ...]:
     """Refuse a step past a certain limit. Past one that only a bound suggests, return a warning."""
-    rule = problem.config.dynamics
-    if not is_linear(trace := problem.steady_trace(rule)):
+    rule, trace = problem.config.dynamics, problem.steady_trace()
+    if not is_linear(trace):
         return ()
     # A schedule may start high on purpose; what must be stable is where it ends.
-    step = rule.step_sizes(np.array([max(problem.config.steps - 1, 0)]))
+    step = np.array([problem.last_step_size(problem.config.steps)])
     modes = certain_modes(problem, trace)
     if not modes.stable(trace, step)[0]:
         limit = modes.largest_stable_step(trace)

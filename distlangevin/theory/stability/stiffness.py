@@ -62,8 +62,7 @@ def certain_modes(problem: Problem, trace: Trace) -> Modes:
                 if coupling.exact and "graph" in coupling.mu:
                     mu = np.pad(coupling.mu["graph"], ((0, 0), (1, 0)))
         return Modes.product(mu, as_hessians(problem, trace, _extremes(curvature.eigenvalues)))
-    convexity = 0.0 if curvature is None or curvature.convexity is None else curvature.convexity
-    mu, hessians = np.array([top]), convexity * np.eye(size)[None]
+    mu, hessians = np.array([top]), (problem.convexity or 0.0) * np.eye(size)[None]
     if curvature is not None and curvature.constant and problem.graph.balanced:
         of_mean = as_hessians(problem, trace, curvature.eigenvalues[-1:])
         mu, hessians = np.pad(mu, (0, len(of_mean))), np.concatenate([hessians, of_mean])
@@ -103,7 +102,7 @@ class Stiffness:
 
     @cached_property
     def stiffening(self) -> float:
-        return push_stiffening(self.problem, self.trace) if self.problem.context.has_objective else 1.0
+        return push_stiffening(self.problem, self.trace) if self.problem.has_objective else 1.0
 
     def steady(self, gain: float = 1.0) -> Modes:
         """The modes of a fixed, undirected graph with exact messages, and with the ends of this one's spectrum."""

@@ -1,7 +1,5 @@
 """Whether a run that stayed finite has still diverged, and what would help."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from distlangevin.errors import InputError
@@ -21,7 +19,7 @@ def has_blown_up(problem: Problem, history: Columns) -> bool:
     gets the same status, and one that has recovered from a large transient has not diverged.
     """
     rule, objective = problem.config.dynamics, problem.objective
-    values = history["loss" if problem.context.has_objective else "consensus_error"]
+    values = history["loss" if problem.has_objective else "consensus_error"]
     if objective.min_max or len(values) < 2 or not values[-1] > EXCESS * abs(values[0]):
         return False
     if not rule.sigma and problem.trace.having(Kind.NORMAL, Kind.UNIFORM):
@@ -30,7 +28,7 @@ def has_blown_up(problem: Problem, history: Columns) -> bool:
     sample, x = problem.sample()
     squared_size = np.mean(np.sum(x**2, axis=1)) + (problem.config.communication.threshold or 0.0) ** 2
     noise_variance = objective.dim * rule.largest_sigma**2
-    if not problem.context.has_objective:
+    if not problem.has_objective:
         explained = squared_size + noise_variance * history["time"][-1]
     else:
         explained = problem.smoothness * squared_size + noise_variance / 4
@@ -49,7 +47,7 @@ def advice(problem: Problem) -> str:
     rule = config.dynamics.model_copy(update={"step": "auto"})
     saver = config.communication.model_copy(update={"gain": None, "dual_gain": None})
     try:
-        safe = settle(replace(problem, config=replace(config, dynamics=rule, communication=saver))).config
+        safe = settle(problem.with_tables(dynamics=rule, communication=saver)).config
     except NoStableStep as error:
         return f"A smaller step would not help. {error.remedy}"
     except InputError:

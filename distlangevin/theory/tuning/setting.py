@@ -14,11 +14,10 @@ from distlangevin.theory.stability.curvature import least_curvature, mean_hessia
 
 def setting_of(problem: Problem) -> Setting:
     least = least_curvature(problem)
-    convexity = problem.curvature.convexity if problem.curvature else None
     return Setting(
         dim=problem.objective.dim,
-        has_objective=problem.context.has_objective,
-        convexity=convexity or least,
+        has_objective=problem.has_objective,
+        convexity=problem.convexity or least,
         smoothness=lambda: problem.smoothness,
         hessian=partial(mean_hessian, problem),
         slowest=partial(_slowest, problem, least),

@@ -1,7 +1,5 @@
 """Settling a config's "auto" keys."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from distlangevin.config.schema import Config
@@ -31,18 +29,18 @@ def prepare(config: Config, *, patient: bool = False) -> Problem:
     problem = settle(problem) if problem.force is None else settled_for_force(problem, settle)
     refuse_unmeasurable_gap(problem)
     if problem.force is None:  # a pair force may be bounded, so no step is certain to diverge under one
-        problem = replace(problem, notes=problem.notes + step_check.check_step(problem))
+        problem = problem.with_notes(*step_check.check_step(problem))
     return with_errors(problem)
 
 
 def settle(problem: Problem) -> Problem:
     """Resolve the rule's and the savers' automatic keys."""
     refuse_bad_keys(problem)
-    given = problem.config
-    rule = problem.config.dynamics
+    given, rule = problem.config, problem.config.dynamics
     if type(rule).settled is not Rule.settled:
         rule = rule.settled(setting_of(problem))
     trace = problem.steady_trace(rule)
+    # These two calls refuse a rule that cannot take one of its steps, or cannot make its first state.
     trace.branch_numbers(np.arange(min(problem.config.steps, CHECKED_STEPS)))
     rule.first_state(np.zeros((1, trace.dim)), None)
     refuse_bad_operations(problem, trace)
@@ -60,14 +58,13 @@ def settle(problem: Problem) -> Problem:
     stiffness = Stiffness(problem, trace)
     step = steady_step(stiffness) if rule.step == "auto" else rule.step * rule.largest_step_factor
     saver = settled_savers(stiffness, step)
-    config = replace(problem.config, dynamics=rule, communication=saver)
-    problem = replace(problem, config=config, notes=problem.notes + bias_notes(problem, trace))
+    problem = problem.with_tables(dynamics=rule, communication=saver).with_notes(*bias_notes(problem, trace))
     if saver.lossy:
-        step_check.refuse_bad_weights(problem, problem.steady_trace(rule))
+        step_check.refuse_bad_weights(problem, problem.steady_trace())
     if rule.step == "auto":
         if saver.gain not in (None, 1) and stiffness.mixes:
             # A weaker coupling may allow a larger step. Whether it needs a smaller one is for `safe_step` to say.
             step = max(step, steady_step(stiffness, saver.gain))
         step = safe_step(stiffness, problem, step) / rule.largest_step_factor
         rule = rule.model_copy(update={"step": float(f"{step:.4g}")})
-    return settled_delay(replace(problem, config=replace(config, dynamics=rule)), given)
+    return settled_delay(problem.with_tables(dynamics=rule), given)

@@ -28,7 +28,7 @@ def with_timing(problem: Problem, trace: Trace) -> Problem:
         _refuse_bad_delay(problem, trace)
     if problem.asynchronous:
         _refuse_bad_asynchrony(problem, trace)
-        return replace(problem, notes=problem.notes + _asynchrony_notes(problem, trace))
+        return problem.with_notes(*_asynchrony_notes(problem, trace))
     if problem.network is not None and "tree" in trace.weights:
         return replace(problem, network=replace(problem.network, trees=spanning_trees(problem.graph)))
     return problem
