@@ -32,7 +32,7 @@ class MostSteps(NamedTuple):
 
 def most_steps(problem: Problem, history: Columns) -> MostSteps | str:
     """The cap, or why there is no probe."""
-    if reason := obstacle(problem):
+    if reason := _why_no_probe(problem):
         return reason
     probe, steps = problem.config.record.probe, int(history["step"][-1]) if len(history["step"]) else 0
     factor = 1.0 if probe is None else float(probe)
@@ -54,7 +54,7 @@ def most_steps(problem: Problem, history: Columns) -> MostSteps | str:
     return MostSteps(as_run, full) if as_run else "the run is too large to probe within the cap that record.probe sets"
 
 
-def obstacle(problem: Problem) -> str | None:
+def _why_no_probe(problem: Problem) -> str | None:
     """Why two copies of this run cannot show its rate, if they cannot."""
     if problem.graph.nodes == 1:
         return "a single particle has no one to agree with"

@@ -1,4 +1,4 @@
-"""A figure that may be missing or inexact, and then says why."""
+"""Figures as they are reported: rounded, and with a remark where they are missing or inexact."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -17,3 +17,8 @@ def entries(figures: Mapping[str, Figure]) -> dict[str, Any]:
         if remark:
             flat[f"{name}_{'reason' if value is None else 'label'}"] = remark
     return flat
+
+
+def significant(value: float, digits: int) -> float:
+    """The value, rounded to so many significant digits."""
+    return float(f"{value:.{digits}g}")

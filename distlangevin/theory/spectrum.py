@@ -13,7 +13,7 @@ from distlangevin.theory.figures import Figure, entries
 from distlangevin.theory.forecast.series import expand
 from distlangevin.theory.generator import generator_eigenvalues, proposition_2_rate
 from distlangevin.theory.linear.blocks import single_block
-from distlangevin.theory.rates.predicted import LINEARISED, obstacle
+from distlangevin.theory.rates.predicted import LINEARISED, why_not_linear
 from distlangevin.theory.stability.automatic_step import safe_limit
 from distlangevin.theory.stability.stiffness import certain_modes
 from distlangevin.theory.tuning.settle import settle
@@ -92,10 +92,7 @@ def _generator(problem: Problem, mu: Floats) -> dict[str, Figure]:
         labels.append("on the mean graph")
     known_up_to = np.inf
     if len(expansion.hessians) == 1:
-        hessian = expansion.signs[:, None] * expansion.hessians[0]
-        eta = _sorted_real_parts(
-            np.linalg.eigvalsh(hessian) if expansion.signs.min() > 0 else np.linalg.eigvals(hessian)
-        )
+        eta = _sorted_real_parts(expansion.curvatures())
         rates = np.add.outer(mu, eta[:LISTED]).ravel()
         disagreement = Figure(eta[0] + (problem.spectrum.lambda2 or 0.0), "; ".join(labels))
         known_up_to = np.inf if len(mu) == min(LISTED, nodes) else eta[0] + mu[-1]
@@ -146,8 +143,8 @@ def _stable_step(problem: Problem) -> Figure:
     rule, curvature = settled.config.dynamics, problem.curvature
     trace = settled.steady_trace(rule)
     if not is_linear(trace):
-        return Figure(None, obstacle(settled))
-    known = problem.fixed and problem.spectrum.lambda_max is not None and not obstacle(settled)
+        return Figure(None, why_not_linear(settled))
+    known = problem.fixed and problem.spectrum.lambda_max is not None and not why_not_linear(settled)
     known = known and treats_particles_alike(trace) and not problem.objective.stochastic
     exact = known and curvature is not None and curvature.constant and curvature.shared
     limit = certain_modes(settled, trace).largest_stable_step(trace) if exact else safe_limit(settled)

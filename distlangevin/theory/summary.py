@@ -17,7 +17,8 @@ from distlangevin.theory.costs.wall_time import Machine, wall_time
 from distlangevin.theory.figures import entries
 from distlangevin.theory.forecast.laws import distances, risk_bound
 from distlangevin.theory.forecast.series import Forecast, expand, refuse_unpredictable
-from distlangevin.theory.rates.predicted import ESTIMATE, consensus_rate, gap_exponent
+from distlangevin.theory.rates.halving import gap_exponent
+from distlangevin.theory.rates.predicted import ESTIMATE, consensus_rate
 from distlangevin.theory.sampling.accuracy import add_posterior, predicted_posterior
 from distlangevin.theory.verdict import conclusions
 

@@ -16,13 +16,19 @@ from distlangevin.results.series import Columns
 from distlangevin.theory.linear.blocks import by_coordinate, by_mode, coordinates_separate, single_block
 from distlangevin.theory.linear.covariance_sums import covariance_sums
 from distlangevin.theory.linear.evolution import Evolution, Law
-from distlangevin.theory.linear.expansion import Expansion, exact_expansion, linearised, nearest_minimum, value_at
+from distlangevin.theory.linear.expansion import (
+    MAX_HESSIAN_ENTRIES,
+    Expansion,
+    exact_expansion,
+    linearised,
+    nearest_minimum,
+    value_at,
+)
 from distlangevin.theory.linear.expectations import Expectations
-from distlangevin.theory.rates.predicted import hessian_entries, obstacle
+from distlangevin.theory.rates.predicted import hessian_entries, why_not_linear
 from distlangevin.tracing.linearity import treats_particles_alike
 from distlangevin.tracing.nodes import Kind
 
-MAX_HESSIAN_ENTRIES = 100_000_000
 DENSE_LIMIT = 2_000  # numbers of state that do not separate
 MAX_COVARIANCE_ENTRIES = 30_000_000
 MAX_WORK = 5e12  # as Evolution counts it: several minutes
@@ -61,7 +67,7 @@ def _averages(problem: Problem) -> bool:
 
 
 def refuse_unpredictable(problem: Problem) -> None:
-    reason = obstacle(problem)
+    reason = why_not_linear(problem)
     if not reason and problem.random_links:
         reason = "its links come and go at random"
     if reason:

@@ -8,7 +8,7 @@ into the Hessian's modes if, besides one Hessian, nothing else ties them togethe
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array, eye_array
@@ -178,15 +178,15 @@ def by_coordinate(blocks: Blocks) -> Blocks:
     )
 
 
-def needs_eigenvectors(blocks: Blocks) -> bool:
+def _needs_eigenvectors(blocks: Blocks) -> bool:
     """Whether the particles differ in their mean start or their slope."""
     return any(x.strides[1] and np.ptp(x, axis=1).any() for x in (blocks.start, blocks.slopes))
 
 
 def by_mode(blocks: Blocks, graph: Static | Complete) -> Blocks:
     """Split every block along the eigenvectors of L. The first is the particles' mean."""
-    if needs_eigenvectors(blocks):
-        mu, basis = _eigenpairs(graph)
+    if _needs_eigenvectors(blocks):
+        mu, basis = graph_modes(graph)
         counts = np.ones(len(mu))
     else:
         mu, repeats = np.unique(eigenvalues(graph)[1:], return_counts=True)
@@ -214,7 +214,14 @@ def by_mode(blocks: Blocks, graph: Static | Complete) -> Blocks:
     )
 
 
-def _eigenpairs(graph: Static | Complete) -> tuple[Floats, Floats]:
+class GraphModes(NamedTuple):
+    """The eigenpairs of a symmetric L. The first is that of the particles' mean."""
+
+    mu: Floats
+    basis: Floats
+
+
+def graph_modes(graph: Static | Complete) -> GraphModes:
     if graph.nodes > MAX_EIGENVECTORS:
         raise InputError(
             f"graph: particles that differ in start or objective need every eigenvector, which is limited to "
@@ -224,4 +231,4 @@ def _eigenpairs(graph: Static | Complete) -> tuple[Floats, Floats]:
     scale = np.abs(matrix).max() or 1.0
     mu, basis = np.linalg.eigh(matrix - scale / graph.nodes)  # The shift separates the mean from other null vectors.
     mu[0], mu[np.abs(mu) < 1e-14 * scale] = 0.0, 0.0
-    return mu, basis
+    return GraphModes(mu, basis)

@@ -2,14 +2,17 @@
 
 import time
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from distlangevin.arrays import Floats
 from distlangevin.errors import InputError
 from distlangevin.objectives.objective import Objective
 from distlangevin.objectives.quadratic import Flat
 
+MAX_HESSIAN_ENTRIES = 100_000_000
 STAND_IN_DIM = 10
 DIFFERENCE_STEP = 1e-5  # of a coordinate, for central differences
 ROUGHNESS = 1e-4  # the largest error of those differences, as a share of the curvature
@@ -24,6 +27,16 @@ class Expansion:
     hessians: Floats  # a 1 x 1 Hessian stands for that multiple of the identity
     signs: Floats  # -1 in the coordinates that ascend
     exact: bool
+
+    def mean_hessian(self) -> Floats:
+        """The Jacobian of the mean drift: F's Hessian, with the rows of the ascending coordinates negated."""
+        return np.asarray(self.signs[:, None] * self.hessians.mean(axis=0))
+
+    def curvatures(self) -> NDArray[Any]:
+        """The eigenvalues of `mean_hessian`, with 0 for rounding errors. A min-max problem may have complex ones."""
+        solve = np.linalg.eigvalsh if self.signs.min() > 0 else np.linalg.eigvals
+        values = solve(self.mean_hessian())
+        return np.where(np.abs(values) < 1e-13 * np.abs(values).max(), 0, values)
 
 
 def exact_expansion(objective: Objective) -> Expansion | None:

@@ -79,6 +79,22 @@ def late_steps(trace: Trace) -> LateSteps:
     return LateSteps(steps, labels, period_of(labels))
 
 
+def starting_scalars(trace: Trace) -> dict[str, float]:
+    """The first value of each of the rule's one-number fields."""
+    first = trace.rule.first_state(np.zeros((1, trace.dim)), None) if trace.scalars else {}
+    return {name: np.ravel(first[name])[0] for name in trace.scalars}
+
+
+def linear_gradient(hessians: NDArray[Any]) -> Callable[[Any], Any]:
+    """The gradient of a quadratic with each of these Hessians, and with its minimum at 0."""
+    return lambda x: x @ hessians.swapaxes(-1, -2) if np.ndim(x) else x
+
+
+def as_matrix(images: Sequence[Any], shape: tuple[int, ...]) -> Any:
+    """The matrix of a linear map, from the fields that it makes of the unit vectors. Each field has this shape."""
+    return np.concatenate([np.broadcast_to(image, shape) for image in images], -1).swapaxes(-1, -2)
+
+
 def mode_matrix(trace: Trace, step: int, step_sizes: Floats, hessians: NDArray[Any], operators: Operators) -> Any:
     """F with state+ = F state on some eigenvectors of L, with the shape (step sizes, modes, state, state).
 
@@ -87,15 +103,13 @@ def mode_matrix(trace: Trace, step: int, step_sizes: Floats, hessians: NDArray[A
     """
     size, vectors = hessians.shape[-1], trace.vectors
     numbers, table = trace.table(np.array(step), step_sizes)
-    first = trace.rule.first_state(np.zeros((1, trace.dim)), None) if trace.scalars else {}
-    state = {name: np.ravel(first[name])[0] for name in trace.scalars}
+    state: dict[str, Any] = starting_scalars(trace)
     state |= zip(vectors, np.split(np.eye(len(vectors) * size), len(vectors), axis=1), strict=True)
     shape = len(step_sizes), len(hessians), len(vectors) * size, size
     matrix: Any = 0.0
     for number in np.unique(numbers):  # a rule may branch on its step size
         images = apply_step(trace, trace.branches[number], table.T[..., None, None, None], state, operators, vectors)
-        columns = np.concatenate([np.broadcast_to(image, shape) for image in images], -1).swapaxes(-1, -2)
-        matrix = np.where((numbers == number)[:, None, None, None], columns, matrix)
+        matrix = np.where((numbers == number)[:, None, None, None], as_matrix(images, shape), matrix)
     return matrix
 
 

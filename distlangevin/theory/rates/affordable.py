@@ -7,7 +7,8 @@ from distlangevin.errors import InputError
 from distlangevin.problem.problem import Problem
 from distlangevin.theory.figures import Figure
 from distlangevin.theory.linear.expansion import exact_expansion, from_curvatures, linearised
-from distlangevin.theory.rates.predicted import LINEARISED, consensus_rate, gap_exponent, hessian_entries, no_rate
+from distlangevin.theory.rates.halving import gap_exponent
+from distlangevin.theory.rates.predicted import LINEARISED, consensus_rate, hessian_entries, why_no_rate
 from distlangevin.tracing.linearity import mixes_coordinates
 
 DENSE_LIMIT, LARGEST_DIM, MOST_HESSIANS, HESSIAN_ENTRIES = 300, 300, 2_000, 4_000_000
@@ -17,7 +18,7 @@ LINEARISING_SECONDS = 0.5
 def affordable_rate(problem: Problem, mean: Floats, diverged: bool = False) -> Figure:
     """`mean` is the mean particle at the last step."""
     try:
-        if reason := no_rate(problem):
+        if reason := why_no_rate(problem):
             return Figure(None, reason)
         return _rate(problem, mean, diverged)
     except InputError as error:

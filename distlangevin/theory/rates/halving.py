@@ -1,9 +1,13 @@
-"""The same problem on a graph whose weights are all halved, which shows how much the rate owes to the graph."""
+"""The gap exponent, which compares the rate with that on a graph whose weights are all halved."""
 
+from collections.abc import Callable
 from dataclasses import replace
+
+import numpy as np
 
 from distlangevin.dynamics.admm import Admm
 from distlangevin.problem.problem import Problem
+from distlangevin.theory.figures import Figure
 
 WEIGHTS_UNUSED = "the rule does not use the graph's weights"
 
@@ -14,7 +18,10 @@ def ignores_weights(problem: Problem) -> bool:
 
 
 def halved(problem: Problem) -> Problem:
-    """Every resolved key is held fixed. Push rules do not use the weights, so the caller must halve their shares."""
+    """The problem with halved weights, and with every resolved key held fixed.
+
+    Push rules do not use the weights, so the caller must halve their shares.
+    """
     config, figures = problem.config, problem.spectrum
     if isinstance(rule := config.dynamics, Admm):  # its penalty is the weight of every edge
         config = replace(config, dynamics=rule.model_copy(update={"penalty": float(rule.penalty) / 2}))
@@ -24,3 +31,17 @@ def halved(problem: Problem) -> Problem:
     # Filling in the cached property keeps Chebyshev gossip tuned to the original spectrum.
     vars(result)["context"] = problem.context
     return result
+
+
+def gap_exponent(problem: Problem, rate: Figure, rate_of: Callable[[Problem], Figure]) -> Figure:
+    """log2 of the factor by which the problem's `rate` falls when every weight is halved."""
+    if rate.value is None:
+        return rate
+    if ignores_weights(problem) or "push" in problem.trace.weights:
+        return Figure(None, WEIGHTS_UNUSED)
+    slower = rate_of(halved(problem))
+    if slower.value is None:
+        return Figure(None, f"with halved weights, {slower.remark}")
+    if min(rate.value, slower.value) < 0:
+        return Figure(None, "disagreement grows, with these weights or with halved ones")
+    return Figure(float(np.log2(rate.value / slower.value)), rate.remark)

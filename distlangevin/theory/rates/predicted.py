@@ -1,10 +1,7 @@
 """The rate per step at which sqrt(consensus_error) falls in the long run."""
 
-from collections.abc import Callable
-
 import numpy as np
 
-from distlangevin.arrays import Floats
 from distlangevin.graphs.graph import Radius
 from distlangevin.problem.problem import Problem
 from distlangevin.theory.figures import Figure
@@ -12,7 +9,6 @@ from distlangevin.theory.linear.blocks import by_coordinate, coordinates_separat
 from distlangevin.theory.linear.evolution import CONSERVED, Evolution
 from distlangevin.theory.linear.expansion import Expansion
 from distlangevin.theory.linear.modes import mixes
-from distlangevin.theory.rates.halving import WEIGHTS_UNUSED, halved, ignores_weights
 from distlangevin.theory.stability.limits import Modes
 from distlangevin.tracing.linearity import is_linear, mixes_coordinates, treats_particles_alike
 
@@ -20,7 +16,7 @@ LONGEST_PERIOD = 64
 LINEARISED, ESTIMATE = "linearised at the optimum", "an estimate"
 
 
-def obstacle(problem: Problem) -> str | None:
+def why_not_linear(problem: Problem) -> str | None:
     """Why no linear theory describes this run, if none does."""
     if problem.graph.follows_positions:
         return "a radius graph changes with the particles' positions"
@@ -46,13 +42,13 @@ def hessian_entries(problem: Problem) -> int:
     return problem.objective.dim**2 * (1 if problem.one_hessian else problem.graph.nodes)
 
 
-def no_rate(problem: Problem) -> str | None:
+def why_no_rate(problem: Problem) -> str | None:
     """Why there is no rate, whatever the objective."""
     if problem.graph.nodes == 1:
         return "a single particle has no one to agree with"
     if problem.config.dynamics.step_schedule:
         return "the step follows a schedule, so there is no one rate"
-    return obstacle(problem)
+    return why_not_linear(problem)
 
 
 def always_agree(problem: Problem) -> bool:
@@ -69,23 +65,9 @@ def mean_separates(problem: Problem) -> bool:
     return problem.one_hessian and treats_particles_alike(problem.trace)
 
 
-def gap_exponent(problem: Problem, rate: Figure, rate_of: Callable[[Problem], Figure]) -> Figure:
-    """log2 of the factor by which the problem's `rate` falls when every weight is halved."""
-    if rate.value is None:
-        return rate
-    if ignores_weights(problem) or "push" in problem.trace.weights:
-        return Figure(None, WEIGHTS_UNUSED)
-    slower = rate_of(halved(problem))
-    if slower.value is None:
-        return Figure(None, f"with halved weights, {slower.remark}")
-    if min(rate.value, slower.value) < 0:
-        return Figure(None, "disagreement grows, with these weights or with halved ones")
-    return Figure(float(np.log2(rate.value / slower.value)), rate.remark)
-
-
 def consensus_rate(problem: Problem, expansion: Expansion, dense_limit: int) -> Figure:
     """Where the problem does not separate, it is solved as a dense matrix, up to `dense_limit` numbers of state."""
-    if reason := no_rate(problem):
+    if reason := why_no_rate(problem):
         return Figure(None, reason)
     labels = [] if expansion.exact else [LINEARISED]
     is_modal = treats_particles_alike(problem.trace)
@@ -119,14 +101,11 @@ def _mode_factor(problem: Problem, expansion: Expansion) -> float:
         mu = np.array([1 - figures.slem])
     if len(expansion.hessians) > 1:  # unequal Hessians turn the mean's error into disagreement
         mu = np.append(0.0, mu)
-    hessian = expansion.signs[:, None] * expansion.hessians.mean(axis=0)
-    hessians: Floats
     if mixes_coordinates(trace):
+        hessian = expansion.mean_hessian()
         hessians = (hessian if len(hessian) > 1 else hessian * np.eye(problem.objective.dim))[None]
     else:
-        solve = np.linalg.eigvalsh if expansion.signs.min() > 0 else np.linalg.eigvals
-        hessians = solve(hessian).reshape(-1, 1, 1)
-        hessians[np.abs(hessians) < 1e-13 * np.abs(hessians).max()] = 0
+        hessians = expansion.curvatures().reshape(-1, 1, 1)
     modes = Modes.product(mu, hessians)
     moduli = modes.moduli(trace, np.array([float(rule.step)]))[0]
     curved = modes.hessians.any(axis=(1, 2)) | (len(expansion.hessians) > 1 and bool(figures.lambda2))

@@ -10,7 +10,7 @@ import numpy as np
 
 from distlangevin.arrays import Floats, Integers
 from distlangevin.graphs.graph import Complete, Scheduled, Static
-from distlangevin.theory.linear.blocks import Blocks, single_block
+from distlangevin.theory.linear.blocks import Blocks, GraphModes, single_block
 from distlangevin.theory.linear.evolution import Evolution, Law, Transition, times
 from distlangevin.theory.linear.expansion import Expansion
 from distlangevin.theory.linear.gaussians import distances_between
@@ -154,13 +154,6 @@ class JointChain(Chain):
         shape = self.target.nodes, len(self.target.mean)
         joint = law.covariance[0, self.positions, self.positions].reshape(*shape, *shape)
         return np.asarray(joint[particles, :, particles, :])
-
-
-class GraphModes(NamedTuple):
-    """The eigenpairs of a symmetric L, from the particles' mean on."""
-
-    mu: Floats
-    basis: Floats
 
 
 class ModalChain(Chain):

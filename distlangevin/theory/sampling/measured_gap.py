@@ -9,7 +9,7 @@ from distlangevin.arrays import Floats
 from distlangevin.dynamics.underdamped import WithFriction
 from distlangevin.engine.frame_plan import THINNING, USUAL_WIDTH, FramePlan
 from distlangevin.problem.problem import Problem
-from distlangevin.theory.figures import Figure, entries
+from distlangevin.theory.figures import Figure, entries, significant
 from distlangevin.theory.linear.expansion import nearest_minimum
 from distlangevin.theory.sampling.relaxation import PARTS, Relaxation, slowest_relaxation
 
@@ -71,7 +71,7 @@ def _on_groups(plan: FramePlan) -> str:
 def _too_short(found: Relaxation, steps: int) -> str:
     if not found.resolved:
         return f"too few transitions: the slowest mode did not decay in {steps:,} steps. Run at least 20 times as long"
-    needed = float(f"{AMPLE_RELAXATIONS / found.rate:.1g}")
+    needed = significant(AMPLE_RELAXATIONS / found.rate, 1)
     return (
         f"too few transitions: the run spans about {found.rate * found.span:.0f} relaxation times of its slowest mode, "
         f"and {FEWEST_RELAXATIONS} are needed. A good estimate takes {needed:,.0f} steps or more"

@@ -11,25 +11,24 @@ from distlangevin.dynamics.preconditioning import FLAT, Preconditioned, matrix_p
 from distlangevin.dynamics.rule import Rule, rounded
 from distlangevin.dynamics.underdamped import WithFriction
 from distlangevin.errors import InputError
-from distlangevin.graphs.eigensolver import dense_laplacian
 from distlangevin.graphs.graph import Radius
 from distlangevin.objectives.solver import Unsolved, solve
 from distlangevin.problem.problem import Problem
-from distlangevin.theory.linear.blocks import MAX_EIGENVECTORS
-from distlangevin.theory.linear.expansion import exact_expansion, linearised
-from distlangevin.theory.linear.modes import mixes
-from distlangevin.theory.sampling.laws import Chain, GraphModes, JointChain, ModalChain, Target
+from distlangevin.theory.figures import significant
+from distlangevin.theory.linear.blocks import MAX_EIGENVECTORS, GraphModes, graph_modes
+from distlangevin.theory.linear.expansion import MAX_HESSIAN_ENTRIES, exact_expansion, linearised
+from distlangevin.theory.linear.modes import TINY_STEP, mixes
+from distlangevin.theory.sampling.laws import Chain, JointChain, ModalChain, Target
 from distlangevin.theory.stability.limits import Modes, block_size
 from distlangevin.tracing.linearity import is_linear, treats_particles_alike
 
-LARGEST_DIM, MOST_HESSIAN_ENTRIES = 1_000, 100_000_000
+LARGEST_DIM = 1_000
 LARGEST_JOINT = 700  # numbers of state whose exact law a run can afford, several times over
 STEP_SHARE, UNSTEADY_STEP_SHARE = 0.8, 0.4  # of the stability limit
 # The theory sees only a Gaussian. This keeps the step well short of the curvature's limit, and so keeps small the
 # bias that higher derivatives add.
 LEAST_SAFETY_FACTOR = 4.0
 MOST_TRIES, LARGEST_JUMP, AIM = 20, 16.0, 0.9
-TINY_STEP = 1e-30
 
 
 class PosteriorTheory:
@@ -52,16 +51,13 @@ class PosteriorTheory:
     @cached_property
     def modes(self) -> GraphModes:
         """The eigenpairs of the mean graph, with the weights that the problem has."""
-        problem = self.problem
-        adjacency = problem.graph.mean_graph().as_static().adjacency
-        mu, basis = np.linalg.eigh(dense_laplacian((adjacency + adjacency.T) / 2))
-        mu[0] = 0.0
+        mu, basis = graph_modes(self.problem.graph.mean_graph())
         if len(mu) > 1 and not mu[1] > FLAT * mu[-1]:
             raise InputError(
                 "[posterior] needs a connected graph, or particles would never learn of some rows. "
                 'Add edges, or set graph.component = "largest".'
             )
-        return GraphModes(mu * (1 - problem.config.communication.drop), basis)
+        return GraphModes(mu * (1 - self.problem.config.communication.drop), basis)
 
     @cached_property
     def batch_noise(self) -> float:
@@ -91,10 +87,8 @@ class PosteriorTheory:
 
     def modal(self, rule: Rule, coupling: float = 1.0, start: tuple[Floats, Floats] | None = None) -> ModalChain:
         """`start` holds the means and standard deviations at step 0. By default all particles start at the mode."""
-        modes, trace = (
-            self.modes._replace(mu=coupling * self.modes.mu),
-            self.problem.steady_trace(_unpreconditioned(rule)),
-        )
+        modes = self.modes._replace(mu=coupling * self.modes.mu)
+        trace = self.problem.steady_trace(_unpreconditioned(rule))
         return ModalChain(self.target, modes, trace, *(start or self._at_mode), self.root(rule), self.batch_noise)
 
     def joint(
@@ -200,7 +194,7 @@ class _Search:
         while high > 1.01 * low:
             middle = np.sqrt(low * high)
             low, high = (middle, high) if self._modes(middle).stable(self.trace, steps)[0] else (low, middle)
-        return _four_digits(low / self.lambda_max)
+        return significant(low / self.lambda_max, 4)
 
     def _modes(self, top: float) -> Modes:
         """The extreme modes, if the coupling's largest eigenvalue is `top`."""
@@ -211,8 +205,9 @@ class _Search:
         if self.scalable:
             top = safety_factor * self.stiffest
             step = self.share * self._modes(top).largest_stable_step(self.trace)
-            return _four_digits(step), _four_digits(top / self.lambda_max) if self.lambda_max else 1.0
-        return _four_digits(self.share * self._fixed_limit / safety_factor), 1.0
+            coupling = top / self.lambda_max if self.lambda_max else 1.0
+            return significant(step, 4), significant(coupling, 4)
+        return significant(self.share * self._fixed_limit / safety_factor, 4), 1.0
 
     @cached_property
     def _fixed_limit(self) -> float:
@@ -267,10 +262,6 @@ def _unpreconditioned(rule: Rule) -> Rule:
     return rule.model_copy(update={"preconditioner": None}) if isinstance(rule, Preconditioned) else rule
 
 
-def _four_digits(value: float) -> float:
-    return float(f"{value:.4g}")
-
-
 def _posterior_mode(problem: Problem) -> Floats:
     try:
         return solve(problem.objective.pooled(problem.graph.nodes), None, np.zeros(problem.objective.dim)).point
@@ -289,9 +280,9 @@ def _refuse_unsuitable(problem: Problem) -> None:
             "[posterior] needs equal weights into and out of each particle, whatever the positions. Otherwise some "
             "rows would count for more than others. Use an undirected graph."
         )
-    if dim > LARGEST_DIM or graph.nodes > MAX_EIGENVECTORS or graph.nodes * dim**2 > MOST_HESSIAN_ENTRIES:
+    if dim > LARGEST_DIM or graph.nodes > MAX_EIGENVECTORS or graph.nodes * dim**2 > MAX_HESSIAN_ENTRIES:
         raise InputError(
             f"[posterior] holds every particle's Hessian, for up to {LARGEST_DIM:,} coordinates, "
-            f"{MAX_EIGENVECTORS:,} particles and {MOST_HESSIAN_ENTRIES:,} entries in all. This problem has {dim:,} "
+            f"{MAX_EIGENVECTORS:,} particles and {MAX_HESSIAN_ENTRIES:,} entries in all. This problem has {dim:,} "
             f"coordinates and {graph.nodes:,} particles."
         )

@@ -5,6 +5,7 @@ import numpy as np
 from distlangevin.errors import InputError
 from distlangevin.graphs.graph import Scheduled
 from distlangevin.problem.problem import Problem
+from distlangevin.theory.figures import significant
 from distlangevin.theory.stability.limits import MARGIN, SLACK, block_size, conserves_a_sum
 from distlangevin.theory.stability.mean_square import RandomModes
 from distlangevin.theory.stability.savers import SLIGHT_LAG, catch_up, fidelity
@@ -46,7 +47,7 @@ def steady_step(stiffness: Stiffness, gain: float = 1.0) -> float:
 
 
 def safe_step(stiffness: Stiffness, problem: Problem, step: float) -> float:
-    """`step`, if the run is stable some way past it, and otherwise a share of the run's limit.
+    """Return `step` if the run is stable some way past it, and otherwise a share of the run's limit.
 
     `problem` has its savers settled.
     """
@@ -68,7 +69,7 @@ def safe_limit(problem: Problem) -> float:
     if not 0 < limit < np.inf:
         return limit
     limit = _stable_up_to(_unsteady_modes(stiffness, problem), trace, limit * (1 - 1e-5))
-    return float(f"{min(limit, _scattering_limit(stiffness, problem)):.4g}")
+    return significant(min(limit, _scattering_limit(stiffness, problem)), 4)
 
 
 def _scattering_limit(stiffness: Stiffness, problem: Problem) -> float:
@@ -90,11 +91,10 @@ def _scattering_limit(stiffness: Stiffness, problem: Problem) -> float:
 def _unsteady_modes(stiffness: Stiffness, problem: Problem) -> list[RandomModes]:
     """The modes of changing links, lagging copies and batches. A run that has none of those has no such modes."""
     saver = problem.config.communication
-    chance = fidelity(saver, problem.objective.dim)
     plain_link = not saver.lossy and saver.every == saver.rounds == 1
     if problem.fixed and plain_link and not problem.objective.batch_smoothness():
         return []
-    return stiffness.realistic(saver.gain or 1.0, chance)
+    return stiffness.realistic(saver.gain or 1.0, fidelity(saver, problem.objective.dim))
 
 
 def _stable_up_to(families: list[RandomModes], trace: Trace, limit: float) -> float:

@@ -12,7 +12,7 @@ from distlangevin.graphs.closed_forms import circulant_eigenvalues
 from distlangevin.graphs.graph import Graph, Radius, Scheduled
 from distlangevin.graphs.outline import ROUNDING, outermost, outline
 from distlangevin.problem.problem import Problem
-from distlangevin.theory.stability.push_weights import pushed_layers
+from distlangevin.theory.stability.push_weights import layers_of, pushed_layers
 from distlangevin.tracing.nodes import Weights
 
 FLAT_SHARE = 1e-3  # of the largest eigenvalue: the least that we assume where it is unknown
@@ -66,7 +66,7 @@ def _layers(graph: Graph, kind: Weights) -> list[csr_array]:
     """Matrices whose Laplacians have the eigenvalues of those that an exchange applies."""
     if kind == "push":
         return [layer.T.tocsr() for layer in pushed_layers(graph)]
-    layers = list(graph.layers) if isinstance(graph, Scheduled) else graph.adjacencies()
+    layers = layers_of(graph)
     return [layer.astype(bool).astype(float) for layer in layers] if kind == "unit" else layers
 
 

@@ -2,15 +2,19 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import groupby, islice
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from distlangevin.arrays import Floats
-from distlangevin.theory.linear.modes import Operators, apply_step, late_steps
-from distlangevin.theory.stability.limits import MOST_RUNS, SLACK
+from distlangevin.theory.linear.modes import (
+    Operators,
+    apply_step,
+    as_matrix,
+    linear_gradient,
+    starting_scalars,
+)
+from distlangevin.theory.stability.limits import SLACK, moduli_per_step, runs_of_period
 from distlangevin.tracing.nodes import Kind, Weights
 from distlangevin.tracing.trace import Trace
 
@@ -64,18 +68,10 @@ class DelayedModes:
         return 0.0 if low == LEAST_GAIN else low
 
     def _is_stable(self, lag: int, gain: float) -> bool:
-        steps, labels, period = late_steps(self.trace)
-        runs = list(islice(((label, len(list(run))) for label, run in groupby(labels[:period].tolist())), MOST_RUNS))
-        matrices = {label: self._matrix(steps[labels == label][0], lag, gain) for label in dict(runs)}
-        product: Any = np.eye(matrices[runs[0][0]].shape[-1])
-        with np.errstate(all="ignore"):
-            for label, count in runs:
-                product = np.linalg.matrix_power(matrices[label], count) @ product
-        if not np.isfinite(product).all():
-            return False
-        return bool(np.abs(np.linalg.eigvals(product)).max() ** (1 / sum(count for _, count in runs)) <= 1 + SLACK)
+        moduli = moduli_per_step(runs_of_period(self.trace, 1), lambda run: self._matrix(run.step, lag, gain))
+        return bool(moduli.max() <= 1 + SLACK)
 
-    def _matrix(self, step: int, lag: int, gain: float) -> Floats:
+    def _matrix(self, step: int, lag: int, gain: float) -> Any:
         """One step's matrix for each Hessian. The state is the rule's vectors, then the couplings in flight."""
         trace, vectors, size = self.trace, self.trace.vectors, self.hessians.shape[-1]
         parts = len(vectors) + lag * self.numbers_sent // size
@@ -90,14 +86,9 @@ class DelayedModes:
             queue.append(gain * self.tops[weights] * value)
             return queue.pop(0)
 
-        def gradient(x: Any) -> Any:
-            return x @ self.hessians.swapaxes(-1, -2) if np.ndim(x) else x
-
-        first = trace.rule.first_state(np.zeros((1, trace.dim)), None)
-        state = {name: np.ravel(first[name])[0] for name in trace.scalars} | dict(zip(vectors, units, strict=False))
+        state = starting_scalars(trace) | dict(zip(vectors, units, strict=False))
         number, coefficients = trace.table(np.array(step), np.array(self.step_size))
-        operators = Operators(gradient, laplacian, degrees=self.degree)
+        operators = Operators(linear_gradient(self.hessians), laplacian, degrees=self.degree)
         images = apply_step(trace, trace.branches[int(number)], coefficients, state, operators, vectors)
         images += [coupling for queue in queues for coupling in queue]
-        shape = len(self.hessians), parts * size, size
-        return np.concatenate([np.broadcast_to(image, shape) for image in images], -1).swapaxes(-1, -2)
+        return as_matrix(images, (len(self.hessians), parts * size, size))

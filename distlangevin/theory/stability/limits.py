@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from distlangevin.arrays import Flags, Floats
-from distlangevin.theory.linear.modes import Operators, late_steps, mode_matrix
-from distlangevin.tracing.linearity import mixes_coordinates
+from distlangevin.theory.figures import significant
+from distlangevin.theory.linear.modes import Operators, late_steps, linear_gradient, mode_matrix
+from distlangevin.tracing.linearity import is_linear, mixes_coordinates
 from distlangevin.tracing.nodes import Weights
 from distlangevin.tracing.trace import Trace
 
@@ -48,14 +49,10 @@ class Modes:
         return replace(self, mu=np.zeros_like(self.mu), by_weights={})
 
     def runs(self, trace: Trace) -> list[Run]:
-        """One period of the rule and the graph together, or a sample of the steps if they never repeat."""
-        return _runs(trace, len(np.atleast_2d(self.mu)))
+        return runs_of_period(trace, len(np.atleast_2d(self.mu)))
 
     def matrix(self, trace: Trace, run: Run, steps: Floats) -> Any:
         """The matrix of one step, with the shape (step sizes, modes, state, state)."""
-
-        def gradient(x: Any) -> Any:
-            return x @ self.hessians.swapaxes(-1, -2) if np.ndim(x) else x
 
         def laplacian(value: Any, weights: Weights, number: int) -> Any:
             cycle = np.atleast_2d(self.by_weights.get(weights, self.mu))
@@ -64,22 +61,18 @@ class Modes:
             return cycle[(run.first_round + number) % len(cycle), :, None, None] * value if np.ndim(value) else 0.0
 
         degrees, ids = (np.reshape(each, (-1, 1, 1)) if np.ndim(each) else each for each in (self.degrees, self.ids))
-        return mode_matrix(
-            trace, run.step, steps, self.hessians, Operators(gradient, laplacian, degrees=degrees, ids=ids)
-        )
+        operators = Operators(linear_gradient(self.hessians), laplacian, degrees=degrees, ids=ids)
+        return mode_matrix(trace, run.step, steps, self.hessians, operators)
 
     def moduli(self, trace: Trace, steps: Floats) -> Floats:
         """The moduli of the eigenvalues of a period, per step, with the shape (step sizes, modes, state)."""
-        runs = self.runs(trace)
-        with np.errstate(all="ignore"):
-            product = period_product(runs, lambda run: self.matrix(trace, run, steps))
-        return eigenvalue_moduli(product) ** (1 / sum(run.length for run in runs))
+        return moduli_per_step(self.runs(trace), lambda run: self.matrix(trace, run, steps))
 
     def stable(self, trace: Trace, steps: Floats, slack: float = SLACK) -> Flags:
         return np.asarray(self.moduli(trace, steps).max(axis=(1, 2)) <= 1 + slack)
 
     def largest_stable_step(self, trace: Trace) -> float:
-        """To six digits. It is 0 if no step is stable, and infinite if all are."""
+        """The limit, to six digits. It is 0 if no step is stable, and infinite if all are."""
         low, high = SMALLEST_STEP, LARGEST_STEP
         low_is_stable, high_is_stable = self.stable(trace, np.array([low, high]))
         if high_is_stable:
@@ -94,7 +87,7 @@ class Modes:
             steps = np.geomspace(low, high, 12)
             unstable = 1 + int(np.argmin(np.append(self.stable(trace, steps[1:-1]), False)))
             low, high = steps[unstable - 1], steps[unstable]
-        return float(f"{low:.6g}")
+        return significant(low, 6)
 
     def fastest_step(self, trace: Trace, limit: float) -> float:
         """The step, within a margin of `limit`, at which the slowest mode decays fastest."""
@@ -116,8 +109,15 @@ def period_product(runs: list[Run], matrix: Callable[[Run], Any]) -> Any:
     return product
 
 
+def moduli_per_step(runs: list[Run], matrix: Callable[[Run], Any]) -> Floats:
+    """The factors by which the eigenvectors of that product grow in a mean step."""
+    with np.errstate(all="ignore"):
+        product = period_product(runs, matrix)
+    return eigenvalue_moduli(product) ** (1 / sum(run.length for run in runs))
+
+
 def eigenvalue_moduli(matrices: NDArray[Any]) -> Floats:
-    """They are infinite for a matrix that has overflowed."""
+    """The moduli of each matrix's eigenvalues. They are infinite for a matrix that has overflowed."""
     with np.errstate(all="ignore"):
         finite = (np.abs(matrices) < OVERFLOW).all(axis=(-1, -2))
     moduli = np.abs(np.linalg.eigvals(np.where(finite[..., None, None], matrices, 0)))
@@ -131,6 +131,8 @@ def block_size(trace: Trace) -> int:
 
 def conserves_a_sum(trace: Trace) -> bool:
     """Whether a field's sum over the particles never changes, so that the limit is exact only if L keeps sums."""
+    if not is_linear(trace):
+        return False
     modes = Modes.product([0.0, 0.5], np.eye(block_size(trace))[None])
     ones = (np.abs(modes.moduli(trace, np.array([0.1, 0.3])) - 1) < 1e-9).sum(axis=2)
     # A field that the rule leaves idle has the eigenvalue 1 in every mode, and not only in that of the mean.
@@ -138,7 +140,8 @@ def conserves_a_sum(trace: Trace) -> bool:
 
 
 @lru_cache(8)
-def _runs(trace: Trace, graphs: int) -> list[Run]:
+def runs_of_period(trace: Trace, graphs: int) -> list[Run]:
+    """One period of the rule and a cycle of graphs together, or a sample of the steps if they never repeat."""
     steps, labels, period = late_steps(trace)
     examples = steps[np.unique(labels, return_index=True)[1]]
     rounds = trace.rounds[trace.branch_numbers(examples)].tolist()

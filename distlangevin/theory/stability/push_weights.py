@@ -12,7 +12,7 @@ from distlangevin.graphs.adjacency import laplacian, weighted_sum, with_weights
 from distlangevin.graphs.graph import Graph, Scheduled
 from distlangevin.graphs.schedule import active_layers
 from distlangevin.problem.problem import Problem
-from distlangevin.theory.linear.modes import LATE, Operators, apply_step
+from distlangevin.theory.linear.modes import LATE, Operators, apply_step, starting_scalars
 from distlangevin.tracing.nodes import Weights
 from distlangevin.tracing.timetable import SHORTEST_WINDOW
 from distlangevin.tracing.trace import Trace
@@ -20,9 +20,14 @@ from distlangevin.tracing.trace import Trace
 FEWEST_ROUNDS, MOST_ROUNDS, ARC_VISITS = 16, 200, 10_000_000
 
 
+def layers_of(graph: Graph) -> list[csr_array]:
+    """The adjacency matrices from which each round's links are taken."""
+    return list(graph.layers) if isinstance(graph, Scheduled) else graph.adjacencies()
+
+
 def pushed_layers(graph: Graph) -> list[csr_array]:
     """For each layer, the share of its speaker's value that each arc takes, as the engine sets it."""
-    layers = list(graph.layers) if isinstance(graph, Scheduled) else graph.adjacencies()
+    layers = layers_of(graph)
     listeners = [np.bincount(layer.indices, minlength=graph.nodes) for layer in layers]
     if isinstance(graph, Scheduled) and graph.schedule == "each_at_random":
         listeners = [np.sum(listeners, axis=0)] * len(layers)
@@ -73,9 +78,8 @@ def _fall_of_weights(pushing: _Pushing, trace: Trace) -> float:
     numbers, table = trace.table(LATE + np.arange(max(SHORTEST_WINDOW, trace.context.every)))
     place, nodes = trace.rounds[numbers].argmax(), pushing.graph.nodes
     branch, rounds = trace.branches[numbers[place]], max(1, int(trace.rounds[numbers[place]]))
-    first = trace.rule.first_state(np.zeros((1, trace.dim)), None)
-    starts = {name: float(np.ravel(first[name])[0]) for name in trace.scalars}
-    state, fall = {name: np.full(nodes, start) for name, start in starts.items()}, 1.0
+    starts = starting_scalars(trace)
+    state, fall = {name: np.full(nodes, start, float) for name, start in starts.items()}, 1.0
     for step in range(ceil(pushing.rounds / rounds)):
         pushing.begin_step(step)
         messages = iter(range(len(branch.nodes)))

@@ -7,6 +7,7 @@ import numpy as np
 
 from distlangevin.engine.compressor import Compressor
 from distlangevin.engine.settings import Communication
+from distlangevin.theory.figures import significant
 from distlangevin.theory.stability.coupling import top_of_graph
 from distlangevin.theory.stability.limits import Modes, block_size
 from distlangevin.theory.stability.stiffness import Stiffness
@@ -68,21 +69,21 @@ def settled_savers(stiffness: Stiffness, step: float) -> Communication:
     choose_dual_gain = choose_dual_gain and unsteady and has_dual_update(trace)
     saver = _settled_compressor(saver, dim)
     if choose_gain:
-        gain = _stable_gain(
-            stiffness, with_dual_gain(trace, HALVINGS[-1]) if choose_dual_gain else trace, step, catch_up_share
-        )
-        saver = saver.model_copy(update={"gain": float(f"{gain:.3g}")})
+        # The dual gain is chosen afterwards, so here it must not be what limits the gain.
+        trial = _with_dual_gain(trace, HALVINGS[-1]) if choose_dual_gain else trace
+        gain = _gain_for_codec(stiffness, trial, step, catch_up_share)
+        saver = saver.model_copy(update={"gain": significant(gain, 3)})
     if choose_dual_gain:
         modes = stiffness.realistic(saver.gain or 1.0, fidelity(saver, dim), flat=True)
         for dual_gain in HALVINGS:
-            trial = with_dual_gain(trace, SAFETY_FACTOR * dual_gain)
+            trial = _with_dual_gain(trace, SAFETY_FACTOR * dual_gain)
             if all(each.stable(trial, step * SMALLER_STEPS).all() for each in modes):
                 return saver.model_copy(update={"dual_gain": float(dual_gain) if dual_gain < 1 else None})
     return saver
 
 
-def with_dual_gain(trace: Trace, dual_gain: float | None) -> Trace:
-    context = replace(trace.context, dual_gain=float(dual_gain or 1.0))
+def _with_dual_gain(trace: Trace, dual_gain: float) -> Trace:
+    context = replace(trace.context, dual_gain=float(dual_gain))
     return trace if context == trace.context else Trace(trace.rule, context, trace.seed)
 
 
@@ -90,10 +91,10 @@ def has_dual_update(trace: Trace) -> bool:
     if not is_linear(trace):
         return False
     modes, step = Modes(np.array([0.5]), np.eye(block_size(trace))[None]), np.array([0.1])
-    return not np.allclose(modes.moduli(trace, step), modes.moduli(with_dual_gain(trace, HALVINGS[-1]), step))
+    return not np.allclose(modes.moduli(trace, step), modes.moduli(_with_dual_gain(trace, HALVINGS[-1]), step))
 
 
-def _stable_gain(stiffness: Stiffness, trace: Trace, step: float, catch_up_share: float) -> float:
+def _gain_for_codec(stiffness: Stiffness, trace: Trace, step: float, catch_up_share: float) -> float:
     """The coupling must not act faster than the copies catch up. Rules with memory may need it weaker still."""
     problem = stiffness.problem
     top = top_of_graph(problem) if "graph" in trace.weights else 1.0

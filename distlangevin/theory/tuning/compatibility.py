@@ -1,10 +1,10 @@
 """Combinations that cannot work, each with its reason and its fix."""
 
+from distlangevin.engine.frame_plan import LARGEST_WIDTH
 from distlangevin.errors import InputError
 from distlangevin.problem.problem import Problem
 from distlangevin.theory.linear.modes import mixes
 from distlangevin.theory.stability.limits import conserves_a_sum
-from distlangevin.tracing.linearity import is_linear
 from distlangevin.tracing.nodes import Kind
 from distlangevin.tracing.trace import Trace
 
@@ -12,7 +12,7 @@ PUSH_RULES = "push_sum, push_diging or push_pull"
 
 
 def refuse_bad_keys(problem: Problem) -> None:
-    """What can be told before the rule's automatic keys are settled."""
+    """Refuse the mistakes that show before the rule's automatic keys are settled."""
     config, graph = problem.config, problem.graph
     rule, saver, extras = config.dynamics, config.communication, problem.job.extra_statistics
     if "x" not in rule.widths or "x" in rule.scalars:
@@ -49,7 +49,7 @@ def refuse_bad_keys(problem: Problem) -> None:
 
 
 def refuse_bad_operations(problem: Problem, trace: Trace) -> None:
-    """What the rule asks for, but the objective, the graph or the link cannot give."""
+    """Refuse a rule that asks for what the objective, the graph or the link cannot give."""
     graph, saver, name = problem.graph, problem.config.communication, trace.rule.name
     pushes = "push" in trace.weights
     if "tree" in trace.weights:
@@ -64,12 +64,12 @@ def refuse_bad_operations(problem: Problem, trace: Trace) -> None:
             f"{name} needs each particle's degree before it sends, but a radius graph finds its edges only by sending. "
             "Use another graph, or gradient_tracking."
         )
-    if _loses_messages(problem, trace) and is_linear(trace) and conserves_a_sum(trace):
+    if _loses_messages(problem, trace) and conserves_a_sum(trace):
         raise InputError(
             f"{name} is exact only if the coupling keeps sums, but a directed link that fails shifts them for good: "
             "its sender cannot take back what was lost. Use push_pull or push_diging."
         )
-    if not _keeps_sums(problem, trace) and is_linear(trace) and conserves_a_sum(trace):
+    if not _keeps_sums(problem, trace) and conserves_a_sum(trace):
         fix = 'Use graph.normalize = "nodes".' if graph.follows_positions else "Use push_pull or push_diging."
         raise InputError(
             f"{name} is exact only if the coupling keeps sums over the particles, which needs symmetric weights, or "
@@ -116,6 +116,7 @@ def _loses_messages(problem: Problem, trace: Trace) -> bool:
 
 
 def bias_notes(problem: Problem, trace: Trace) -> tuple[str, ...]:
+    """Warnings for a rule that is allowed on this graph, but does not keep the particles' mean."""
     if _loses_messages(problem, trace):
         return (
             f"A directed link that fails shifts the particles' mean under {trace.rule.name}, by a random amount. "
@@ -127,3 +128,34 @@ def bias_notes(problem: Problem, trace: Trace) -> tuple[str, ...]:
         f"The weights into and out of each particle differ, so {trace.rule.name} gives some particles' starts and "
         f"objectives more weight than others. For the plain mean, use {PUSH_RULES}.",
     )
+
+
+def refuse_bad_pair_force(problem: Problem) -> None:
+    saver, trace = problem.config.communication, problem.trace
+    sent = trace.messages.values()
+    if trace.weights - {"graph"} or any(node.kind is not Kind.FIELD or node.detail != "x" for node in sent):
+        raise InputError(
+            f"A pair force acts between positions, but {trace.rule.name} sends other values, or uses other weights. "
+            "Use a rule that sends x alone, such as overdamped, underdamped or dgd, in one round."
+        )
+    if saver.lossy and (problem.graph.changing or saver.drop):
+        raise InputError(
+            "On links that come and go, compression gives the two ends of an edge different copies, so their pair "
+            "forces would not be opposite. Remove communication.compression and communication.threshold."
+        )
+    if saver.aggregate:
+        raise InputError("communication.aggregate sends a sum of states, from which no pair force follows. Remove it.")
+    if problem.config.record.energy:
+        raise InputError("record.energy is that of linear springs. A pair force's potential is not known.")
+
+
+def refuse_unmeasurable_gap(problem: Problem) -> None:
+    config, rule, dim = problem.config, problem.config.dynamics, problem.objective.dim
+    if not config.record.gap:
+        return
+    if not problem.noisy:
+        raise InputError("record.gap measures how fast noise is forgotten, so it needs dynamics.sigma above 0.")
+    if rule.sigma_schedule or rule.step_schedule:
+        raise InputError("record.gap needs a stationary run, but a schedule keeps changing the dynamics. Remove it.")
+    if dim > LARGEST_WIDTH:
+        raise InputError(f"record.gap works for up to {LARGEST_WIDTH} coordinates, but a particle has {dim:,}.")

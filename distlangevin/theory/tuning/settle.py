@@ -1,5 +1,7 @@
 """Settling a config's "auto" keys."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from distlangevin.config.schema import Config
@@ -7,30 +9,54 @@ from distlangevin.dynamics.rule import Rule
 from distlangevin.errors import InputError
 from distlangevin.problem.optimum import with_errors
 from distlangevin.problem.problem import Problem, assemble
+from distlangevin.theory.figures import significant
 from distlangevin.theory.sampling.tuning import tuned_for_posterior
 from distlangevin.theory.stability import step_check
 from distlangevin.theory.stability.automatic_step import safe_step, steady_step
 from distlangevin.theory.stability.delay import settled_delay
 from distlangevin.theory.stability.savers import settled_savers
 from distlangevin.theory.stability.stiffness import Stiffness
-from distlangevin.theory.tuning.compatibility import bias_notes, refuse_bad_keys, refuse_bad_operations
-from distlangevin.theory.tuning.gap import refuse_unmeasurable_gap
-from distlangevin.theory.tuning.pair_forces import settled_for_force
+from distlangevin.theory.tuning.compatibility import (
+    bias_notes,
+    refuse_bad_keys,
+    refuse_bad_operations,
+    refuse_bad_pair_force,
+    refuse_unmeasurable_gap,
+)
 from distlangevin.theory.tuning.setting import setting_of
 from distlangevin.theory.tuning.timing import with_timing
 from distlangevin.tracing.linearity import is_linear
 
 CHECKED_STEPS = 8192  # each of these must take a branch of the rule that could be traced
+SAMPLED_PARTICLES = 100  # their starts show the distances over which a pair force acts
 
 
 def prepare(config: Config, *, patient: bool = False) -> Problem:
     """The problem of a config, ready to run."""
-    problem = tuned_for_posterior(assemble(config, patient=patient), settle)
-    problem = settle(problem) if problem.force is None else settled_for_force(problem, settle)
+    problem = settle_all(assemble(config, patient=patient))
     refuse_unmeasurable_gap(problem)
     if problem.force is None:  # a pair force may be bounded, so no step is certain to diverge under one
         problem = problem.with_notes(*step_check.check_step(problem))
     return with_errors(problem)
+
+
+def settle_all(problem: Problem) -> Problem:
+    """Resolve every automatic key, with those of [posterior], and allowing for a pair force."""
+    problem = tuned_for_posterior(problem, settle)
+    if problem.force is None:
+        return settle(problem)
+    settled = replace(settle(as_springs(problem)), graph=problem.graph, spectrum=problem.spectrum)
+    refuse_bad_pair_force(settled)
+    return settled
+
+
+def as_springs(problem: Problem) -> Problem:
+    """The problem with its weights scaled, so that linear springs are as stiff as its pair force ever gets."""
+    if problem.force is None:
+        return problem
+    starts = problem.positions(np.arange(min(problem.graph.nodes, SAMPLED_PARTICLES)))
+    extent = float(np.ptp(starts, axis=0).max()) or 1.0
+    return problem.with_scaled_weights(problem.force.steepest_slope(problem.objective.dim, extent))
 
 
 def settle(problem: Problem) -> Problem:
@@ -66,5 +92,5 @@ def settle(problem: Problem) -> Problem:
             # A weaker coupling may allow a larger step. Whether it needs a smaller one is for `safe_step` to say.
             step = max(step, steady_step(stiffness, saver.gain))
         step = safe_step(stiffness, problem, step) / rule.largest_step_factor
-        rule = rule.model_copy(update={"step": float(f"{step:.4g}")})
+        rule = rule.model_copy(update={"step": significant(step, 4)})
     return settled_delay(problem.with_tables(dynamics=rule), given)

@@ -8,7 +8,6 @@ from distlangevin.errors import InputError
 from distlangevin.graphs.trees import spanning_trees
 from distlangevin.problem.problem import Problem
 from distlangevin.theory.stability.limits import conserves_a_sum
-from distlangevin.tracing.linearity import is_linear
 from distlangevin.tracing.nodes import SCALAR, Kind
 from distlangevin.tracing.trace import Trace
 
@@ -90,7 +89,7 @@ def _refuse_bad_asynchrony(problem: Problem, trace: Trace) -> None:
             f"Under network.asynchronous, the weight that {name} divides by would all but vanish at a fast particle. "
             + ASYNCHRONOUS_RULES
         )
-    if not pushed and is_linear(trace) and conserves_a_sum(trace):
+    if not pushed and conserves_a_sum(trace):
         raise InputError(
             f"{name} is exact only if both ends of an edge use the same pair of values, and under "
             f"network.asynchronous they do not, so it would settle at a wrong point. {ASYNCHRONOUS_RULES}"
