@@ -1,6 +1,7 @@
 """A resolved config as files that run again."""
 
 import io
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,11 +11,13 @@ import tomli_w
 from scipy import sparse
 
 from distlangevin.config.schema import Config
+from distlangevin.errors import InputError
 from distlangevin.files.data_sets import READING_KEYS, read_data_set
 from distlangevin.files.graph_writers import annotated_graphml, matrix_market_text
 from distlangevin.files.graphs import graph_from_object, is_networkx
-from distlangevin.nested import map_leaves
+from distlangevin.nested import leaves, map_leaves
 from distlangevin.objectives.model_keys import ModelSection
+from distlangevin.results.folder import CONFIG
 
 
 @dataclass(frozen=True)
@@ -74,13 +77,15 @@ def _data_files(config: Config, objective: dict[str, Any]) -> dict[str, bytes]:
     for name, table in zip(sources, read_data_set(*sources.values(), **reading), strict=True):
         if table is None:
             continue
-        parts, target = {"X": table.features}, table.target
-        if table.image_shape:
-            parts = {"X": table.features.reshape(-1, *table.image_shape)}
-        if isinstance(config.objective, ModelSection) and table.has_classes:
-            target = target.astype(np.int64)  # A model takes integer targets for classes.
         if sparse.issparse(table.features):
             parts = dict(np.load(io.BytesIO(_saved(sparse.save_npz, table.features, compressed=False))))
+        elif table.image_shape:
+            parts = {"X": table.features.reshape(-1, *table.image_shape)}
+        else:
+            parts = {"X": table.features}
+        target = table.target
+        if isinstance(config.objective, ModelSection) and table.has_classes:
+            target = target.astype(np.int64)  # A model takes integer targets for classes.
         files[name] = _saved(np.savez, **parts, y=target)
     return files
 
@@ -107,3 +112,32 @@ def _toml_value(value: Any) -> Any:
     if isinstance(value, np.ndarray):
         return value.tolist()
     return value if isinstance(value, bool | int | float) else str(value)
+
+
+def with_copies(config: Portable, folder: Path, replaced: Iterable[str]) -> Portable:
+    """The config with a copy attached of each input that the result would replace, such as an earlier state.npy."""
+    targets = [folder / name for name in (*replaced, *config.attachments) if (folder / name).exists()]
+    attachments = dict(config.attachments)
+
+    def copied_if_replaced(value: Any) -> Any:
+        if not isinstance(value, Path) or str(value) in config.attachments:
+            return value
+        if not value.exists() or not any(map(value.samefile, targets)):
+            return value
+        name = f"input-{value.name}"
+        attachments[name] = value.read_bytes()
+        return Path(name)
+
+    tables = map_leaves(copied_if_replaced, config.tables) if targets else config.tables
+    return Portable(tables, attachments)
+
+
+def config_files(config: Portable) -> dict[str, bytes]:
+    """The content of each file by its name, with the inputs before the config that refers to them."""
+    try:
+        return config.attachments | {CONFIG: config.toml().encode()}
+    except UnicodeEncodeError:
+        unprintable = [
+            f"{dotted} = {value!a}" for dotted, value in leaves(config.plain()) if not str(value).isprintable()
+        ]
+        raise InputError(f"{CONFIG} cannot hold {', '.join(unprintable)}, which is not UTF-8. Rename it.") from None

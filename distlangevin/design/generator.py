@@ -7,6 +7,7 @@ from scipy import sparse
 
 from distlangevin.arrays import Floats
 from distlangevin.design.edges import EdgeList
+from distlangevin.design.modes import SPARSE_MODES
 from distlangevin.design.result import Design, with_edges
 from distlangevin.design.solver import solve
 from distlangevin.design.weights import best_connected, budget_program, edge_costs
@@ -17,7 +18,6 @@ from distlangevin.graphs.krylov import Eigenpairs, start_vector
 
 DENSE_SIZE = 300  # of B
 LARGEST_SIZE = 10_000
-SPARSE_MODES = 12
 ROUNDING = 1e-12  # as a share of the largest curvature
 TIE = 1e-6  # Gaps that differ by less than this share count as equal.
 

@@ -22,7 +22,7 @@ RESTARTS = 30
 ALWAYS_FACTORABLE_NODES = 10_000
 
 
-class Modes(Protocol):
+class ModeSolver(Protocol):
     """Called with the edges' weights, it gives increasing eigenvalues, and their vectors along a last axis."""
 
     complete: bool  # False if it gives only the lowest few

@@ -39,7 +39,7 @@ class TrafficCost:
 
 
 @dataclass(frozen=True)
-class Plan:
+class Candidate:
     """A placement and a connected choice of edges, with a rough figure for the mixing that they allow."""
 
     owners: Integers
@@ -59,34 +59,36 @@ def fastest_placed(graph: Static, section: DesignSection, owners: Integers, mess
     placements = [owners]
     if section.move_nodes:
         placements += sliced_placements(graph, weights_of(rough, edges), owners)
-    plans = [
-        plan
+    candidates = [
+        candidate
         for placement in placements
-        for plan in cheaper_plans(edges, TrafficCost(edges, placement, cost_unit, message_bytes), rough, budget or 0)
+        for candidate in cheaper_candidates(
+            edges, TrafficCost(edges, placement, cost_unit, message_bytes), rough, budget or 0
+        )
     ]
     if budget is None:
-        plan = min(plans, key=lambda plan: plan.cost_of_converging)
-    elif affordable := [plan for plan in plans if plan.cost <= budget]:
-        plan = min(affordable, key=lambda plan: (plan.slem, plan.cost))
+        candidate = min(candidates, key=lambda candidate: candidate.cost_of_converging)
+    elif affordable := [candidate for candidate in candidates if candidate.cost <= budget]:
+        candidate = min(affordable, key=lambda candidate: (candidate.slem, candidate.cost))
     else:
-        least = min(plan.cost for plan in plans)
+        least = min(candidate.cost for candidate in candidates)
         raise InputError(
             f"design.budget: the cheapest connected design found sends {least:,} {cost_unit} per step, not "
             f"{budget:g}. Raise the budget" + ("." if section.move_nodes else ", or set design.move_nodes = true.")
         )
 
     signed = section.goal == "fastest_averaging"
-    chosen = fastest(with_edges(graph, edges, plan.kept.astype(float)), signed=signed, tolerance=section.tolerance)
-    used, traffic = weights_of(chosen, edges) != 0, TrafficCost(edges, plan.owners, cost_unit, message_bytes)
+    chosen = fastest(with_edges(graph, edges, candidate.kept.astype(float)), signed=signed, tolerance=section.tolerance)
+    used, traffic = weights_of(chosen, edges) != 0, TrafficCost(edges, candidate.owners, cost_unit, message_bytes)
     notes = [
         f"A step sends {traffic(used):,} {cost_unit} over {used[traffic.cut].sum():,} edges between ranks, "
-        f"against {plans[0].cost:,} for the graph and placement as given."
+        f"against {candidates[0].cost:,} for the graph and placement as given."
     ]
     bound = chosen.bound
-    if not plan.kept.all():
+    if not candidate.kept.all():
         notes.append(f"The bound holds for any choice of edges. On the edges kept, it is {bound:.6g}.")
         bound = min(bound, (fastest(graph, signed=True, tolerance=ROUGH_TOLERANCE) if signed else rough).bound)
-    return replace(chosen, bound=bound, notes=(*chosen.notes, *notes), owners=plan.owners)
+    return replace(chosen, bound=bound, notes=(*chosen.notes, *notes), owners=candidate.owners)
 
 
 def sliced_placements(graph: Static, weights: Floats, owners: Integers) -> Iterator[Integers]:
@@ -103,15 +105,15 @@ def weights_of(design: Design, edges: EdgeList) -> Floats:
     return edges.weights_in(design.graph.arcs())
 
 
-def cheaper_plans(edges: EdgeList, traffic: TrafficCost, design: Design, budget: float) -> Iterator[Plan]:
-    """Ever cheaper plans, from the whole graph's `design`, until the budget is met or no edge can go."""
+def cheaper_candidates(edges: EdgeList, traffic: TrafficCost, design: Design, budget: float) -> Iterator[Candidate]:
+    """Ever cheaper candidates, from the whole graph's `design`, until the budget is met or no edge can go."""
     kept = np.ones(len(edges), dtype=bool)
     inside = np.delete(np.arange(len(edges)), traffic.cut)
     parts = component_labels(edges[inside].adjacency(np.ones(len(inside))))
     crossings = EdgeList(int(parts.max()) + 1, *parts[edges.pairs[traffic.cut]].T)
     while True:
         cost = traffic(kept)
-        yield Plan(traffic.owners, kept, cost, design.value)
+        yield Candidate(traffic.owners, kept, cost, design.value)
         if cost <= budget:
             return
         kept = kept.copy()

@@ -30,7 +30,7 @@ def sparsify(graph: Static, count: int, tolerance: float | None) -> Design:
         )
     weights = edges.weights_in(graph.adjacency)
     relaxed = relax(edges, weights, 0, count, tolerance)
-    return rounded(graph, edges, weights, relaxed.x, count, relaxed.bound)
+    return with_whole_edges(graph, edges, weights, relaxed.x, count, relaxed.bound)
 
 
 def add_edges(graph: Static, count: int, tolerance: float | None) -> Design:
@@ -60,7 +60,7 @@ def add_edges(graph: Static, count: int, tolerance: float | None) -> Design:
         embedding = relaxed.dual.vectors * np.sqrt(relaxed.dual.shares)
         wanted, lengths = farthest_pairs(graph, embedding, 2 * count)
         bound = min(bound, given @ relaxed.dual.slopes[: len(own)] + weight * lengths[:count].sum())
-    return rounded(graph, edges, weights, relaxed.x, count, bound)
+    return with_whole_edges(graph, edges, weights, relaxed.x, count, bound)
 
 
 def relax(edges: EdgeList, weights: Floats, fixed: int, count: int, tolerance: float | None) -> Solution:
@@ -75,7 +75,9 @@ def relax(edges: EdgeList, weights: Floats, fixed: int, count: int, tolerance: f
     return solve(program, np.full(free, min(1, count / free)), tolerance)
 
 
-def rounded(graph: Static, edges: EdgeList, weights: Floats, shares: Floats, count: int, bound: float) -> Design:
+def with_whole_edges(
+    graph: Static, edges: EdgeList, weights: Floats, shares: Floats, count: int, bound: float
+) -> Design:
     fixed = len(edges) - len(shares)
     search = EdgeSearch(edges, weights, np.arange(len(edges)) >= fixed, count)
     chosen = search.best(np.r_[np.ones(fixed), shares])

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from distlangevin.arrays import Floats
-from distlangevin.design.modes import LaplacianModes, Modes
+from distlangevin.design.modes import LaplacianModes, ModeSolver
 from distlangevin.design.program import GapProgram
 from distlangevin.errors import InputError
 
@@ -48,7 +48,7 @@ class Solution:
     dual: SoftGap  # The dual point that gave the bound.
 
 
-def solve(program: GapProgram, start: Floats, tolerance: float | None, modes: Modes | None = None) -> Solution:
+def solve(program: GapProgram, start: Floats, tolerance: float | None, modes: ModeSolver | None = None) -> Solution:
     """Improve a feasible, positive `start` until its gap is within `tolerance` of the bound, relatively.
 
     Where `modes` holds only the lowest eigenvalues, the gap is lambda2 even in a two-sided problem.
@@ -82,7 +82,7 @@ def soft_minimum(values: Floats, temperature: float) -> tuple[float, Floats]:
 class _Search:
     """The iterate, which may violate the constraints slightly, and their multipliers in units of the gap."""
 
-    def __init__(self, program: GapProgram, modes: Modes, start: Floats) -> None:
+    def __init__(self, program: GapProgram, modes: ModeSolver, start: Floats) -> None:
         self.program, self.modes, self.x = program, modes, start
         self.sharpness = FIRST_SHARPNESS
         self.soft = self.measure(start)

@@ -86,7 +86,7 @@ def _work_without_gradients(problem: Problem, per_step: dict[str, float]) -> flo
 
 
 def _gradient_work(objective: Objective) -> float:
-    """Of one particle's full gradient. An objective may state it, as infinite if root cannot compute them all."""
+    """The work of one particle's full gradient. An objective states it as infinite if root cannot compute it."""
     if (stated := getattr(objective, "gradient_work", None)) is not None:
         return 0.25 * float(stated)  # it is stated in multiply-adds
     if isinstance(objective, Sharded):

@@ -52,7 +52,10 @@ class EarlierRun:
     solved: list[str]  # the keys whose values it worked out for itself
 
     def with_solved_values(self, config: Config) -> Config:
-        """Solving a key again could give another value on another processor, or in another version."""
+        """The config with the values that the earlier run solved for.
+
+        Solving a key again could give another value on another processor, or in another version.
+        """
         try:
             stored = tomllib.loads((self.folder / CONFIG).read_text("utf-8"))
         except (OSError, ValueError):
@@ -82,7 +85,7 @@ class EarlierRun:
             )
 
     def require_same_files(self, digests: Mapping[str, tuple[Path, str]]) -> None:
-        """Of the particles' own files, by their names in the identity."""
+        """Refuse if a particle's own file has changed. `digests` has each under its name in the identity."""
         for name, (path, digest) in digests.items():
             if self.identity.get(name, digest) != digest:
                 self.refuse(f"{path} has changed. Undo that, or start a new run.")
@@ -112,7 +115,7 @@ class EarlierRun:
 
 
 def earlier_run(folder: Path, cleanup: ExitStack) -> EarlierRun | None:
-    """None if the folder holds no run yet."""
+    """The run that the folder holds, or None if it holds none yet."""
     checkpoint = None
     if (folder / CHECKPOINT).exists():
         checkpoint = Checkpoint(folder / CHECKPOINT)

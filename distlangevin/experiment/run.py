@@ -15,8 +15,7 @@ from distlangevin.comm.channel import Channel, open_channel
 from distlangevin.comm.ledger import Purpose
 from distlangevin.config.document import Document, Source, callables_in, read
 from distlangevin.config.identity import identity, unset_keys
-from distlangevin.config.portable import portable
-from distlangevin.config.saving import config_files, with_copies
+from distlangevin.config.portable import config_files, portable, with_copies
 from distlangevin.config.schema import Config
 from distlangevin.engine.settings import Job
 from distlangevin.engine.simulation import RootData, Simulation
@@ -234,7 +233,7 @@ def _place(channel: Channel, plan: Plan, root: Root) -> Simulation:
     data = RootData(root.problem.graph, root.problem.objective, root.owners) if channel.is_root else None
     simulation = Simulation(channel, job, data)
     if plan.resumed:
-        checkpoint = root.checkpoint
+        checkpoint = root.checkpoint  # Only root has it. The readers of the other ranks are never called.
         simulation.restore(plan.step, stored_arrays(checkpoint, root.problem) if checkpoint else lambda name: np.empty)
     elif plan.start is not None:
         simulation.start(plan.start.positions(job.seed, simulation.block.layout.ids, job.dim))

@@ -65,7 +65,7 @@ def _sendable(error: BaseException) -> BaseException:
 
 
 def _hand_back(folder: Path, outcome: object) -> None:
-    """Whole or not at all, as several ranks may fail at once."""
+    """Write the outcome for the parent. The write is atomic, as several ranks may fail at once."""
     unfinished = folder / f"{OUTCOME}-{os.getpid()}"
     unfinished.write_bytes(cloudpickle.dumps(outcome))
     unfinished.replace(folder / OUTCOME)

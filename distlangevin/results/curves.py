@@ -155,7 +155,7 @@ def settling_points(ax: "Axes") -> list[float]:
 def is_squeezed(ax: "Axes") -> bool:
     """Whether a linear x axis would press most curves, or the whole of one, against its left edge."""
     points, narrow = settling_points(ax), SQUEEZED_SHARE * ax.get_xlim()[1]
-    ends = [np.asarray(line.get_xdata(), float)[-1:].sum() for line in ax.lines]
+    ends = [x[-1] for line in ax.lines if len(x := np.asarray(line.get_xdata(), float))]
     return bool(points) and (0 < float(np.median(points)) < narrow or any(0 < end < narrow / 2 for end in ends))
 
 

@@ -37,13 +37,13 @@ def refuse_foreign(folder: Path, names: Iterable[str], record: str) -> None:
 
 
 def refuse_foreign_result(folder: Path, inputs: Iterable[str] = ()) -> None:
-    """Likewise for the files of one run, whose checkpoint vouches for them if a crash has damaged the summary."""
+    """Refuse to write a run's files over a user's. If a crash has damaged the summary, the checkpoint stands in."""
     if not _is_checkpoint(folder / CHECKPOINT):
         refuse_foreign(folder, [*RESULT_FILES, *inputs], SUMMARY)
 
 
 def refuse_existing(paths: Iterable[Path]) -> None:
-    """For files that nothing shows to be ours. An empty file has nothing to lose."""
+    """Refuse to replace any of these files, unless it is empty."""
     for path in paths:
         if path.is_dir() or (path.exists() and path.stat().st_size):
             raise InputError(

@@ -64,7 +64,7 @@ class Result:
         columns = read_series(self.folder / SERIES)
         self.require_current()
         last = self.summary.get("final", {}).get("step")
-        if last is not None and last not in columns["step"][-1:]:
+        if last is not None and columns["step"][-1:].tolist() != [last]:
             raise InputError(f"{self.folder / SERIES} is damaged: it does not end at step {last}. Restore it.")
         return columns
 

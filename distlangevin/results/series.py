@@ -18,9 +18,9 @@ CHUNK_BYTES = 1 << 21
 
 
 def column_names(extras: list[str]) -> list[str]:
-    energy = [name for name in extras if name == "energy"]
+    energy = ["energy"] if "energy" in extras else []
     others = [name for name in extras if name not in ("energy", "network_seconds")]
-    network = [name for name in extras if name == "network_seconds"]
+    network = ["network_seconds"] if "network_seconds" in extras else []
     measures = ["loss", "loss_at_mean", *energy, "consensus_error", *others]
     return ["step", "time", *measures, *COST_COLUMNS, *network]
 

@@ -9,8 +9,7 @@ import numpy as np
 
 from distlangevin.config.document import Document, Source, read
 from distlangevin.config.keywords import Objects, as_changes
-from distlangevin.config.portable import portable
-from distlangevin.config.saving import config_files, with_copies
+from distlangevin.config.portable import config_files, portable, with_copies
 from distlangevin.errors import InputError
 from distlangevin.problem.problem import assemble
 from distlangevin.results.folder import RESULT_FILES, SERIES, Folder, strict
@@ -18,8 +17,8 @@ from distlangevin.results.ownership import refuse_foreign_result
 from distlangevin.results.result import Result
 from distlangevin.results.series import series_text
 from distlangevin.theory.costs.wall_time import read_machine
-from distlangevin.theory.spectrum import gaps
-from distlangevin.theory.summary import series, summarise
+from distlangevin.theory.spectrum import spectrum_summary
+from distlangevin.theory.summary import prediction, series_only
 from distlangevin.theory.tuning.settle import prepare
 from distlangevin.threads import one_thread
 
@@ -35,15 +34,15 @@ def spectrum(source: Any, set: Mapping[str, Any] | None = None, ranks: int | Non
     """
     given = source if isinstance(source, str | Path | Mapping | Document) else {"graph": source}
     problem = assemble(read(given, graph_files=True).changed(set or {}).validated(), patient=True)
-    return dict(strict(gaps(problem, 1 if ranks is None else ranks)))
+    return dict(strict(spectrum_summary(problem, 1 if ranks is None else ranks)))
 
 
 @one_thread()
 def predict_series(document: Document, ranks: int) -> Result:
-    """For figures: `predict` without the floor, the distances and the cost of a tolerance, which can take longest."""
+    """The predicted series for a figure. It leaves out the floor, the distances and the costs, which take longest."""
     problem = prepare(document.validated(), patient=True)
     with np.errstate(all="ignore"):
-        summary, columns = series(problem, ranks)
+        summary, columns = series_only(problem, ranks)
     return Result(summary, portable(problem.config).plain(), held={"columns": columns})
 
 
@@ -81,7 +80,7 @@ def predict(
             folder.require_empty(overwrite)
     with np.errstate(all="ignore"):
         limit = tolerance or problem.config.stop.consensus_error or TOLERANCE
-        summary, columns = summarise(problem, ranks, limit, speeds)
+        summary, columns = prediction(problem, ranks, limit, speeds)
     if output is None:
         return Result(summary, resolved.plain(), held={"columns": columns})
     files = config_files(resolved) | {SERIES: series_text(columns).encode()}

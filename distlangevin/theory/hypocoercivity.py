@@ -81,7 +81,7 @@ def descent_ascent_bound(q: ArrayLike, p: ArrayLike, r: ArrayLike) -> float:
 
     It is 0, and so says nothing, unless R is definite and P has full row rank.
     """
-    descent_ascent(q, p, r)
+    descent_ascent(q, p, r)  # This checks the shapes and the signs.
     cross, damping = _finite(p, "P"), np.linalg.eigvalsh(_square(r, "R"))
     if damping[0] <= TOLERANCE * damping[-1] or np.linalg.matrix_rank(cross) < len(cross):
         return 0.0
@@ -92,7 +92,7 @@ def heavy_ball(hessian: ArrayLike, friction: float) -> Floats:
     """M for x'' + friction x' + Hx = 0, in the coordinates (sqrt(H) x, x'), where S is semidefinite."""
     curvatures, basis = np.linalg.eigh(_semidefinite(hessian, "H"))
     root = basis * np.sqrt(curvatures.clip(0)) @ basis.T
-    return np.block([[0 * root, -root], [root, friction * np.eye(len(root))]])
+    return np.block([[np.zeros_like(root), -root], [root, friction * np.eye(len(root))]])
 
 
 def best_friction(hessian: ArrayLike) -> Friction:

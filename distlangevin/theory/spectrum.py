@@ -26,19 +26,21 @@ NO_MIXING = "rules that apply I - L whole, such as dgd, would not converge"
 GENERATOR = "generator_gap", "disagreement_rate", "generator_eigenvalues"
 
 
-def gaps(problem: Problem, ranks: int) -> dict[str, Any]:
-    owners, graph = placement(problem, ranks), problem.spectrum
+def spectrum_summary(problem: Problem, ranks: int) -> dict[str, Any]:
+    owners, spectrum = placement(problem, ranks), problem.spectrum
     lowest, spread = _lowest(problem), adjacency_spread(problem.graph)
-    unknown = Figure(None, graph.reason or "it did not converge within the solver's limit")
+    unknown = Figure(None, spectrum.reason or "it did not converge within the solver's limit")
     of_mean = None if problem.fixed else "of the mean graph's symmetric part, with no link down"
     of_spectrum = "real parts" if problem.graph.directed and not problem.graph.changing else of_mean
     figures = {
-        "algebraic_connectivity": unknown if graph.lambda2 is None else Figure(graph.lambda2, of_spectrum),
-        "mixing_gap": unknown if graph.slem is None else Figure(1 - graph.slem, NO_MIXING if graph.slem >= 1 else None),
+        "algebraic_connectivity": unknown if spectrum.lambda2 is None else Figure(spectrum.lambda2, of_spectrum),
+        "mixing_gap": unknown
+        if spectrum.slem is None
+        else Figure(1 - spectrum.slem, NO_MIXING if spectrum.slem >= 1 else None),
         **(dict.fromkeys(GENERATOR, unknown) if lowest is None else _generator_or_curvature(problem, lowest)),
         "laplacian_eigenvalues": unknown if lowest is None else Figure(lowest, of_spectrum),
         "spread": unknown if spread is None else Figure(spread, of_mean),
-        "proposition_2_rate": unknown if spread is None else _proposition_2(graph.nodes, spread),
+        "proposition_2_rate": unknown if spread is None else _proposition_2(spectrum.nodes, spread),
         "strong_convexity_bound": _convexity(problem),
         "largest_stable_step": _stable_step(problem),
     }

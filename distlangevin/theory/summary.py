@@ -25,7 +25,7 @@ from distlangevin.theory.verdict import conclusions
 DENSE_RATE_LIMIT = 1_000
 
 
-def series(problem: Problem, ranks: int) -> tuple[dict[str, Any], Columns]:
+def series_only(problem: Problem, ranks: int) -> tuple[dict[str, Any], Columns]:
     """The series, with only as much of a summary as costs nothing more."""
     refuse_unpredictable(problem)
     expansion = expand(problem)
@@ -34,7 +34,7 @@ def series(problem: Problem, ranks: int) -> tuple[dict[str, Any], Columns]:
     return {"status": "predicted", "exact": not _caveats(problem, expansion.exact)}, columns
 
 
-def summarise(
+def prediction(
     problem: Problem, ranks: int, tolerance: float, machine: Machine | None
 ) -> tuple[dict[str, Any], Columns]:
     refuse_unpredictable(problem)

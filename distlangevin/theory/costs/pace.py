@@ -23,7 +23,7 @@ Travelling = dict[tuple[int, int], float]  # seconds, by the two ends of a link
 
 
 def network_sentence(problem: Problem, series: Columns) -> str | None:
-    """None without a [network], or if no time has passed."""
+    """A sentence on what sets the pace on the [network]. None if there is no network, or no time has passed."""
     model = problem.network
     if model is None or not len(series["step"]) or not series["network_seconds"][-1] > 0:
         return None
@@ -149,7 +149,8 @@ def _last_message(phase: Phase, sent: Floats, particle: int) -> tuple[int, float
     else:
         arcs = slice(*phase.arcs.indptr[particle : particle + 2])
         speakers, travel = phase.arcs.indices[arcs], phase.times.travel
-        travel = travel[arcs] if len(travel) > 1 else travel
+        if len(travel) > 1:  # A single time stands for all arcs.
+            travel = travel[arcs]
     if not len(speakers):
         return particle, 0.0
     last = int((sent[speakers] + travel).argmax())

@@ -16,7 +16,7 @@ from distlangevin.jit.program import program
 from distlangevin.jit.views import copy_rows
 from distlangevin.problem.network import batch_shares
 from distlangevin.problem.problem import Problem
-from distlangevin.tracing.nodes import Node
+from distlangevin.theory.costs.traffic import numbers_sent
 from distlangevin.tracing.trace import Branch, Trace
 
 # Past either of these limits, the time is extrapolated.
@@ -76,10 +76,13 @@ class Timeline:
         """The timeline of a problem's [network]. A radius graph is taken to link all pairs."""
         graph, model = problem.graph, problem.network
         assert model is not None
-        stored = not (graph.all_pairs or graph.follows_positions) or graph.nodes == 1
-        matrices: Sequence[csr_array | None] = [None]
-        if stored:
-            matrices = graph.adjacencies(problem.trial_seed) if graph.nodes > 1 else [csr_array((1, 1))]
+        matrices: Sequence[csr_array | None]
+        if graph.nodes == 1:
+            matrices = [csr_array((1, 1))]
+        elif graph.all_pairs or graph.follows_positions:
+            matrices = [None]
+        else:
+            matrices = graph.adjacencies(problem.trial_seed)
         costs = model.compute_of(np.arange(graph.nodes)) * batch_shares(problem.objective, graph.nodes)
         number_bytes = number_bytes or np.dtype(problem.config.dtype).itemsize
         return cls(problem.trace, [Layer(arcs, model) for arcs in matrices], costs, number_bytes, model.jitter)
@@ -111,17 +114,13 @@ class Timeline:
         result = [Phase(before)]
         for place, (work, exchanges) in enumerate(zip(later, branch.rounds, strict=True)):
             layer = self.layers[(first_layer + place) % len(self.layers)]
-            gossiped = self._bytes([node for node in exchanges if node.detail.weights != "tree"])
-            averaged = self._bytes([node for node in exchanges if node.detail.weights == "tree"])
+            gossiped, averaged = (self.number_bytes * count for count in numbers_sent(exchanges, self.trace.dim))
             tree = (layer.mean or layer.model).tree_times(averaged) if averaged else None
             result.append(Phase(work, layer.arcs, layer.times(gossiped) if gossiped else None, tree))
         return result
 
-    def _bytes(self, exchanges: list[Node]) -> float:
-        return self.number_bytes * sum(sent.columns(self.trace.dim) for sent in {node.inputs[0] for node in exchanges})
-
     def calls(self, phase: Phase, costs: Floats) -> list[Call]:
-        """These move `times` through a phase."""
+        """The compiled calls that move `times` through a phase."""
         arcs, times, arrivals = phase.arcs, self.times, self._arrivals
         if phase.times is None and phase.tree is None:
             return [bind(recursion.proceed, phase.work, costs, None, times)]

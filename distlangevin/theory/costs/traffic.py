@@ -1,6 +1,7 @@
 """What crosses between ranks, from the same layouts that a run uses."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from distlangevin.errors import InputError
 from distlangevin.graphs.partition import cut_edges
 from distlangevin.graphs.trees import spanning_trees
 from distlangevin.problem.problem import Problem
-from distlangevin.tracing.nodes import Kind
+from distlangevin.tracing.nodes import Kind, Node
 from distlangevin.tracing.timetable import Timetable
 
 MAX_RANKS = 4_096
@@ -41,8 +42,15 @@ def placement(problem: Problem, ranks: int) -> Integers:
     return problem.owners(ranks)
 
 
+def numbers_sent(exchanges: Sequence[Node], dim: int) -> tuple[int, int]:
+    """How many numbers a round's message to a neighbour holds, and how many go along the trees of an exact mean."""
+    gossiped = {node.inputs[0] for node in exchanges if node.detail.weights != "tree"}
+    averaged = {node.inputs[0] for node in exchanges if node.detail.weights == "tree"}
+    return sum(value.columns(dim) for value in gossiped), sum(value.columns(dim) for value in averaged)
+
+
 class Traffic:
-    """For a graph that is fixed or a cycle, with no link failures and no compression.
+    """The messages of a graph that is fixed or a cycle, with no link failures and no compression.
 
     If the rule takes exact means, their spanning trees are one more layer, the last, which each mean uses once.
     """
@@ -83,7 +91,7 @@ class Traffic:
         return counts.tocsr()
 
     def usage(self, steps: Any) -> Usage:
-        """What the steps before some steps have used."""
+        """What a run has used by the time it reaches each of `steps`."""
         layers = len(self.arcs)
         totals = self.timetable.totals(self._usage_of_step, np.asarray(steps))
         return Usage(
@@ -98,11 +106,11 @@ class Traffic:
         branch, (uses, sizes) = self.trace.branches[number], np.zeros((2, len(self.arcs)), np.int64)
         rounds = 0
         for place, exchanges in enumerate(branch.rounds):
-            averaged = {node.inputs[0] for node in exchanges if node.detail.weights == "tree"}
-            gossiped = {node.inputs[0] for node in exchanges if node.detail.weights != "tree"}
-            for layer, sent in ((first_layer + place) % self.timetable.graphs, gossiped), (-1, averaged):
-                uses[layer] += bool(sent)
-                sizes[layer] += self.number_bytes * sum(node.columns(self.trace.dim) for node in sent)
+            gossiped, averaged = numbers_sent(exchanges, self.trace.dim)
+            graph_layer, tree_layer = (first_layer + place) % self.timetable.graphs, -1
+            for layer, numbers in (graph_layer, gossiped), (tree_layer, averaged):
+                uses[layer] += numbers > 0
+                sizes[layer] += self.number_bytes * numbers
             rounds += self.trees.rounds if self.trees and averaged else 1
         return np.concatenate([uses, sizes, [len(branch.having(Kind.GRADIENT)), rounds]])
 

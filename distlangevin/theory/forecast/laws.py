@@ -27,14 +27,16 @@ class QuadraticEnergy(NamedTuple):
     minimiser: Floats
 
 
-def quadratic_energy(blocks: Blocks, coupling: float) -> QuadraticEnergy:
-    """`coupling` multiplies L."""
+def _quadratic_energy(blocks: Blocks, coupling: float) -> QuadraticEnergy:
+    """The energy V whose Laplacian is `coupling` times L."""
     curvatures, basis = np.linalg.eigh(
         blocks.matrix(lambda x: blocks.hessian_times(x) + coupling * blocks.couplings[0](x))
     )
     curvatures[np.abs(curvatures) < 1e-14 * curvatures.max()] = 0.0
     slopes = _in_basis(basis, blocks.slopes)
-    return QuadraticEnergy(curvatures, basis, -np.divide(slopes, curvatures, out=0 * slopes, where=curvatures != 0))
+    return QuadraticEnergy(
+        curvatures, basis, -np.divide(slopes, curvatures, out=np.zeros_like(slopes), where=curvatures != 0)
+    )
 
 
 def _in_basis(basis: Floats, x: Floats) -> Floats:
@@ -57,10 +59,11 @@ def _why_no_energy(problem: Problem, forecast: Forecast) -> str | None:
 def risk_bound(problem: Problem, forecast: Forecast) -> dict[str, Any]:
     """E V(x_t) - V* <= (E V(x_0) - V*) exp(-2 gap t) + (E_pi V - V*), for the overdamped equation."""
     rule, blocks = problem.config.dynamics, forecast.evolution.blocks
-    other = None if isinstance(rule, Overdamped) else "it is a bound for overdamped dynamics"
-    if reason := other or _why_no_energy(problem, forecast):
+    if not isinstance(rule, Overdamped):
+        return dict.fromkeys(RISK_TERMS) | {"reason": "it is a bound for overdamped dynamics"}
+    if reason := _why_no_energy(problem, forecast):
         return dict.fromkeys(RISK_TERMS) | {"reason": reason}
-    curvatures, _, minimiser = quadratic_energy(blocks, 1.0)
+    curvatures, _, minimiser = _quadratic_energy(blocks, 1.0)
     if curvatures.min() < 0 or not curvatures.any():
         return dict.fromkeys(RISK_TERMS) | {"reason": "V has no minimum to fall to"}
     least = blocks.nodes * forecast.least - np.sum(curvatures * minimiser**2) / 2
@@ -74,7 +77,7 @@ def risk_bound(problem: Problem, forecast: Forecast) -> dict[str, Any]:
 
 
 def distances(problem: Problem, forecast: Forecast) -> dict[str, Any]:
-    """From the joint law of all positions at the last step, and in `curve` at some earlier ones."""
+    """The distances to the invariant law from that of all positions: at the last step, and in `curve` earlier."""
     rule, blocks, start = problem.config.dynamics, forecast.evolution.blocks, problem.start
     nothing = dict.fromkeys(("w2", "kl", "chi_squared"))
     if not rule.sigma:
@@ -83,7 +86,7 @@ def distances(problem: Problem, forecast: Forecast) -> dict[str, Any]:
         return nothing | {"reason": "a uniform start is not Gaussian, so there is no closed form"}
     if reason := _why_no_energy(problem, forecast):
         return nothing | {"reason": reason}
-    energy = quadratic_energy(blocks, 1 / float(rule.step) if mixes(problem.trace) else 1.0)
+    energy = _quadratic_energy(blocks, 1 / float(rule.step) if mixes(problem.trace) else 1.0)
     if energy.curvatures.min() <= 0:
         return nothing | {"reason": "V is flat in some direction, so there is no invariant law"}
     steps = list(forecast.kept)

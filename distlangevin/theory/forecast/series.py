@@ -89,7 +89,7 @@ def start_moments(problem: Problem) -> StartMoments:
     return StartMoments(zeros if isinstance(start, Zeros) else problem.positions(), zeros[0])
 
 
-def evolution_of(problem: Problem, expansion: Expansion) -> Evolution:
+def _evolution_of(problem: Problem, expansion: Expansion) -> Evolution:
     graph, trace, steps = problem.graph, problem.trace, problem.config.steps
     assert not isinstance(graph, Radius)
     blocks = undivided = single_block(graph, expansion, *start_moments(problem), trace.weights)
@@ -120,7 +120,7 @@ class Forecast:
     def __init__(self, problem: Problem, expansion: Expansion) -> None:
         self.config = config = problem.config
         self.scheduled = bool(config.dynamics.step_schedule or config.dynamics.sigma_schedule)
-        self.evolution = evolution = evolution_of(problem, expansion)
+        self.evolution = evolution = _evolution_of(problem, expansion)
         self.least = value_at(problem.objective, problem.graph.nodes, expansion.point)
         self.expect = Expectations(evolution.blocks, problem.trace.vectors.index("x"), self.least)
         self._relate_to_optimum(problem, expansion)
@@ -223,7 +223,8 @@ class Forecast:
     def first_step(self, name: str, limit: float, floor: float | None) -> int | str:
         """The first recorded step at which a column is within a limit, or why there is none."""
         within = self.columns[name] <= limit
-        within[0] &= within[:2].all()  # particles that start together have not agreed if they part at once
+        if len(within) > 1 and not within[1]:  # Particles that start together have not agreed if they part at once.
+            within[0] = False
         if len(met := np.flatnonzero(within)):
             return int(self.columns["step"][met[0]])
         if floor is not None and floor > limit:

@@ -64,7 +64,10 @@ class Blocks:
         return np.einsum("...a,...ab->...b", x, self.hessians)
 
     def operators(self, first_graph: int, noise: Mapping[int, Any] | None = None, one: Any = 1.0) -> Operators:
-        """For a step whose first round meets some graph of the cycle. `one` multiplies the gradient's constant."""
+        """The operators of a step whose first round meets the graph `first_graph` of the cycle.
+
+        `one` multiplies the gradient's constant term, so that 0 leaves only its linear part.
+        """
 
         def gradient(x: Floats) -> Floats:
             return self.signs * (self.hessian_times(x - one * self.point) + one * self.slopes)
@@ -230,5 +233,6 @@ def graph_modes(graph: Static | Complete) -> GraphModes:
     matrix = dense_laplacian(graph.as_static().adjacency)
     scale = np.abs(matrix).max() or 1.0
     mu, basis = np.linalg.eigh(matrix - scale / graph.nodes)  # The shift separates the mean from other null vectors.
-    mu[0], mu[np.abs(mu) < 1e-14 * scale] = 0.0, 0.0
+    mu[np.abs(mu) < 1e-14 * scale] = 0.0
+    mu[0] = 0.0
     return GraphModes(mu, basis)

@@ -23,7 +23,7 @@ DECAY_TIMES = 64
 NEGLIGIBLE = 1e-14  # A direction with less than this share of the largest deviation holds only rounding error.
 
 
-def times(a: Floats, b: Floats) -> Floats:
+def block_product(a: Floats, b: Floats) -> Floats:
     """A matrix product for each block."""
     if a.shape[-1] > SMALL or len(a) < 100:
         return a @ b
@@ -59,18 +59,18 @@ class Transition(NamedTuple):
     noise: Floats
 
     def propagate(self, covariance: Floats) -> Floats:
-        return times(times(self.matrix, covariance), self.matrix.mT) + self.noise
+        return block_product(block_product(self.matrix, covariance), self.matrix.mT) + self.noise
 
     def then(self, later: "Transition") -> "Transition":
-        shift = times(later.matrix, self.shift) + later.shift
+        shift = block_product(later.matrix, self.shift) + later.shift
         noise = later.propagate(self.noise) if self.noise.any() else later.noise
-        return Transition(times(later.matrix, self.matrix), shift, noise)
+        return Transition(block_product(later.matrix, self.matrix), shift, noise)
 
     def __call__(self, law: Law) -> Law:
-        mean = times(self.matrix, as_columns([field[None] for field in law.mean])) + self.shift
+        mean = block_product(self.matrix, as_columns([field[None] for field in law.mean])) + self.shift
         fields = mean.reshape(len(mean), len(law.mean), *law.mean[0].shape[1:]).swapaxes(0, 1)
         covariance = None if law.covariance is None else self.propagate(law.covariance)
-        return Law(tuple(fields), covariance, None if law.root is None else times(self.matrix, law.root))
+        return Law(tuple(fields), covariance, None if law.root is None else block_product(self.matrix, law.root))
 
 
 class Evolution:
@@ -118,7 +118,7 @@ class Evolution:
             return Law(mean)
         x, z = blocks.units(2)
         root = as_columns(fields(x * blocks.start_sd, z))
-        return Law(mean, times(root, root.mT)) if self.draws else Law(mean, root=root[..., : blocks.size])
+        return Law(mean, block_product(root, root.mT)) if self.draws else Law(mean, root=root[..., : blocks.size])
 
     def advance(self, law: Law, start: int, stop: int) -> Law:
         while start < stop:
@@ -197,13 +197,13 @@ class Evolution:
         """Unit vectors for the state and for the noise, and one last vector that picks out the constant."""
         fields = len(self.trace.vectors)
         units = self.blocks.units(fields + len(self.draws), spare=1)
-        is_last = np.arange(len(units[0])) == len(units[0]) - 1.0
+        is_last = np.arange(len(units[0])) == len(units[0]) - 1
         return units[:fields], units[fields:], is_last.reshape(-1, 1, 1, 1)
 
     def _single(self, step: int, row: Floats) -> Transition:
         images = as_columns(self._apply(step, row, *self._units))
         matrix, noise_gains, shift = np.split(images, [self.size, -1], axis=2)
-        return Transition(matrix, shift, times(noise_gains, noise_gains.mT))
+        return Transition(matrix, shift, block_product(noise_gains, noise_gains.mT))
 
     def _stretch(self, start: int, length: int) -> Transition:
         assert self.period is not None

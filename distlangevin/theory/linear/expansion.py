@@ -40,7 +40,7 @@ class Expansion:
 
 
 def exact_expansion(objective: Objective) -> Expansion | None:
-    """Around the optimum of F, if the objective is quadratic."""
+    """The expansion around the optimum of F, or None if the objective is not quadratic."""
     if isinstance(objective, Flat):
         return Expansion(
             point=np.zeros(objective.dim),
@@ -62,11 +62,11 @@ def from_curvatures(eigenvalues: Floats, shared: bool) -> Expansion:
     """A small stand-in for a quadratic, with the extremes of its mean Hessian and some eigenvalues between."""
     chosen = eigenvalues[np.linspace(0, len(eigenvalues) - 1, min(len(eigenvalues), STAND_IN_DIM), dtype=int)]
     hessians = np.tile(np.diag(chosen), (1 if shared else 2, 1, 1))
-    return Expansion(0 * chosen, 0 * chosen[None], hessians, np.ones(len(chosen)), exact=True)
+    return Expansion(np.zeros(len(chosen)), np.zeros((1, len(chosen))), hessians, np.ones(len(chosen)), exact=True)
 
 
 def linearised(objective: Objective, particles: int, point: Floats, seconds: float = np.inf) -> Expansion:
-    """Around a point at which F is convex."""
+    """The expansion around a point at which F is convex. It is refused if it would take longer than `seconds`."""
     representatives, count = _representatives(objective, particles)
     gradients = representatives.gradients_function(count)
 

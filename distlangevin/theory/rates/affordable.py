@@ -16,7 +16,7 @@ LINEARISING_SECONDS = 0.5
 
 
 def affordable_rate(problem: Problem, mean: Floats, diverged: bool = False) -> Figure:
-    """`mean` is the mean particle at the last step."""
+    """The predicted rate, or why there is none. `mean` is the mean particle at the last step."""
     try:
         if reason := why_no_rate(problem):
             return Figure(None, reason)

@@ -45,7 +45,10 @@ class _Estimate(NamedTuple):
 def slowest_decay(
     vectors: Floats, spacing: int, floor: float, earlier: Decay | None = None, *, random_steps: bool = False
 ) -> Decay | None:
-    """None if too few vectors have a norm above `floor`. `earlier` is the answer for about the first half."""
+    """The slowest decay of vectors that are `spacing` steps apart, or None if too few have a norm above `floor`.
+
+    `earlier` is the answer for about the first half of the vectors.
+    """
     above = np.linalg.norm(vectors, axis=1) > floor
     vectors = vectors if above.all() else vectors[: np.argmin(above)]
     if len(vectors) < FEWEST_VECTORS:

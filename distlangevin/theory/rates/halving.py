@@ -22,12 +22,12 @@ def halved(problem: Problem) -> Problem:
 
     Push rules do not use the weights, so the caller must halve their shares.
     """
-    config, figures = problem.config, problem.spectrum
+    config, spectrum = problem.config, problem.spectrum
     if isinstance(rule := config.dynamics, Admm):  # its penalty is the weight of every edge
         config = replace(config, dynamics=rule.model_copy(update={"penalty": float(rule.penalty) / 2}))
-    low, high = (None if end is None else end / 2 for end in (figures.lambda2, figures.lambda_max))
-    figures = replace(figures, lambda2=low, lambda_max=high, slem=None)
-    result = replace(problem, config=config, graph=problem.graph.scaled(0.5), spectrum=figures)
+    low, high = (None if end is None else end / 2 for end in (spectrum.lambda2, spectrum.lambda_max))
+    spectrum = replace(spectrum, lambda2=low, lambda_max=high, slem=None)
+    result = replace(problem, config=config, graph=problem.graph.scaled(0.5), spectrum=spectrum)
     # Filling in the cached property keeps Chebyshev gossip tuned to the original spectrum.
     vars(result)["context"] = problem.context
     return result

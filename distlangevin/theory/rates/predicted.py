@@ -66,7 +66,7 @@ def mean_separates(problem: Problem) -> bool:
 
 
 def consensus_rate(problem: Problem, expansion: Expansion, dense_limit: int) -> Figure:
-    """Where the problem does not separate, it is solved as a dense matrix, up to `dense_limit` numbers of state."""
+    """The rate. A problem whose modes do not separate is solved whole, up to `dense_limit` numbers of state."""
     if reason := why_no_rate(problem):
         return Figure(None, reason)
     labels = [] if expansion.exact else [LINEARISED]
@@ -94,11 +94,11 @@ def consensus_rate(problem: Problem, expansion: Expansion, dense_limit: int) -> 
 
 def _mode_factor(problem: Problem, expansion: Expansion) -> float:
     """The contraction per step, from the two ends of the Laplacian's spectrum, where the slowest modes lie."""
-    rule, saver, figures = problem.config.dynamics, problem.config.communication, problem.spectrum
+    rule, saver, spectrum = problem.config.dynamics, problem.config.communication, problem.spectrum
     trace = problem.steady_trace()
-    mu = (1 - saver.drop) * np.array([figures.lambda2, figures.lambda_max])
-    if mixes(trace) and figures.slem is not None and not problem.fixed and not saver.drop:
-        mu = np.array([1 - figures.slem])
+    mu = (1 - saver.drop) * np.array([spectrum.lambda2, spectrum.lambda_max])
+    if mixes(trace) and spectrum.slem is not None and not problem.fixed and not saver.drop:
+        mu = np.array([1 - spectrum.slem])
     if len(expansion.hessians) > 1:  # unequal Hessians turn the mean's error into disagreement
         mu = np.append(0.0, mu)
     if mixes_coordinates(trace):
@@ -108,7 +108,7 @@ def _mode_factor(problem: Problem, expansion: Expansion) -> float:
         hessians = expansion.curvatures().reshape(-1, 1, 1)
     modes = Modes.product(mu, hessians)
     moduli = modes.moduli(trace, np.array([float(rule.step)]))[0]
-    curved = modes.hessians.any(axis=(1, 2)) | (len(expansion.hessians) > 1 and bool(figures.lambda2))
+    curved = modes.hessians.any(axis=(1, 2)) | (len(expansion.hessians) > 1 and bool(spectrum.lambda2))
     conserved = ((modes.mu == 0) & curved)[:, None] & (np.abs(moduli - 1) < CONSERVED)
     return float(moduli[~conserved].max(initial=0))
 

@@ -12,8 +12,8 @@ from distlangevin.engine.start import Uniform
 from distlangevin.problem.problem import Problem
 from distlangevin.theory.forecast.series import DENSE_LIMIT, start_moments
 from distlangevin.theory.linear.evolution import Law
-from distlangevin.theory.sampling.laws import Chain
-from distlangevin.theory.sampling.tuning import LARGEST_JOINT, PosteriorTheory
+from distlangevin.theory.sampling.chains import Chain
+from distlangevin.theory.sampling.posterior import LARGEST_JOINT, PosteriorTheory
 
 ENOUGH_DRAWS = 400  # independent ones. They leave a mean with an error of 0.05 standard deviations.
 FORGOTTEN = 0.01  # of a standard deviation: a law this near to the stationary one has forgotten its start
@@ -42,7 +42,7 @@ class Expected:
 
 
 def add_posterior(summary: dict[str, Any], posterior: dict[str, Any]) -> None:
-    """A sampler is not meant to reach the optimum, so its verdict takes the place of the one on what that costs."""
+    """Add `posterior` to a summary. Its verdict replaces the optimizer's, as a sampler does not seek the optimum."""
     summary["posterior"] = posterior
     if "verdict" in summary.get("accounting", {}):
         summary["accounting"] |= {"verdict": posterior["verdict"], "costs": []}
@@ -212,6 +212,6 @@ def _on_discrepancy(summary: dict[str, Any]) -> str:
 
 
 def _rounded_up(steps: float) -> int:
-    """To two digits."""
+    """The step count, rounded up to two significant digits."""
     unit = 10 ** max(0, len(str(ceil(steps))) - 2)
     return int(ceil(steps / unit) * unit)

@@ -94,7 +94,7 @@ def _unsteady_modes(stiffness: Stiffness, problem: Problem) -> list[RandomModes]
     plain_link = not saver.lossy and saver.every == saver.rounds == 1
     if problem.fixed and plain_link and not problem.objective.batch_smoothness():
         return []
-    return stiffness.realistic(saver.gain or 1.0, fidelity(saver, problem.objective.dim))
+    return stiffness.unsteady(saver.gain or 1.0, fidelity(saver, problem.objective.dim))
 
 
 def _stable_up_to(families: list[RandomModes], trace: Trace, limit: float) -> float:

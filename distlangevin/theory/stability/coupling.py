@@ -32,12 +32,12 @@ class Coupling:
     exact: bool = False  # whether these are the run's own eigenvalues, and not approximations
 
 
-def top_of_graph(problem: Problem) -> float:
-    """lambda_max, or a bound on it that holds at every step."""
-    graph, figures = problem.graph, problem.spectrum
-    if graph.changing or graph.directed or not figures.lambda_max:
+def largest_eigenvalue(problem: Problem) -> float:
+    """lambda_max of L, or a bound on it that holds at every step."""
+    graph, spectrum = problem.graph, problem.spectrum
+    if graph.changing or graph.directed or not spectrum.lambda_max:
         return graph.lambda_max_bound()
-    return figures.lambda_max  # links that fail only lower it
+    return spectrum.lambda_max  # links that fail only lower it
 
 
 def couplings(problem: Problem, kinds: set[Weights]) -> list[Coupling]:
@@ -71,19 +71,19 @@ def _layers(graph: Graph, kind: Weights) -> list[csr_array]:
 
 
 def _fixed_outline(problem: Problem, kind: Weights) -> tuple[NDArray[Any], bool]:
-    graph, figures = problem.graph, problem.spectrum
+    graph, spectrum = problem.graph, problem.spectrum
     if kind == "graph" and (graph.follows_positions or not graph.directed):
-        top = top_of_graph(problem)
+        top = largest_eigenvalue(problem)
         if isinstance(graph, Radius) and graph.normalize == "row":
             top = TYPICAL_TOP * graph.strength
-        return np.array([figures.lambda2 or FLAT_SHARE * top, top]), bool(figures.lambda2 and figures.lambda_max)
+        return np.array([spectrum.lambda2 or FLAT_SHARE * top, top]), bool(spectrum.lambda2 and spectrum.lambda_max)
     if kind == "tree":  # an exact mean removes all disagreement
         return np.ones(1), True
     if graph.all_pairs:
         return np.array([graph.nodes if kind == "unit" else 1.0]), True
-    gap = figures.lambda2 if kind == "graph" else None
-    if kind == "push" and figures.push_slem is not None:
-        gap = 1 - figures.push_slem
+    gap = spectrum.lambda2 if kind == "graph" else None
+    if kind == "push" and spectrum.push_slem is not None:
+        gap = 1 - spectrum.push_slem
     values, exact = outline(_layers(graph, kind)[0], gap)
     return _real_if_close(values) if len(values) else np.zeros(1), exact
 
@@ -141,7 +141,7 @@ def _switching(problem: Problem, graph: Scheduled, kinds: list[Weights]) -> list
         means[kind] = values if np.iscomplexobj(values) else np.geomspace(values[0], values[-1], 3)
         if graph.schedule == "each_at_random":
             layers = [weighted_sum(layers, np.sign(graph.shares))]
-        tops[kind] = _top_of_layers(layers)
+        tops[kind] = _largest_eigenvalue_of_layers(layers)
     means = _paired(means)
     # A larger factor would take a complex eigenvalue out of the disc that holds those of every round.
     allowed = np.min([tops[kind] * (1 / values).real for kind, values in means.items()], axis=0)
@@ -154,7 +154,7 @@ def _switching(problem: Problem, graph: Scheduled, kinds: list[Weights]) -> list
     return [at_random, Coupling(in_turn)]
 
 
-def _top_of_layers(layers: list[csr_array]) -> float:
+def _largest_eigenvalue_of_layers(layers: list[csr_array]) -> float:
     top = 0.0
     for layer in layers:
         bound = degree_bound(layer)

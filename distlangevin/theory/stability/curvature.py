@@ -42,7 +42,7 @@ def largest_curvature(problem: Problem) -> float:
 
 
 def batch_variance(problem: Problem) -> float:
-    """v, such that a mini-batch's curvature varies by at most v eta where the whole shard's is eta."""
+    """The factor v for which a mini-batch's curvature has a variance of at most v times its shard's curvature."""
     expected = problem.objective.batch_smoothness()
     if expected is None:
         return 0.0

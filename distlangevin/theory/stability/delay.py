@@ -10,7 +10,7 @@ from distlangevin.problem.problem import Problem
 from distlangevin.theory.figures import significant
 from distlangevin.theory.linear.modes import mixes
 from distlangevin.theory.stability.automatic_step import safe_step, steady_step
-from distlangevin.theory.stability.coupling import FLAT_SHARE, top_of_graph
+from distlangevin.theory.stability.coupling import FLAT_SHARE, largest_eigenvalue
 from distlangevin.theory.stability.curvature import largest_curvature, least_curvature
 from distlangevin.theory.stability.delayed_modes import DelayedModes, averaging_limit, monotone_limit
 from distlangevin.theory.stability.savers import has_dual_update
@@ -88,7 +88,7 @@ def _gain_for_delay(problem: Problem) -> float:
     if not trace.weights or not graph.edge_count():
         return 1.0
     degree = graph.nodes - 1.0 if graph.all_pairs else float(degrees(graph.arcs()).max())
-    tops: dict[Weights, float] = {"graph": top_of_graph(problem), "unit": 2 * degree, "push": 2.0}
+    tops: dict[Weights, float] = {"graph": largest_eigenvalue(problem), "unit": 2 * degree, "push": 2.0}
     top_rate = max(tops[weights] for weights in trace.weights) * (1.0 if mixes(trace) else step)
     if is_linear(trace):
         modes = DelayedModes(trace, step, as_hessians(problem, trace, _curvatures(problem)), tops, degree)

@@ -8,7 +8,7 @@ import numpy as np
 from distlangevin.engine.compressor import Compressor
 from distlangevin.engine.settings import Communication
 from distlangevin.theory.figures import significant
-from distlangevin.theory.stability.coupling import top_of_graph
+from distlangevin.theory.stability.coupling import largest_eigenvalue
 from distlangevin.theory.stability.limits import Modes, block_size
 from distlangevin.theory.stability.stiffness import Stiffness
 from distlangevin.tracing.linearity import is_linear
@@ -61,12 +61,12 @@ def settled_savers(stiffness: Stiffness, step: float) -> Communication:
     catch_up_share, choose_gain = catch_up(saver, dim), saver.lossy and saver.gain is None
     choose_dual_gain = saver.dual_gain is None and (choose_gain or problem.config.dynamics.step == "auto")
     # Coins leave a dual update so near its limit in mean square that the noise of batches can take it past.
-    unsteady = (
+    is_unsteady = (
         catch_up_share < 1
         or not problem.fixed
         or (trace.tosses_coins and problem.objective.batch_smoothness() is not None)
     )
-    choose_dual_gain = choose_dual_gain and unsteady and has_dual_update(trace)
+    choose_dual_gain = choose_dual_gain and is_unsteady and has_dual_update(trace)
     saver = _settled_compressor(saver, dim)
     if choose_gain:
         # The dual gain is chosen afterwards, so here it must not be what limits the gain.
@@ -74,7 +74,7 @@ def settled_savers(stiffness: Stiffness, step: float) -> Communication:
         gain = _gain_for_codec(stiffness, trial, step, catch_up_share)
         saver = saver.model_copy(update={"gain": significant(gain, 3)})
     if choose_dual_gain:
-        modes = stiffness.realistic(saver.gain or 1.0, fidelity(saver, dim), flat=True)
+        modes = stiffness.unsteady(saver.gain or 1.0, fidelity(saver, dim), flat=True)
         for dual_gain in HALVINGS:
             trial = _with_dual_gain(trace, SAFETY_FACTOR * dual_gain)
             if all(each.stable(trial, step * SMALLER_STEPS).all() for each in modes):
@@ -97,7 +97,7 @@ def has_dual_update(trace: Trace) -> bool:
 def _gain_for_codec(stiffness: Stiffness, trace: Trace, step: float, catch_up_share: float) -> float:
     """The coupling must not act faster than the copies catch up. Rules with memory may need it weaker still."""
     problem = stiffness.problem
-    top = top_of_graph(problem) if "graph" in trace.weights else 1.0
+    top = largest_eigenvalue(problem) if "graph" in trace.weights else 1.0
     top_rate = top * (problem.config.communication.rounds if stiffness.mixes else step)
     if catch_up_share == 1 or not top_rate:
         return 1.0
@@ -110,6 +110,6 @@ def _gain_for_codec(stiffness: Stiffness, trace: Trace, step: float, catch_up_sh
     chance = fidelity(problem.config.communication, problem.objective.dim)
     # The modes let all particles' copies go stale at once, which is worse than what happens, so no margin is added.
     for trial in gain * HALVINGS:
-        if all(each.stable(trace, np.array([step]))[0] for each in stiffness.realistic(trial, chance, flat=True)):
+        if all(each.stable(trace, np.array([step]))[0] for each in stiffness.unsteady(trial, chance, flat=True)):
             return float(trial)
     return gain

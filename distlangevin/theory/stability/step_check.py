@@ -5,7 +5,7 @@ import numpy as np
 from distlangevin.errors import InputError
 from distlangevin.problem.problem import Problem
 from distlangevin.theory.linear.modes import mixes
-from distlangevin.theory.stability.coupling import top_of_graph
+from distlangevin.theory.stability.coupling import largest_eigenvalue
 from distlangevin.theory.stability.limits import Modes, block_size
 from distlangevin.theory.stability.stiffness import as_hessians, certain_modes
 from distlangevin.tracing.linearity import is_linear, treats_particles_alike
@@ -16,16 +16,16 @@ USELESS_SHARE = 1e-4  # a limit this far below the step is one that only the tol
 
 
 def refuse_bad_weights(problem: Problem, trace: Trace) -> None:
-    figures, saver = problem.spectrum, problem.config.communication
-    if (figures.lambda2 or 0) < 0:
+    spectrum, saver = problem.spectrum, problem.config.communication
+    if (spectrum.lambda2 or 0) < 0:
         raise InputError("The negative weights make L indefinite, so particles would fly apart. Check the weights.")
-    if problem.graph.directed or problem.graph.changing or not figures.lambda_max:
+    if problem.graph.directed or problem.graph.changing or not spectrum.lambda_max:
         return
     if not (is_linear(trace) and treats_particles_alike(trace) and mixes(trace)):
         return
     gain = saver.gain or (0.0 if saver.lossy else 1.0)  # An automatic gain is checked once it has been chosen.
     # Failing links scale the mean of L. An eigenvalue of exactly -1 shows as unstable slightly past it.
-    if not _mixes_stably(trace, gain * (1 - saver.drop) * figures.lambda_max * (1 + 1e-6)):
+    if not _mixes_stably(trace, gain * (1 - saver.drop) * spectrum.lambda_max * (1 + 1e-6)):
         if problem.config.dynamics.fixed_graph and saver.every > 1:
             raise InputError(
                 f"{trace.rule.name} keeps its momentum through the steps without an exchange, and on this graph that "
@@ -60,7 +60,7 @@ def check_step(problem: Problem) -> tuple[str, ...]:
 def remedy(problem: Problem, trace: Trace) -> str:
     """What to change where a smaller step would not help."""
     rule, saver = problem.config.dynamics, problem.config.communication
-    top = (saver.gain or 1.0) * top_of_graph(problem)
+    top = (saver.gain or 1.0) * largest_eigenvalue(problem)
     if "graph" in trace.weights and top >= 2 and mixes(trace) and not _mixes_stably(trace, top * (1 + 1e-6)):
         return _heavy_weights(problem, trace)
     if problem.objective.min_max:
@@ -81,7 +81,7 @@ def _mixes_stably(trace: Trace, mu: float) -> bool:
 
 
 def _heavy_weights(problem: Problem, trace: Trace) -> str:
-    graph, top, name = problem.graph, top_of_graph(problem), trace.rule.name
+    graph, top, name = problem.graph, largest_eigenvalue(problem), trace.rule.name
     if graph.changing or problem.config.communication.drop:
         cause = f"These weights can give I - L an eigenvalue as low as {1 - top:.6g}, so {name} need not converge."
     else:

@@ -15,8 +15,8 @@ from distlangevin.theory.stability.coupling import (
     TYPICAL_TOP,
     Coupling,
     couplings,
+    largest_eigenvalue,
     mean_eigenvalues,
-    top_of_graph,
 )
 from distlangevin.theory.stability.curvature import batch_variance, largest_curvature, least_curvature, mean_hessian
 from distlangevin.theory.stability.limits import Modes, block_size
@@ -118,7 +118,7 @@ class Stiffness:
             mu["unit"][0, -1] = min(mu["unit"][0, -1], 2 * least_degree)
         return self._modes(mu or {"graph": np.zeros((1, 1))}, hessians)
 
-    def realistic(self, gain: float, catch_up: float, *, flat: bool = False) -> list[RandomModes]:
+    def unsteady(self, gain: float, catch_up: float, *, flat: bool = False) -> list[RandomModes]:
         """The modes with directed, changing and failing links, lagging copies and batches.
 
         With `flat`, the objective is left out.
@@ -147,7 +147,7 @@ class Stiffness:
     def _ends(self, kind: Weights) -> tuple[float, float]:
         problem = self.problem
         if kind == "graph":
-            top = top_of_graph(problem)
+            top = largest_eigenvalue(problem)
             low = problem.spectrum.lambda2 or FLAT_SHARE * top
             rescaled = problem.config.communication.lossy and top >= 2  # the gain will make up for such weights
             if self.mixes and (rescaled or not problem.fixed):

@@ -40,7 +40,7 @@ def has_blown_up(problem: Problem, history: Columns) -> bool:
 
 
 def advice(problem: Problem) -> str:
-    """It names the keys that "auto" would set lower, or the cause that no step can mend."""
+    """A sentence that names the keys that "auto" would set lower, or the cause that no step can mend."""
     config = problem.config
     if problem.force is not None:
         return "Lower dynamics.step, or weaken the pair force."

@@ -8,7 +8,7 @@ from distlangevin.dynamics.rule import Setting
 from distlangevin.graphs.graph import Static
 from distlangevin.graphs.spectrum import spectrum
 from distlangevin.problem.problem import Problem
-from distlangevin.theory.stability.coupling import couplings, mean_eigenvalues, top_of_graph
+from distlangevin.theory.stability.coupling import couplings, largest_eigenvalue, mean_eigenvalues
 from distlangevin.theory.stability.curvature import least_curvature, mean_hessian
 
 
@@ -43,7 +43,7 @@ def _gossip_spectrum(problem: Problem) -> tuple[float, float]:
     """The ends of the spectrum of the Laplacian that `communication.rounds` makes of L."""
     (low, high), saver = problem.spectrum_ends, problem.config.communication
     if not problem.fixed:
-        high = top_of_graph(problem)
+        high = largest_eigenvalue(problem)
     if saver.accelerate:
         q = ((high**0.5 - low**0.5) / (high**0.5 + low**0.5)) ** saver.rounds
         return 1 - 2 * q / (1 + q**2), 1 + 2 * q / (1 + q**2)

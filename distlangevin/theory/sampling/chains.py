@@ -11,7 +11,7 @@ import numpy as np
 from distlangevin.arrays import Floats, Integers
 from distlangevin.graphs.graph import Complete, Scheduled, Static
 from distlangevin.theory.linear.blocks import Blocks, GraphModes, single_block
-from distlangevin.theory.linear.evolution import Evolution, Law, Transition, times
+from distlangevin.theory.linear.evolution import Evolution, Law, Transition, block_product
 from distlangevin.theory.linear.expansion import Expansion
 from distlangevin.theory.linear.gaussians import distances_between
 from distlangevin.tracing.linearity import mixes_coordinates
@@ -28,6 +28,10 @@ class Errors(NamedTuple):
 
     mean_error: float  # in the target's standard deviations
     sd_error: float  # as a share of them
+
+    @classmethod
+    def largest(cls, standardised: Floats) -> "Errors":
+        return cls(*np.abs(standardised).max(axis=(1, 2)).tolist())
 
 
 @dataclass(frozen=True)
@@ -61,7 +65,7 @@ class Target:
         return np.stack([(means - self.mean) / self.sd, sds / self.sd - 1])
 
     def errors(self, means: Floats, sds: Floats) -> Errors:
-        return Errors(*np.abs(self.standardised(means, sds)).max(axis=(1, 2)).tolist())
+        return Errors.largest(self.standardised(means, sds))
 
 
 class Chain(ABC):
@@ -89,7 +93,7 @@ class Chain(ABC):
         return self.target.standardised(self.means(law), np.sqrt(self.variances(law).clip(0)))
 
     def errors(self, law: Law) -> Errors:
-        return Errors(*np.abs(self.standardised(law)).max(axis=(1, 2)).tolist())
+        return Errors.largest(self.standardised(law))
 
     def distances(self, law: Law) -> tuple[float, float]:
         """W2 and KL from a particle's law to the target: the largest among the particles that err most."""
@@ -103,15 +107,15 @@ class Chain(ABC):
         ]
         return max(each.w2 for each in found), max(each.kl for each in found)
 
-    def laws(self, also: int = 0) -> Iterator[tuple[int, Law]]:
+    def laws(self, run_steps: int = 0) -> Iterator[tuple[int, Law]]:
         """Steps and their laws, up to the stationary law. If there is none, it raises FloatingPointError.
 
-        The last whole period within `also` steps is among them, if it comes before the stationary law.
+        The last whole period within `run_steps` is among them, if it comes before the stationary law.
         """
         law = self.evolution.start()
         yield 0, law
         law, leap = self.evolution.advance(law, 0, self.period), self.cycle()  # the first step may differ from others
-        wanted, extra, before = also // self.period, law, np.array(np.inf)
+        run_periods, at_run_end, before = run_steps // self.period, law, np.array(np.inf)
         for doubling in range(MOST_DOUBLINGS):
             periods, now = 1 << doubling, self.standardised(law)
             if not np.abs(now).max() < RUNAWAY:
@@ -120,11 +124,11 @@ class Chain(ABC):
             # While the variance is still tiny, the law hardly moves either.
             if np.abs(now - before).max() < SETTLED * (1 + np.abs(now).max()) and now[1].min() > -0.9:
                 return
-            # `extra` is one period in, and gains the other wanted - 1 by the bits of that number.
-            if wanted > periods and (wanted - 1) & periods:
-                extra = leap(extra)
-            if periods < wanted < 2 * periods:
-                yield wanted * self.period, extra
+            # `at_run_end` starts after one period, and takes a leap for each binary digit of the remaining periods.
+            if run_periods > periods and (run_periods - 1) & periods:
+                at_run_end = leap(at_run_end)
+            if periods < run_periods < 2 * periods:
+                yield run_periods * self.period, at_run_end
             law, leap, before = leap(law), leap.then(leap), now
         raise FloatingPointError("the sampler has no stationary law")
 
@@ -211,7 +215,7 @@ class ModalChain(Chain):
         unit_slopes = replace(blocks, slopes=np.ones(blocks.slopes.shape))
         response = Evolution(unit_slopes, self.evolution.trace, 0).late_cycle().shift
         variances = self.batch_noise * self.target.temperature * blocks.hessians[:, 0] / self.period
-        return cycle._replace(noise=cycle.noise + variances * times(response, response.mT))
+        return cycle._replace(noise=cycle.noise + variances * block_product(response, response.mT))
 
     def means(self, law: Law) -> Floats:
         by_mode = law.mean[self.field].reshape(self.target.nodes, -1)
