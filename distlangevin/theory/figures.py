@@ -8,6 +8,11 @@ class Figure(NamedTuple):
     value: Any
     remark: str | None = None  # why there is no value, or how to read it
 
+    @classmethod
+    def failed(cls, error: Exception) -> "Figure":
+        """No value, with the error's message for the reason."""
+        return cls(None, str(error).rstrip("."))
+
 
 def entries(figures: Mapping[str, Figure]) -> dict[str, Any]:
     """Each value under its name, with `NAME_reason` beside a null and `NAME_label` beside any other."""

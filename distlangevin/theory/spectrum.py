@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from distlangevin.arrays import Floats
+from distlangevin.arrays import Floats, Integers
 from distlangevin.errors import InputError
 from distlangevin.graphs.spectrum import adjacency_spread, lowest_eigenvalues
 from distlangevin.problem.problem import Problem
@@ -16,7 +16,7 @@ from distlangevin.theory.linear.blocks import single_block
 from distlangevin.theory.rates.predicted import LINEARISED, why_not_linear
 from distlangevin.theory.stability.automatic_step import safe_limit
 from distlangevin.theory.stability.stiffness import certain_modes
-from distlangevin.theory.tuning.settle import settle
+from distlangevin.theory.tuning.settle import as_springs, settle_all
 from distlangevin.tracing.linearity import is_linear, treats_particles_alike
 
 LISTED = 6  # eigenvalues
@@ -27,6 +27,12 @@ GENERATOR = "generator_gap", "disagreement_rate", "generator_eigenvalues"
 
 
 def spectrum_summary(problem: Problem, ranks: int) -> dict[str, Any]:
+    """A config that a run would refuse still gets the figures of its graph and its objective."""
+    try:
+        problem = settle_all(problem)
+        stable_step = _stable_step(as_springs(problem))
+    except InputError as error:
+        stable_step = Figure.failed(error)
     owners, spectrum = placement(problem, ranks), problem.spectrum
     lowest, spread = _lowest(problem), adjacency_spread(problem.graph)
     unknown = Figure(None, spectrum.reason or "it did not converge within the solver's limit")
@@ -42,13 +48,19 @@ def spectrum_summary(problem: Problem, ranks: int) -> dict[str, Any]:
         "spread": unknown if spread is None else Figure(spread, of_mean),
         "proposition_2_rate": unknown if spread is None else _proposition_2(spectrum.nodes, spread),
         "strong_convexity_bound": _convexity(problem),
-        "largest_stable_step": _stable_step(problem),
+        "largest_stable_step": stable_step,
+        "per_step": _per_step(problem, owners, ranks),
     }
-    if problem.graph.follows_positions or problem.random_links or problem.config.communication.lossy:
-        figures["per_step"] = Figure(None, "what is sent depends on chance or on the states; a run counts it")
-    else:
-        figures["per_step"] = Figure(Traffic(problem, owners, ranks).per_step())
     return graph_summary(problem, owners) | entries(figures) | {"ranks": ranks, "notes": list(problem.notes)}
+
+
+def _per_step(problem: Problem, owners: Integers, ranks: int) -> Figure:
+    if problem.graph.follows_positions or problem.random_links or problem.config.communication.lossy:
+        return Figure(None, "what is sent depends on chance or on the states; a run counts it")
+    try:
+        return Figure(Traffic(problem, owners, ranks).per_step())
+    except InputError:
+        return Figure(None, "a run would refuse this rule; see largest_stable_step")
 
 
 def _lowest(problem: Problem) -> Floats | None:
@@ -79,13 +91,15 @@ def _generator(problem: Problem, mu: Floats) -> dict[str, Figure]:
 
     An objective that is not quadratic is linearised.
     """
+    if problem.force is not None:
+        return dict.fromkeys(GENERATOR, Figure(None, "the formula is for linear springs, and not for a pair force"))
     nodes, quadratic = problem.graph.nodes, problem.quadratic
     try:
         if not quadratic and problem.objective.dim > LARGEST_LINEARISED:
             raise InputError(f"Objectives are linearised up to dimension {LARGEST_LINEARISED}.")
         expansion = expand(problem)
     except InputError as error:
-        return dict.fromkeys(GENERATOR, Figure(None, str(error).rstrip(".")))
+        return dict.fromkeys(GENERATOR, Figure.failed(error))
     convex = problem.convexity is not None
     labels = []
     if not quadratic:
@@ -138,21 +152,17 @@ def _convexity(problem: Problem) -> Figure:
 
 
 def _stable_step(problem: Problem) -> Figure:
-    try:
-        settled = settle(problem)
-    except InputError as error:
-        return Figure(None, str(error).rstrip("."))
-    rule, curvature = settled.config.dynamics, problem.curvature
-    trace = settled.steady_trace(rule)
+    """The limit on the step of a problem whose automatic keys are settled."""
+    rule, trace = problem.config.dynamics, problem.steady_trace()
     if not is_linear(trace):
-        return Figure(None, why_not_linear(settled))
-    known = problem.fixed and problem.spectrum.lambda_max is not None and not why_not_linear(settled)
+        return Figure(None, why_not_linear(problem))
+    known = problem.fixed and problem.spectrum.lambda_max is not None and not why_not_linear(problem)
     known = known and treats_particles_alike(trace) and not problem.objective.stochastic
-    exact = known and curvature is not None and curvature.constant and curvature.shared
-    limit = certain_modes(settled, trace).largest_stable_step(trace) if exact else safe_limit(settled)
+    exact = known and problem.quadratic and problem.one_hessian
+    limit = certain_modes(problem, trace).largest_stable_step(trace) if exact else safe_limit(problem)
     if limit == np.inf:
         return Figure(None, "every step is stable" if exact else "no limit is known before a run")
     if exact:
         return Figure(limit, f"exact for {rule.name}")
-    measured = " at the measured curvature" if curvature is None else ""
+    measured = " at the measured curvature" if problem.curvature is None else ""
     return Figure(limit, f"a safe bound for {rule.name}{measured}; larger steps may work")

@@ -22,7 +22,7 @@ def affordable_rate(problem: Problem, mean: Floats, diverged: bool = False) -> F
             return Figure(None, reason)
         return _rate(problem, mean, diverged)
     except InputError as error:
-        return Figure(None, str(error).rstrip("."))
+        return Figure.failed(error)
     except Exception as error:  # a user's gradient or rule may raise anything, and the run must survive it
         return Figure(None, f"the analysis failed with {error!r}")
 
