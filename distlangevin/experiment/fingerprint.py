@@ -28,19 +28,18 @@ TOLERANCE = 1e-6  # single precision rounds differently on another processor
 
 
 def fingerprint(problem: Problem) -> Fingerprint:
-    """Empty for a built-in objective and rule, which their keys and files identify."""
-    found = _of_objective(problem)
+    """The sums of each of the user's functions. Built-in ones are left out, as their keys and files identify them."""
+    found, first_start = _of_objective(problem), problem.positions(np.arange(1))
     if problem.force is not None and not problem.force.is_kuramoto:
-        found["force"] = _checksums(problem.force.function, problem.positions(np.arange(1))) or []
+        found["force"] = _checksums(problem.force.function, first_start)
     for observable in problem.observables.functions:
-        found[f"observable {observable.name}"] = _checksums(observable.of_rows(), problem.positions(np.arange(1))) or []
+        with generators_kept(observable.as_written()):
+            found[f"observable {observable.name}"] = _checksums(observable.of_rows(), first_start)
     if not is_ours(type(problem.config.dynamics)):
         start = np.cos(np.arange(1.0, problem.objective.dim + 1))[None]
         with generators_kept():
-            sums = _checksums(lambda x: _next_states(problem.trace, x), start)
-        if sums is not None:
-            found["rule"] = sums
-    return found
+            found["rule"] = _checksums(lambda x: _next_states(problem.trace, x), start)
+    return {name: sums for name, sums in found.items() if sums is not None}
 
 
 def _next_states(trace: Trace, x: Floats) -> Floats:
@@ -53,7 +52,7 @@ def _next_states(trace: Trace, x: Floats) -> Floats:
     return np.concatenate([np.ravel(field) for fields in states for field in fields])
 
 
-def _of_objective(problem: Problem) -> Fingerprint:
+def _of_objective(problem: Problem) -> dict[str, list[float] | None]:
     objective, nodes = problem.objective, problem.graph.nodes
     user_prox = problem.config.objective.prox is not None
     if not isinstance(objective, UserObjective | ModelObjective) and not user_prox:
@@ -69,7 +68,7 @@ def _of_objective(problem: Problem) -> Fingerprint:
         found["value"] = _checksums(objective.sampled_values, start[:1])
     if user_prox:
         found["prox"] = _checksums(lambda x: objective.shard(ids).proxes(x, 1.0), start)
-    return {name: sums for name, sums in found.items() if sums is not None}
+    return found
 
 
 def _checksums(function: Callable[[Floats], Floats], start: Floats) -> list[float] | None:
