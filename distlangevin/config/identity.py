@@ -50,7 +50,8 @@ def identity(config: Config, saved: Portable) -> dict[str, str]:
 def digest(config: Config, ranks: int) -> str:
     """A digest of all that determines a result, except the seed: every key, input file and the rank count."""
     unseeded = replace(config, seed=0, init=config.init or Normal())
-    tokens = _tokens(unseeded, portable(unseeded), ("checkpoint",), _digest_of_visible_files)
+    without = ("checkpoint", "steps") if config.chooses_steps else ("checkpoint",)
+    tokens = _tokens(unseeded, portable(unseeded), without, _digest_of_visible_files)
     # Stored sweeps name their runs by this digest, so the text that is hashed must never change.
     keys = sorted((f"run.{dotted}", token) for dotted, token in tokens.items())
     facts = keys, config.stop.limits, config.init is None, ranks

@@ -82,11 +82,12 @@ class Config:
     design: DesignSection
     posterior: Posterior | None
     network: Network | None
+    chooses_steps: bool = False  # [posterior] is to replace `steps`, which was not given
 
     def as_dict(self) -> dict[str, Any]:
         """The keys of a run, in the shape that `validate` takes."""
         tables: dict[str, Any] = {}
-        for name in (field.name for field in fields(self) if field.name != "design"):
+        for name in (field.name for field in fields(self) if field.name not in ("design", "chooses_steps")):
             value = getattr(self, name)
             if isinstance(value, Section):
                 # Python objects, such as a graph or an array, are passed on as they are, without being copied.
@@ -121,7 +122,7 @@ def validate(document: Mapping[str, Any], folder: Path) -> Config:
         tables[name] = None if table is None else _parse_kind(name, table, folder)
     if tables["posterior"]:
         tables |= implied_tables(tables["posterior"], tables)
-    return Config(**dict(top), **tables)
+    return Config(**dict(top), **tables, chooses_steps="posterior" in document and "steps" not in document)
 
 
 def _parse_kind(name: str, table: Any, folder: Path) -> Section:

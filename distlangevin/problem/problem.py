@@ -168,9 +168,9 @@ class Problem:
         """The step size that a schedule has reached at the end of a run of so many steps."""
         return float(self.config.dynamics.step_sizes(np.array([max(steps - 1, 0)]))[0])
 
-    def with_tables(self, **tables: Any) -> "Problem":
-        """The same graph and objective, with some tables of the config replaced."""
-        return replace(self, config=replace(self.config, **tables))
+    def with_config(self, **parts: Any) -> "Problem":
+        """The same graph and objective, with some parts of the config replaced."""
+        return replace(self, config=replace(self.config, **parts))
 
     def with_notes(self, *notes: str) -> "Problem":
         return replace(self, notes=(*self.notes, *notes))

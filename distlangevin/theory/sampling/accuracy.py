@@ -18,6 +18,7 @@ from distlangevin.theory.sampling.posterior import LARGEST_JOINT, PosteriorTheor
 ENOUGH_DRAWS = 400  # independent ones. They leave a mean with an error of 0.05 standard deviations.
 FORGOTTEN = 0.01  # of a standard deviation: a law this near to the stationary one has forgotten its start
 STANDARD_ERRORS = 4.0
+MOST_CHOSEN_STEPS = 1_000_000  # a longer run is for the user to ask for
 LEAST_WARM_UP, MOST_WARM_UP = 0.1, 0.5  # as shares of the run
 
 
@@ -46,6 +47,13 @@ def add_posterior(summary: dict[str, Any], posterior: dict[str, Any]) -> None:
     summary["posterior"] = posterior
     if "verdict" in summary.get("accounting", {}):
         summary["accounting"] |= {"verdict": posterior["verdict"], "costs": []}
+
+
+def steps_to_mix(problem: Problem) -> int:
+    """The length of a run for which none was given. It is never below the usual default."""
+    expected = _expected(PosteriorTheory(problem), problem.config.steps, 0, LARGEST_JOINT)
+    needed = 0 if expected is None else expected.steps_needed
+    return max(problem.config.steps, min(needed, MOST_CHOSEN_STEPS))
 
 
 def predicted_posterior(problem: Problem, steps: int, edge_messages: float) -> dict[str, Any]:

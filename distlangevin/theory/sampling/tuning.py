@@ -33,7 +33,7 @@ def tuned_for_posterior(problem: Problem, settle: Callable[[Problem], Problem]) 
     theory = PosteriorTheory(problem)
     rule = _with_preconditioner_and_friction(theory, config.dynamics)
     # A step that is sure to be stable lets the rule's other keys, and the gain of any compression, be settled first.
-    settled = settle(problem.with_tables(dynamics=rule.model_copy(update={"step": TINY_STEP})))
+    settled = settle(problem.with_config(dynamics=rule.model_copy(update={"step": TINY_STEP})))
     rule = settled.config.dynamics.model_copy(update={"step": rule.step})
     scalable = section.coupling == "auto" and config.graph.strength == 1 and not mixes(problem.steady_trace(rule))
     step, coupling = rule.step, 1.0
@@ -47,7 +47,7 @@ def tuned_for_posterior(problem: Problem, settle: Callable[[Problem], Problem]) 
         raise InputError(f"[posterior] has no theory from which to choose a step for {rule.name}. Give dynamics.step.")
     if section.coupling == "auto":
         section = section.model_copy(update={"coupling": coupling})
-    tuned = problem.with_tables(dynamics=rule.model_copy(update={"step": step}), posterior=section)
+    tuned = problem.with_config(dynamics=rule.model_copy(update={"step": step}), posterior=section)
     return tuned.with_scaled_weights(coupling, patient=True)
 
 

@@ -52,7 +52,7 @@ def settled_delay(problem: Problem, given: Config) -> Problem:
 def _with_key(problem: Problem, dotted: str, value: float) -> Problem:
     table, name = dotted.split(".")
     section = getattr(problem.config, table).model_copy(update={name: significant(value, 3)})
-    return problem.with_tables(**{table: section})
+    return problem.with_config(**{table: section})
 
 
 def _with_gain(problem: Problem, codec_gain: float) -> Problem:

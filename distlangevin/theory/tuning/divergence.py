@@ -47,7 +47,7 @@ def advice(problem: Problem) -> str:
     rule = config.dynamics.model_copy(update={"step": "auto"})
     saver = config.communication.model_copy(update={"gain": None, "dual_gain": None})
     try:
-        safe = settle(problem.with_tables(dynamics=rule, communication=saver)).config
+        safe = settle(problem.with_config(dynamics=rule, communication=saver)).config
     except NoStableStep as error:
         return f"A smaller step would not help. {error.remedy}"
     except InputError:

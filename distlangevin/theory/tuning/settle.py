@@ -10,6 +10,7 @@ from distlangevin.errors import InputError
 from distlangevin.problem.optimum import with_errors
 from distlangevin.problem.problem import Problem, assemble
 from distlangevin.theory.figures import significant
+from distlangevin.theory.sampling.accuracy import steps_to_mix
 from distlangevin.theory.sampling.tuning import tuned_for_posterior
 from distlangevin.theory.stability import step_check
 from distlangevin.theory.stability.automatic_step import safe_step, steady_step
@@ -35,6 +36,8 @@ def prepare(config: Config, *, patient: bool = False) -> Problem:
     """The problem of a config, ready to run."""
     problem = settle_all(assemble(config, patient=patient))
     refuse_unmeasurable_gap(problem)
+    if config.chooses_steps:
+        problem = problem.with_config(steps=steps_to_mix(problem), chooses_steps=False)
     if problem.force is None:  # a pair force may be bounded, so no step is certain to diverge under one
         problem = problem.with_notes(*step_check.check_step(problem))
     return with_errors(problem)
@@ -84,7 +87,7 @@ def settle(problem: Problem) -> Problem:
     stiffness = Stiffness(problem, trace)
     step = steady_step(stiffness) if rule.step == "auto" else rule.step * rule.largest_step_factor
     saver = settled_savers(stiffness, step)
-    problem = problem.with_tables(dynamics=rule, communication=saver).with_notes(*bias_notes(problem, trace))
+    problem = problem.with_config(dynamics=rule, communication=saver).with_notes(*bias_notes(problem, trace))
     if saver.lossy:
         step_check.refuse_bad_weights(problem, problem.steady_trace())
     if rule.step == "auto":
@@ -93,4 +96,4 @@ def settle(problem: Problem) -> Problem:
             step = max(step, steady_step(stiffness, saver.gain))
         step = safe_step(stiffness, problem, step) / rule.largest_step_factor
         rule = rule.model_copy(update={"step": significant(step, 4)})
-    return settled_delay(problem.with_tables(dynamics=rule), given)
+    return settled_delay(problem.with_config(dynamics=rule), given)
