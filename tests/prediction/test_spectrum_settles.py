@@ -8,10 +8,12 @@ import distlangevin
 RING = {"graph": {"kind": "ring", "nodes": 6}, "objective": {"kind": "quadratic", "dim": 2}}
 
 
-@pytest.mark.parametrize("kind", ["underdamped", "primal_dual_langevin", "chebyshev", "opapc"])
+@pytest.mark.parametrize("kind", ["underdamped", "primal_dual_langevin", "proxskip", "opapc"])
 def test_a_rule_with_automatic_keys_has_the_traffic_that_is_predicted(kind):
     config = RING | {"steps": 10, "dynamics": {"kind": kind}}
-    assert distlangevin.spectrum(config, ranks=2)["per_step"] == distlangevin.predict(config, ranks=2).summary["per_step"]
+    assert (
+        distlangevin.spectrum(config, ranks=2)["per_step"] == distlangevin.predict(config, ranks=2).summary["per_step"]
+    )
 
 
 def test_a_stiff_pair_force_has_the_limit_of_springs_that_are_as_stiff():
