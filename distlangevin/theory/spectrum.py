@@ -27,7 +27,7 @@ GENERATOR = "generator_gap", "disagreement_rate", "generator_eigenvalues"
 
 
 def spectrum_summary(problem: Problem, ranks: int) -> dict[str, Any]:
-    """A config that a run would refuse still gets the figures of its graph and its objective."""
+    """All the figures. A config that a run would refuse still gets those of its graph and its objective."""
     try:
         problem = settle_all(problem)
         stable_step = _stable_step(as_springs(problem))
@@ -40,9 +40,7 @@ def spectrum_summary(problem: Problem, ranks: int) -> dict[str, Any]:
     of_spectrum = "real parts" if problem.graph.directed and not problem.graph.changing else of_mean
     figures = {
         "algebraic_connectivity": unknown if spectrum.lambda2 is None else Figure(spectrum.lambda2, of_spectrum),
-        "mixing_gap": unknown
-        if spectrum.slem is None
-        else Figure(1 - spectrum.slem, NO_MIXING if spectrum.slem >= 1 else None),
+        "mixing_gap": unknown if spectrum.slem is None else _mixing_gap(spectrum.slem),
         **(dict.fromkeys(GENERATOR, unknown) if lowest is None else _generator_or_curvature(problem, lowest)),
         "laplacian_eigenvalues": unknown if lowest is None else Figure(lowest, of_spectrum),
         "spread": unknown if spread is None else Figure(spread, of_mean),
@@ -52,6 +50,10 @@ def spectrum_summary(problem: Problem, ranks: int) -> dict[str, Any]:
         "per_step": _per_step(problem, owners, ranks),
     }
     return graph_summary(problem, owners) | entries(figures) | {"ranks": ranks, "notes": list(problem.notes)}
+
+
+def _mixing_gap(slem: float) -> Figure:
+    return Figure(1 - slem, NO_MIXING if slem >= 1 else None)
 
 
 def _per_step(problem: Problem, owners: Integers, ranks: int) -> Figure:

@@ -44,7 +44,7 @@ def prepare(config: Config, *, patient: bool = False) -> Problem:
 
 
 def settle_all(problem: Problem) -> Problem:
-    """Resolve every automatic key, with those of [posterior], and allowing for a pair force."""
+    """Resolve the keys that [posterior] chooses, and then the other automatic keys, allowing for a pair force."""
     problem = tuned_for_posterior(problem, settle)
     if problem.force is None:
         return settle(problem)
