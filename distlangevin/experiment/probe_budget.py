@@ -32,7 +32,7 @@ class MostSteps(NamedTuple):
 
 def most_steps(problem: Problem, history: Columns) -> MostSteps | str:
     """The cap, or why there is no probe."""
-    if reason := obstacle(problem):
+    if reason := _why_no_probe(problem):
         return reason
     probe, steps = problem.config.record.probe, int(history["step"][-1]) if len(history["step"]) else 0
     factor = 1.0 if probe is None else float(probe)
@@ -54,15 +54,11 @@ def most_steps(problem: Problem, history: Columns) -> MostSteps | str:
     return MostSteps(as_run, full) if as_run else "the run is too large to probe within the cap that record.probe sets"
 
 
-def obstacle(problem: Problem) -> str | None:
+def _why_no_probe(problem: Problem) -> str | None:
     """Why two copies of this run cannot show its rate, if they cannot."""
     if problem.graph.nodes == 1:
         return "a single particle has no one to agree with"
-    if (
-        problem.config.objective.kind == "zero"
-        and (problem.spectrum.components or 1) > 1
-        and not problem.graph.directed
-    ):
+    if not problem.has_objective and (problem.spectrum.components or 1) > 1 and not problem.graph.directed:
         return "the graph is disconnected"
     if isinstance(problem.objective, UserObjective) and problem.objective.stochastic:
         return "two copies of the run cannot share the draws of your gradient"
@@ -90,7 +86,7 @@ def _work_without_gradients(problem: Problem, per_step: dict[str, float]) -> flo
 
 
 def _gradient_work(objective: Objective) -> float:
-    """Of one particle's full gradient. An objective may state it, as infinite if root cannot compute them all."""
+    """The work of one particle's full gradient. An objective states it as infinite if root cannot compute it."""
     if (stated := getattr(objective, "gradient_work", None)) is not None:
         return 0.25 * float(stated)  # it is stated in multiply-adds
     if isinstance(objective, Sharded):

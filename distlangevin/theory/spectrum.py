@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from distlangevin.arrays import Floats
+from distlangevin.arrays import Floats, Integers
 from distlangevin.errors import InputError
 from distlangevin.graphs.spectrum import adjacency_spread, lowest_eigenvalues
 from distlangevin.problem.problem import Problem
@@ -13,10 +13,10 @@ from distlangevin.theory.figures import Figure, entries
 from distlangevin.theory.forecast.series import expand
 from distlangevin.theory.generator import generator_eigenvalues, proposition_2_rate
 from distlangevin.theory.linear.blocks import single_block
-from distlangevin.theory.rates.predicted import LINEARISED, has_random_links, obstacle
+from distlangevin.theory.rates.predicted import LINEARISED, why_not_linear
 from distlangevin.theory.stability.automatic_step import safe_limit
 from distlangevin.theory.stability.stiffness import certain_modes
-from distlangevin.theory.tuning.settle import settle
+from distlangevin.theory.tuning.settle import as_springs, settle_all
 from distlangevin.tracing.linearity import is_linear, treats_particles_alike
 
 LISTED = 6  # eigenvalues
@@ -26,27 +26,43 @@ NO_MIXING = "rules that apply I - L whole, such as dgd, would not converge"
 GENERATOR = "generator_gap", "disagreement_rate", "generator_eigenvalues"
 
 
-def gaps(problem: Problem, ranks: int) -> dict[str, Any]:
-    owners, graph = placement(problem, ranks), problem.spectrum
+def spectrum_summary(problem: Problem, ranks: int) -> dict[str, Any]:
+    """All the figures. A config that a run would refuse still gets those of its graph and its objective."""
+    try:
+        problem = settle_all(problem)
+        stable_step = _stable_step(as_springs(problem))
+    except InputError as error:
+        stable_step = Figure.failed(error)
+    owners, spectrum = placement(problem, ranks), problem.spectrum
     lowest, spread = _lowest(problem), adjacency_spread(problem.graph)
-    unknown = Figure(None, graph.reason or "it did not converge within the solver's limit")
+    unknown = Figure(None, spectrum.reason or "it did not converge within the solver's limit")
     of_mean = None if problem.fixed else "of the mean graph's symmetric part, with no link down"
     of_spectrum = "real parts" if problem.graph.directed and not problem.graph.changing else of_mean
     figures = {
-        "algebraic_connectivity": unknown if graph.lambda2 is None else Figure(graph.lambda2, of_spectrum),
-        "mixing_gap": unknown if graph.slem is None else Figure(1 - graph.slem, NO_MIXING if graph.slem >= 1 else None),
+        "algebraic_connectivity": unknown if spectrum.lambda2 is None else Figure(spectrum.lambda2, of_spectrum),
+        "mixing_gap": unknown if spectrum.slem is None else _mixing_gap(spectrum.slem),
         **(dict.fromkeys(GENERATOR, unknown) if lowest is None else _generator_or_curvature(problem, lowest)),
         "laplacian_eigenvalues": unknown if lowest is None else Figure(lowest, of_spectrum),
         "spread": unknown if spread is None else Figure(spread, of_mean),
-        "proposition_2_rate": unknown if spread is None else _proposition_2(graph.nodes, spread),
+        "proposition_2_rate": unknown if spread is None else _proposition_2(spectrum.nodes, spread),
         "strong_convexity_bound": _convexity(problem),
-        "largest_stable_step": _stable_step(problem),
+        "largest_stable_step": stable_step,
+        "per_step": _per_step(problem, owners, ranks),
     }
-    if problem.graph.follows_positions or has_random_links(problem) or problem.config.communication.lossy:
-        figures["per_step"] = Figure(None, "what is sent depends on chance or on the states; a run counts it")
-    else:
-        figures["per_step"] = Figure(Traffic(problem, owners, ranks).per_step())
     return graph_summary(problem, owners) | entries(figures) | {"ranks": ranks, "notes": list(problem.notes)}
+
+
+def _mixing_gap(slem: float) -> Figure:
+    return Figure(1 - slem, NO_MIXING if slem >= 1 else None)
+
+
+def _per_step(problem: Problem, owners: Integers, ranks: int) -> Figure:
+    if problem.graph.follows_positions or problem.random_links or problem.config.communication.lossy:
+        return Figure(None, "what is sent depends on chance or on the states; a run counts it")
+    try:
+        return Figure(Traffic(problem, owners, ranks).per_step())
+    except InputError:
+        return Figure(None, "a run would refuse this rule; see largest_stable_step")
 
 
 def _lowest(problem: Problem) -> Floats | None:
@@ -65,7 +81,7 @@ def _lowest(problem: Problem) -> Floats | None:
 def _generator_or_curvature(problem: Problem, mu: Floats) -> dict[str, Figure]:
     """Only for a quadratic is the least curvature the gap. Between wells, the gap is smaller by orders of magnitude."""
     figures = _generator(problem, mu)
-    if problem.curvature is not None and problem.curvature.constant:
+    if problem.quadratic:
         return figures
     unknown = Figure(None, "it has a formula only for a quadratic; a noisy run with record.gap = true measures it")
     curvature = figures["generator_gap"]
@@ -77,14 +93,16 @@ def _generator(problem: Problem, mu: Floats) -> dict[str, Figure]:
 
     An objective that is not quadratic is linearised.
     """
-    nodes, quadratic = problem.graph.nodes, bool(problem.curvature and problem.curvature.constant)
+    if problem.force is not None:
+        return dict.fromkeys(GENERATOR, Figure(None, "the formula is for linear springs, and not for a pair force"))
+    nodes, quadratic = problem.graph.nodes, problem.quadratic
     try:
         if not quadratic and problem.objective.dim > LARGEST_LINEARISED:
             raise InputError(f"Objectives are linearised up to dimension {LARGEST_LINEARISED}.")
         expansion = expand(problem)
     except InputError as error:
-        return dict.fromkeys(GENERATOR, Figure(None, str(error).rstrip(".")))
-    convex = problem.curvature is not None and problem.curvature.convexity is not None
+        return dict.fromkeys(GENERATOR, Figure.failed(error))
+    convex = problem.convexity is not None
     labels = []
     if not quadratic:
         labels.append(LINEARISED if convex else "linearised at one minimum, so blind to barriers")
@@ -92,10 +110,7 @@ def _generator(problem: Problem, mu: Floats) -> dict[str, Figure]:
         labels.append("on the mean graph")
     known_up_to = np.inf
     if len(expansion.hessians) == 1:
-        hessian = expansion.signs[:, None] * expansion.hessians[0]
-        eta = _sorted_real_parts(
-            np.linalg.eigvalsh(hessian) if expansion.signs.min() > 0 else np.linalg.eigvals(hessian)
-        )
+        eta = _sorted_real_parts(expansion.curvatures())
         rates = np.add.outer(mu, eta[:LISTED]).ravel()
         disagreement = Figure(eta[0] + (problem.spectrum.lambda2 or 0.0), "; ".join(labels))
         known_up_to = np.inf if len(mu) == min(LISTED, nodes) else eta[0] + mu[-1]
@@ -131,29 +146,25 @@ def _proposition_2(nodes: int, spread: float) -> Figure:
 
 
 def _convexity(problem: Problem) -> Figure:
-    if problem.curvature is None or problem.curvature.convexity is None:
+    if problem.convexity is None:
         return Figure(None, "the objective is not known to be convex")
     if (problem.spectrum.lambda2 or 0) < 0:
         return Figure(None, "negative weights make L indefinite")
-    return Figure(problem.curvature.convexity)
+    return Figure(problem.convexity)
 
 
 def _stable_step(problem: Problem) -> Figure:
-    try:
-        settled = settle(problem)
-    except InputError as error:
-        return Figure(None, str(error).rstrip("."))
-    rule, curvature = settled.config.dynamics, problem.curvature
-    trace = settled.steady_trace(rule)
+    """The limit on the step of a problem whose automatic keys are settled."""
+    rule, trace = problem.config.dynamics, problem.steady_trace()
     if not is_linear(trace):
-        return Figure(None, obstacle(settled))
-    known = problem.fixed and problem.spectrum.lambda_max is not None and not obstacle(settled)
+        return Figure(None, why_not_linear(problem))
+    known = problem.fixed and problem.spectrum.lambda_max is not None and not why_not_linear(problem)
     known = known and treats_particles_alike(trace) and not problem.objective.stochastic
-    exact = known and curvature is not None and curvature.constant and curvature.shared
-    limit = certain_modes(settled, trace).largest_stable_step(trace) if exact else safe_limit(settled)
+    exact = known and problem.quadratic and problem.one_hessian
+    limit = certain_modes(problem, trace).largest_stable_step(trace) if exact else safe_limit(problem)
     if limit == np.inf:
         return Figure(None, "every step is stable" if exact else "no limit is known before a run")
     if exact:
         return Figure(limit, f"exact for {rule.name}")
-    measured = " at the measured curvature" if curvature is None else ""
+    measured = " at the measured curvature" if problem.curvature is None else ""
     return Figure(limit, f"a safe bound for {rule.name}{measured}; larger steps may work")

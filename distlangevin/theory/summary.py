@@ -17,14 +17,15 @@ from distlangevin.theory.costs.wall_time import Machine, wall_time
 from distlangevin.theory.figures import entries
 from distlangevin.theory.forecast.laws import distances, risk_bound
 from distlangevin.theory.forecast.series import Forecast, expand, refuse_unpredictable
-from distlangevin.theory.rates.predicted import ESTIMATE, consensus_rate, gap_exponent
+from distlangevin.theory.rates.halving import gap_exponent
+from distlangevin.theory.rates.predicted import ESTIMATE, consensus_rate
 from distlangevin.theory.sampling.accuracy import add_posterior, predicted_posterior
 from distlangevin.theory.verdict import conclusions
 
 DENSE_RATE_LIMIT = 1_000
 
 
-def series(problem: Problem, ranks: int) -> tuple[dict[str, Any], Columns]:
+def series_only(problem: Problem, ranks: int) -> tuple[dict[str, Any], Columns]:
     """The series, with only as much of a summary as costs nothing more."""
     refuse_unpredictable(problem)
     expansion = expand(problem)
@@ -33,7 +34,7 @@ def series(problem: Problem, ranks: int) -> tuple[dict[str, Any], Columns]:
     return {"status": "predicted", "exact": not _caveats(problem, expansion.exact)}, columns
 
 
-def summarise(
+def prediction(
     problem: Problem, ranks: int, tolerance: float, machine: Machine | None
 ) -> tuple[dict[str, Any], Columns]:
     refuse_unpredictable(problem)

@@ -16,13 +16,19 @@ from distlangevin.results.series import Columns
 from distlangevin.theory.linear.blocks import by_coordinate, by_mode, coordinates_separate, single_block
 from distlangevin.theory.linear.covariance_sums import covariance_sums
 from distlangevin.theory.linear.evolution import Evolution, Law
-from distlangevin.theory.linear.expansion import Expansion, exact_expansion, linearised, nearest_minimum, value_at
+from distlangevin.theory.linear.expansion import (
+    MAX_HESSIAN_ENTRIES,
+    Expansion,
+    exact_expansion,
+    linearised,
+    nearest_minimum,
+    value_at,
+)
 from distlangevin.theory.linear.expectations import Expectations
-from distlangevin.theory.rates.predicted import has_random_links, hessian_entries, obstacle
+from distlangevin.theory.rates.predicted import hessian_entries, why_not_linear
 from distlangevin.tracing.linearity import treats_particles_alike
 from distlangevin.tracing.nodes import Kind
 
-MAX_HESSIAN_ENTRIES = 100_000_000
 DENSE_LIMIT = 2_000  # numbers of state that do not separate
 MAX_COVARIANCE_ENTRIES = 30_000_000
 MAX_WORK = 5e12  # as Evolution counts it: several minutes
@@ -57,12 +63,12 @@ def expand(problem: Problem) -> Expansion:
 
 def _averages(problem: Problem) -> bool:
     """Whether x* is the mean of the start."""
-    return problem.config.objective.kind == "zero" and problem.errors.optimum.source != "given"
+    return not problem.has_objective and problem.errors.optimum.source != "given"
 
 
 def refuse_unpredictable(problem: Problem) -> None:
-    reason = obstacle(problem)
-    if not reason and has_random_links(problem):
+    reason = why_not_linear(problem)
+    if not reason and problem.random_links:
         reason = "its links come and go at random"
     if reason:
         raise InputError(f"This run has no exact prediction: {reason}. Measure it with `distlangevin run`.")
@@ -83,7 +89,7 @@ def start_moments(problem: Problem) -> StartMoments:
     return StartMoments(zeros if isinstance(start, Zeros) else problem.positions(), zeros[0])
 
 
-def evolution_of(problem: Problem, expansion: Expansion) -> Evolution:
+def _evolution_of(problem: Problem, expansion: Expansion) -> Evolution:
     graph, trace, steps = problem.graph, problem.trace, problem.config.steps
     assert not isinstance(graph, Radius)
     blocks = undivided = single_block(graph, expansion, *start_moments(problem), trace.weights)
@@ -114,7 +120,7 @@ class Forecast:
     def __init__(self, problem: Problem, expansion: Expansion) -> None:
         self.config = config = problem.config
         self.scheduled = bool(config.dynamics.step_schedule or config.dynamics.sigma_schedule)
-        self.evolution = evolution = evolution_of(problem, expansion)
+        self.evolution = evolution = _evolution_of(problem, expansion)
         self.least = value_at(problem.objective, problem.graph.nodes, expansion.point)
         self.expect = Expectations(evolution.blocks, problem.trace.vectors.index("x"), self.least)
         self._relate_to_optimum(problem, expansion)
@@ -217,7 +223,8 @@ class Forecast:
     def first_step(self, name: str, limit: float, floor: float | None) -> int | str:
         """The first recorded step at which a column is within a limit, or why there is none."""
         within = self.columns[name] <= limit
-        within[0] &= within[:2].all()  # particles that start together have not agreed if they part at once
+        if len(within) > 1 and not within[1]:  # Particles that start together have not agreed if they part at once.
+            within[0] = False
         if len(met := np.flatnonzero(within)):
             return int(self.columns["step"][met[0]])
         if floor is not None and floor > limit:

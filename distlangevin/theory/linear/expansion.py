@@ -2,14 +2,17 @@
 
 import time
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from distlangevin.arrays import Floats
 from distlangevin.errors import InputError
 from distlangevin.objectives.objective import Objective
 from distlangevin.objectives.quadratic import Flat
 
+MAX_HESSIAN_ENTRIES = 100_000_000
 STAND_IN_DIM = 10
 DIFFERENCE_STEP = 1e-5  # of a coordinate, for central differences
 ROUGHNESS = 1e-4  # the largest error of those differences, as a share of the curvature
@@ -25,9 +28,19 @@ class Expansion:
     signs: Floats  # -1 in the coordinates that ascend
     exact: bool
 
+    def mean_hessian(self) -> Floats:
+        """The Jacobian of the mean drift: F's Hessian, with the rows of the ascending coordinates negated."""
+        return np.asarray(self.signs[:, None] * self.hessians.mean(axis=0))
+
+    def curvatures(self) -> NDArray[Any]:
+        """The eigenvalues of `mean_hessian`, with 0 for rounding errors. A min-max problem may have complex ones."""
+        solve = np.linalg.eigvalsh if self.signs.min() > 0 else np.linalg.eigvals
+        values = solve(self.mean_hessian())
+        return np.where(np.abs(values) < 1e-13 * np.abs(values).max(), 0, values)
+
 
 def exact_expansion(objective: Objective) -> Expansion | None:
-    """Around the optimum of F, if the objective is quadratic."""
+    """The expansion around the optimum of F, or None if the objective is not quadratic."""
     if isinstance(objective, Flat):
         return Expansion(
             point=np.zeros(objective.dim),
@@ -49,11 +62,11 @@ def from_curvatures(eigenvalues: Floats, shared: bool) -> Expansion:
     """A small stand-in for a quadratic, with the extremes of its mean Hessian and some eigenvalues between."""
     chosen = eigenvalues[np.linspace(0, len(eigenvalues) - 1, min(len(eigenvalues), STAND_IN_DIM), dtype=int)]
     hessians = np.tile(np.diag(chosen), (1 if shared else 2, 1, 1))
-    return Expansion(0 * chosen, 0 * chosen[None], hessians, np.ones(len(chosen)), exact=True)
+    return Expansion(np.zeros(len(chosen)), np.zeros((1, len(chosen))), hessians, np.ones(len(chosen)), exact=True)
 
 
 def linearised(objective: Objective, particles: int, point: Floats, seconds: float = np.inf) -> Expansion:
-    """Around a point at which F is convex."""
+    """The expansion around a point at which F is convex. It is refused if it would take longer than `seconds`."""
     representatives, count = _representatives(objective, particles)
     gradients = representatives.gradients_function(count)
 

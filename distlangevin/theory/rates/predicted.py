@@ -1,10 +1,7 @@
 """The rate per step at which sqrt(consensus_error) falls in the long run."""
 
-from collections.abc import Callable
-
 import numpy as np
 
-from distlangevin.arrays import Floats
 from distlangevin.graphs.graph import Radius
 from distlangevin.problem.problem import Problem
 from distlangevin.theory.figures import Figure
@@ -12,7 +9,6 @@ from distlangevin.theory.linear.blocks import by_coordinate, coordinates_separat
 from distlangevin.theory.linear.evolution import CONSERVED, Evolution
 from distlangevin.theory.linear.expansion import Expansion
 from distlangevin.theory.linear.modes import mixes
-from distlangevin.theory.rates.halving import WEIGHTS_UNUSED, halved, ignores_weights
 from distlangevin.theory.stability.limits import Modes
 from distlangevin.tracing.linearity import is_linear, mixes_coordinates, treats_particles_alike
 
@@ -20,7 +16,7 @@ LONGEST_PERIOD = 64
 LINEARISED, ESTIMATE = "linearised at the optimum", "an estimate"
 
 
-def obstacle(problem: Problem) -> str | None:
+def why_not_linear(problem: Problem) -> str | None:
     """Why no linear theory describes this run, if none does."""
     if problem.graph.follows_positions:
         return "a radius graph changes with the particles' positions"
@@ -39,25 +35,20 @@ def obstacle(problem: Problem) -> str | None:
     return None
 
 
-def has_random_links(problem: Problem) -> bool:
-    return problem.graph.random or bool(problem.config.communication.drop)
-
-
 def hessian_entries(problem: Problem) -> int:
     """The numbers that an expansion of the objective holds."""
-    if problem.config.objective.kind == "zero":
+    if not problem.has_objective:
         return 0
-    shared = problem.curvature.shared if problem.curvature else problem.objective.shared
-    return problem.objective.dim**2 * (1 if shared else problem.graph.nodes)
+    return problem.objective.dim**2 * (1 if problem.one_hessian else problem.graph.nodes)
 
 
-def no_rate(problem: Problem) -> str | None:
+def why_no_rate(problem: Problem) -> str | None:
     """Why there is no rate, whatever the objective."""
     if problem.graph.nodes == 1:
         return "a single particle has no one to agree with"
     if problem.config.dynamics.step_schedule:
         return "the step follows a schedule, so there is no one rate"
-    return obstacle(problem)
+    return why_not_linear(problem)
 
 
 def always_agree(problem: Problem) -> bool:
@@ -67,36 +58,21 @@ def always_agree(problem: Problem) -> bool:
 
 def mean_separates(problem: Problem) -> bool:
     """Whether the mean particle moves by itself, so that its error is no part of the disagreement."""
-    if problem.config.objective.kind == "zero":
+    if not problem.has_objective:
         return True
     if always_agree(problem):  # the mean's error is then the only one
         return False
-    one_hessian = problem.curvature.shared if problem.curvature else problem.objective.shared
-    return one_hessian and treats_particles_alike(problem.trace)
-
-
-def gap_exponent(problem: Problem, rate: Figure, rate_of: Callable[[Problem], Figure]) -> Figure:
-    """log2 of the factor by which the problem's `rate` falls when every weight is halved."""
-    if rate.value is None:
-        return rate
-    if ignores_weights(problem) or "push" in problem.trace.weights:
-        return Figure(None, WEIGHTS_UNUSED)
-    slower = rate_of(halved(problem))
-    if slower.value is None:
-        return Figure(None, f"with halved weights, {slower.remark}")
-    if min(rate.value, slower.value) < 0:
-        return Figure(None, "disagreement grows, with these weights or with halved ones")
-    return Figure(float(np.log2(rate.value / slower.value)), rate.remark)
+    return problem.one_hessian and treats_particles_alike(problem.trace)
 
 
 def consensus_rate(problem: Problem, expansion: Expansion, dense_limit: int) -> Figure:
-    """Where the problem does not separate, it is solved as a dense matrix, up to `dense_limit` numbers of state."""
-    if reason := no_rate(problem):
+    """The rate. A problem whose modes do not separate is solved whole, up to `dense_limit` numbers of state."""
+    if reason := why_no_rate(problem):
         return Figure(None, reason)
     labels = [] if expansion.exact else [LINEARISED]
     is_modal = treats_particles_alike(problem.trace)
     separates = is_modal and problem.fixed and len(expansion.hessians) == 1
-    factor = None if separates or has_random_links(problem) else _dense_factor(problem, expansion, dense_limit)
+    factor = None if separates or problem.random_links else _dense_factor(problem, expansion, dense_limit)
     if factor is None and not is_modal:
         return Figure(
             None, "the rule does not separate into the graph's modes, and the problem is too large to solve whole"
@@ -118,31 +94,28 @@ def consensus_rate(problem: Problem, expansion: Expansion, dense_limit: int) -> 
 
 def _mode_factor(problem: Problem, expansion: Expansion) -> float:
     """The contraction per step, from the two ends of the Laplacian's spectrum, where the slowest modes lie."""
-    rule, saver, figures = problem.config.dynamics, problem.config.communication, problem.spectrum
-    trace = problem.steady_trace(rule)
-    mu = (1 - saver.drop) * np.array([figures.lambda2, figures.lambda_max])
-    if mixes(trace) and figures.slem is not None and not problem.fixed and not saver.drop:
-        mu = np.array([1 - figures.slem])
+    rule, saver, spectrum = problem.config.dynamics, problem.config.communication, problem.spectrum
+    trace = problem.steady_trace()
+    mu = (1 - saver.drop) * np.array([spectrum.lambda2, spectrum.lambda_max])
+    if mixes(trace) and spectrum.slem is not None and not problem.fixed and not saver.drop:
+        mu = np.array([1 - spectrum.slem])
     if len(expansion.hessians) > 1:  # unequal Hessians turn the mean's error into disagreement
         mu = np.append(0.0, mu)
-    hessian = expansion.signs[:, None] * expansion.hessians.mean(axis=0)
-    hessians: Floats
     if mixes_coordinates(trace):
+        hessian = expansion.mean_hessian()
         hessians = (hessian if len(hessian) > 1 else hessian * np.eye(problem.objective.dim))[None]
     else:
-        solve = np.linalg.eigvalsh if expansion.signs.min() > 0 else np.linalg.eigvals
-        hessians = solve(hessian).reshape(-1, 1, 1)
-        hessians[np.abs(hessians) < 1e-13 * np.abs(hessians).max()] = 0
+        hessians = expansion.curvatures().reshape(-1, 1, 1)
     modes = Modes.product(mu, hessians)
     moduli = modes.moduli(trace, np.array([float(rule.step)]))[0]
-    curved = modes.hessians.any(axis=(1, 2)) | (len(expansion.hessians) > 1 and bool(figures.lambda2))
+    curved = modes.hessians.any(axis=(1, 2)) | (len(expansion.hessians) > 1 and bool(spectrum.lambda2))
     conserved = ((modes.mu == 0) & curved)[:, None] & (np.abs(moduli - 1) < CONSERVED)
     return float(moduli[~conserved].max(initial=0))
 
 
 def _dense_factor(problem: Problem, expansion: Expansion, dense_limit: int) -> float | None:
     """The contraction per step, from the matrix of a period. None if that matrix is too large."""
-    graph, trace = problem.graph, problem.steady_trace(problem.config.dynamics)
+    graph, trace = problem.graph, problem.steady_trace()
     assert not isinstance(graph, Radius)
     if graph.nodes > dense_limit:
         return None

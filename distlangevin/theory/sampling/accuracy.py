@@ -12,12 +12,13 @@ from distlangevin.engine.start import Uniform
 from distlangevin.problem.problem import Problem
 from distlangevin.theory.forecast.series import DENSE_LIMIT, start_moments
 from distlangevin.theory.linear.evolution import Law
-from distlangevin.theory.sampling.laws import Chain
-from distlangevin.theory.sampling.tuning import LARGEST_JOINT, PosteriorTheory
+from distlangevin.theory.sampling.chains import Chain
+from distlangevin.theory.sampling.posterior import LARGEST_JOINT, PosteriorTheory
 
 ENOUGH_DRAWS = 400  # independent ones. They leave a mean with an error of 0.05 standard deviations.
 FORGOTTEN = 0.01  # of a standard deviation: a law this near to the stationary one has forgotten its start
 STANDARD_ERRORS = 4.0
+MOST_CHOSEN_STEPS = 1_000_000  # a longer run is for the user to ask for
 LEAST_WARM_UP, MOST_WARM_UP = 0.1, 0.5  # as shares of the run
 
 
@@ -42,10 +43,17 @@ class Expected:
 
 
 def add_posterior(summary: dict[str, Any], posterior: dict[str, Any]) -> None:
-    """A sampler is not meant to reach the optimum, so its verdict takes the place of the one on what that costs."""
+    """Add `posterior` to a summary. Its verdict replaces the optimizer's, as a sampler does not seek the optimum."""
     summary["posterior"] = posterior
     if "verdict" in summary.get("accounting", {}):
         summary["accounting"] |= {"verdict": posterior["verdict"], "costs": []}
+
+
+def steps_to_mix(problem: Problem) -> int:
+    """The length of a run for which none was given. It is never below the usual default."""
+    expected = _expected(PosteriorTheory(problem), problem.config.steps, 0, LARGEST_JOINT)
+    needed = 0 if expected is None else expected.steps_needed
+    return max(problem.config.steps, min(needed, MOST_CHOSEN_STEPS))
 
 
 def predicted_posterior(problem: Problem, steps: int, edge_messages: float) -> dict[str, Any]:
@@ -112,7 +120,7 @@ def _mixing(warm_up: int, size: float, edge_messages: float) -> dict[str, Any]:
 
 def _expected(theory: PosteriorTheory, steps: int, edge_messages: float, largest: int) -> Expected | None:
     problem, rule = theory.problem, theory.problem.config.dynamics
-    rule = rule.model_copy(update={"step": float(rule.step_sizes(np.array([max(steps - 1, 0)]))[0])})
+    rule = rule.model_copy(update={"step": problem.last_step_size(steps)})
     if not theory.describes(rule):
         return None
     start = start_moments(problem)
@@ -212,6 +220,6 @@ def _on_discrepancy(summary: dict[str, Any]) -> str:
 
 
 def _rounded_up(steps: float) -> int:
-    """To two digits."""
+    """The step count, rounded up to two significant digits."""
     unit = 10 ** max(0, len(str(ceil(steps))) - 2)
     return int(ceil(steps / unit) * unit)

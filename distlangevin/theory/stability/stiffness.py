@@ -15,8 +15,8 @@ from distlangevin.theory.stability.coupling import (
     TYPICAL_TOP,
     Coupling,
     couplings,
+    largest_eigenvalue,
     mean_eigenvalues,
-    top_of_graph,
 )
 from distlangevin.theory.stability.curvature import batch_variance, largest_curvature, least_curvature, mean_hessian
 from distlangevin.theory.stability.limits import Modes, block_size
@@ -62,8 +62,7 @@ def certain_modes(problem: Problem, trace: Trace) -> Modes:
                 if coupling.exact and "graph" in coupling.mu:
                     mu = np.pad(coupling.mu["graph"], ((0, 0), (1, 0)))
         return Modes.product(mu, as_hessians(problem, trace, _extremes(curvature.eigenvalues)))
-    convexity = 0.0 if curvature is None or curvature.convexity is None else curvature.convexity
-    mu, hessians = np.array([top]), convexity * np.eye(size)[None]
+    mu, hessians = np.array([top]), (problem.convexity or 0.0) * np.eye(size)[None]
     if curvature is not None and curvature.constant and problem.graph.balanced:
         of_mean = as_hessians(problem, trace, curvature.eigenvalues[-1:])
         mu, hessians = np.pad(mu, (0, len(of_mean))), np.concatenate([hessians, of_mean])
@@ -103,7 +102,7 @@ class Stiffness:
 
     @cached_property
     def stiffening(self) -> float:
-        return push_stiffening(self.problem, self.trace) if self.problem.context.has_objective else 1.0
+        return push_stiffening(self.problem, self.trace) if self.problem.has_objective else 1.0
 
     def steady(self, gain: float = 1.0) -> Modes:
         """The modes of a fixed, undirected graph with exact messages, and with the ends of this one's spectrum."""
@@ -119,7 +118,7 @@ class Stiffness:
             mu["unit"][0, -1] = min(mu["unit"][0, -1], 2 * least_degree)
         return self._modes(mu or {"graph": np.zeros((1, 1))}, hessians)
 
-    def realistic(self, gain: float, catch_up: float, *, flat: bool = False) -> list[RandomModes]:
+    def unsteady(self, gain: float, catch_up: float, *, flat: bool = False) -> list[RandomModes]:
         """The modes with directed, changing and failing links, lagging copies and batches.
 
         With `flat`, the objective is left out.
@@ -148,7 +147,7 @@ class Stiffness:
     def _ends(self, kind: Weights) -> tuple[float, float]:
         problem = self.problem
         if kind == "graph":
-            top = top_of_graph(problem)
+            top = largest_eigenvalue(problem)
             low = problem.spectrum.lambda2 or FLAT_SHARE * top
             rescaled = problem.config.communication.lossy and top >= 2  # the gain will make up for such weights
             if self.mixes and (rescaled or not problem.fixed):
