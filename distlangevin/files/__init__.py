@@ -1,0 +1,1 @@
+"""Reading users' graphs, tables and matrices, and writing graphs."""

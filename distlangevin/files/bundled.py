@@ -1,11 +1,15 @@
 """The data sets that come with scikit-learn, read from its files, because importing it would double a short run."""
 
+import re
+from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 
 from distlangevin.arrays import Floats
+from distlangevin.errors import InputError, nearest
+from distlangevin.files.table import Column, Table, table_from_pair
 
 _CELL_MEASURES = (
     *("radius", "texture", "perimeter", "area", "smoothness", "compactness", "concavity", "concave points"),
@@ -32,7 +36,19 @@ _FILES = {
 }
 
 
-def read_bundled(name: str) -> tuple[Floats, np.ndarray]:
+def read_sklearn(source: str, target: Column | None, features: Sequence[Column] | None) -> Table:
+    """`source` is sklearn:NAME, and may end in a slice of the rows, such as [:1500]."""
+    name, rows = source.removeprefix("sklearn:"), slice(None)
+    if sliced := re.fullmatch(r"(\w+)\[(-?\d+)?:(-?\d+)?\]", name):
+        name, *ends = sliced.groups()
+        rows = slice(*(None if end is None else int(end) for end in ends))
+    if name not in SKLEARN_SETS:
+        raise InputError(f"objective.data: {source!r} is unknown. {nearest(name, SKLEARN_SETS)}")
+    matrix, values = (array[rows] for array in _arrays(name))
+    return table_from_pair(source, matrix, values, FEATURE_NAMES[name], "target", target=target, features=features)
+
+
+def _arrays(name: str) -> tuple[Floats, np.ndarray]:
     """The features and the target, as `sklearn.datasets.load_NAME` gives them."""
     package = find_spec("sklearn")
     assert package is not None and package.origin is not None

@@ -1,5 +1,6 @@
 """Training and test rows as one data set, with one set of columns and one coding of labels."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,8 @@ from scipy.sparse import csr_array, issparse
 from distlangevin.arrays import Floats
 from distlangevin.errors import InputError
 from distlangevin.files.opening import refuse_huge
-from distlangevin.files.tables import Table, read_table, table_from_object
+from distlangevin.files.table import Table, places_among
+from distlangevin.files.tables import read_table, table_from_object
 
 READING_KEYS = {"target", "features", "skip_rows", "header", "separator", "decimal"}
 NAMES_SHOWN = 6
@@ -23,12 +25,13 @@ def read_data_set(data: Any, test_data: Any, **keys: Any) -> tuple[Table, Table 
 
 
 def _read(source: Any, training: Table | None, keys: dict[str, Any]) -> Table:
+    key = "objective.test_data" if training else "objective.data"
     if isinstance(source, Path | str):
         table = read_table(source, training=training, **keys)
     else:
-        table = table_from_object(source, target=keys.get("target"), features=keys.get("features"))
+        table = table_from_object(source, key, target=keys.get("target"), features=keys.get("features"))
     for values in table.features, table.target:
-        refuse_huge("objective.test_data" if training else "objective.data", values)
+        refuse_huge(key, values)
     return table
 
 
@@ -47,13 +50,9 @@ def abridged(names: list[Any]) -> str:
     return ", ".join(map(str, shown))
 
 
-def has_names(table: Table) -> bool:
-    return table.indices is None and not table.feature_names[0].startswith("column ")
-
-
 def _check_columns(training: Table, test: Table, keys: dict[str, Any]) -> None:
     ours, theirs = training.feature_names, test.feature_names
-    if len(ours) != len(theirs) or (has_names(training) and has_names(test) and ours != theirs):
+    if len(ours) != len(theirs) or (training.has_names and test.has_names and ours != theirs):
         raise InputError(
             f"objective.test_data has the {len(theirs)} features {abridged(theirs)}, but objective.data has "
             f"the {len(ours)} features {abridged(ours)}. They must be the same, or chosen with objective.features."
@@ -79,8 +78,11 @@ def _check_columns(training: Table, test: Table, keys: dict[str, Any]) -> None:
 def _coded_target(training: Table, test: Table) -> Floats:
     if training.labels is None and test.labels is None:
         return test.target
-    code = {label: number for number, label in enumerate(training.labels or ())}
-    labels = test.labels or np.unique(test.target).tolist()
-    if strangers := [label for label in labels if label not in code]:
-        raise InputError(f"objective.test_data has labels that objective.data lacks: {abridged(strangers)}.")
-    return np.array([code[label] for label in labels], np.float64)[test.target.astype(int)]
+    labels, known = test.labels or np.unique(test.target).tolist(), training.labels or ()
+    refuse_unknown_labels(labels, known)
+    return places_among(known, labels)[test.target.astype(int)]
+
+
+def refuse_unknown_labels(test_labels: Iterable[Any], training_labels: Iterable[Any]) -> None:
+    if unknown := sorted(set(test_labels) - set(training_labels)):
+        raise InputError(f"objective.test_data has labels that objective.data lacks: {abridged(unknown)}.")

@@ -55,6 +55,7 @@ class Sheet:
     commented_header: list[str] | None = None  # the comment above the rows, if it has a name for each column
     skip_key: str | None = None  # the config key that skips a preamble
     notes: list[str] = field(default_factory=list)
+    margin_note: str | None = None  # the one among the notes that tells of empty columns at the right
 
     def row(self, index: int) -> list[str]:
         return _split(self.lines[index], self.separator)[: self.width]
@@ -196,11 +197,28 @@ def read_sheet(
     if among_rows := [number for number in comments if numbers[0] < number]:
         notes.append(f"{path.name}: skipped {len(among_rows)} comment line(s), from line {among_rows[0]}.")
 
-    sheet = Sheet(path, lines[titles:], numbers[titles:], separator, skip_key=skip_key, notes=notes)
-    top, *rest = rows = sheet.sample()
-    filled = max(next((width for width in range(len(row), 0, -1) if row[width - 1]), 1) for row in rows)
+    sheet = _measured(Sheet(path, lines[titles:], numbers[titles:], separator, skip_key=skip_key, notes=notes))
+    return _with_evident_header(sheet, comments.get(numbers[0] - 1, ""))
+
+
+def _measured(sheet: Sheet) -> Sheet:
+    """The sheet with its widths. One empty column at the right is only a separator at the end of each line."""
+    rows = sheet.sample()
     widths = [len(row) for row in rows]
-    sheet = replace(sheet, width=min(filled, _commonest(widths)), padded_width=max(widths))
+    filled = max((column + 1 for row in rows for column, cell in enumerate(row) if cell), default=1)
+    usual = _commonest(widths)
+    sheet = replace(sheet, width=min(filled, usual), padded_width=max(widths))
+    if usual > filled + 1:
+        note = (
+            f"{sheet.path.name}: left out the columns from {filled} on, which are empty. Remove them or fill them in."
+        )
+        return replace(sheet, margin_note=note, notes=[*sheet.notes, note])
+    return sheet
+
+
+def _with_evident_header(sheet: Sheet, comment_above: str) -> Sheet:
+    """Take off a header that stands above row labels, and keep a comment that may name the columns."""
+    top, *rest = sheet.sample()
     # R's header has no cell above the row labels, and that of pandas an empty one.
     counted = len(rest) > 1 and is_count([row[0] for row in rest[:9]])
     named = all(map(is_word, top)) and all(is_word(row[0]) and all(map(is_number, row[1:2])) for row in rest)
@@ -210,10 +228,15 @@ def read_sheet(
         raise sheet.misfit()
     if not top[0] and (counted or (len(top) > 2 and is_count(top[1:]) and any(row[0] for row in rest))):
         return sheet.below_header()
-    names = _split(comments.get(numbers[0] - 1, "").lstrip("#% "), separator)
-    if len(names) == sheet.width and all(map(is_word, names[1:])) and not is_number(names[0]):
-        return replace(sheet, commented_header=names)
-    return sheet
+    names = _split(comment_above.lstrip("#% "), sheet.separator)
+    if is_number(names[0]) or not all(map(is_word, names[1:])):
+        return sheet
+    if sheet.width < len(names) == len(top):
+        raise InputError(
+            f"{sheet.path}: the comment above line {sheet.line_numbers[0]} names the column {names[sheet.width]!r}, "
+            "which is empty. Fill it in, or remove its name."
+        )
+    return replace(sheet, commented_header=names) if len(names) == sheet.width else sheet
 
 
 def _sample(lines: list[str]) -> list[str]:

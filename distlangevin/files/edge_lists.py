@@ -14,8 +14,7 @@ from distlangevin.errors import InputError
 from distlangevin.files.columns import find_column
 from distlangevin.files.delimited import BLANKS, Columns, Sheet, is_number, is_word, read_sheet
 from distlangevin.files.edges import IGNORE_WEIGHTS, Edges, Weight, attribute_weights, ignored_note
-from distlangevin.files.graph_objects import matrix_edges
-from distlangevin.files.matrices import adjacency_matrix
+from distlangevin.files.graph_objects import adjacency_matrix, matrix_edges
 from distlangevin.files.opening import read_text
 
 # Spreadsheets would run a name that starts so. It is written behind an apostrophe, which reading removes.
@@ -44,7 +43,8 @@ def read_edge_list(path: Path, header: bool | None, weight: Weight) -> Edges:
     if not _named_ends(sheet.header or sheet.row(0)) and (matrix := adjacency_matrix(sheet, header)) is not None:
         return matrix_edges(path, matrix, weight)
     sheet = _with_header(sheet, False if dictionaries else header, weight)
-    start = 1 if sheet.width > 2 and not (sheet.header or sheet.row(0))[0] else 0  # past row labels or an empty column
+    # A first column with nothing at its top holds row labels, or is a margin.
+    start = 1 if sheet.width > 2 and not (sheet.header or sheet.row(0))[0] else 0
     ends = _named_ends(sheet.header or []) or [start, start + 1]
     if max(ends) >= sheet.width or (dictionaries and sheet.width > 2):
         raise InputError(
@@ -89,7 +89,8 @@ def _node_name(cell: str) -> str:
 def order_nodes(source: object, spellings: Collection[str]) -> tuple[list[str], list[int] | list[str]]:
     """Node names in particle order, as spelled and as values: integers, where that loses nothing."""
     if not all(map(_INTEGER.fullmatch, spellings)):
-        return (order := sorted(spellings)), order
+        order = sorted(spellings)
+        return order, order
     by_value: dict[int | Decimal, str] = {}
     for name in spellings:
         other = by_value.setdefault(int(name) if name.isdecimal() else Decimal(name), name)

@@ -11,9 +11,9 @@ from distlangevin.arrays import Floats, Integers
 from distlangevin.errors import InputError, nearest
 from distlangevin.files.delimited import is_number
 from distlangevin.files.opening import parsing, refuse_huge
+from distlangevin.graphs.adjacency import MAX_NODES
 from distlangevin.graphs.graph import Static
 
-MAX_NODES = 100_000_000
 FIX_FORMAT = "Correct the file, or set graph.format."
 IGNORE_WEIGHTS = "set graph.weight = false to ignore the weights"
 

@@ -39,8 +39,8 @@ def read_matrix_market(path: Path, weight: Weight) -> Edges:
     # SciPy mirrors a symmetric file's entries; the copies are not the file's own.
     own = entries.row >= entries.col if symmetry == "symmetric" else slice(None)
     weights = entries.data[own] if _takes_weights(path, field != "pattern", weight) else None
-    names, directed = range(1, entries.shape[0] + 1), None if symmetry != "symmetric" else False
-    return Edges(names, entries.col[own], entries.row[own], weights, directed=directed)
+    directed = False if symmetry == "symmetric" else None
+    return Edges(range(1, entries.shape[0] + 1), entries.col[own], entries.row[own], weights, directed=directed)
 
 
 def read_metis(path: Path, weight: Weight) -> Edges:
@@ -82,8 +82,10 @@ def read_metis(path: Path, weight: Weight) -> Edges:
 
 
 def _takes_weights(path: Path, present: bool, weight: Weight) -> bool:
-    if weight is None or weight is False:
-        return present and weight is None
+    if weight is None:
+        return present
+    if weight is False:
+        return False
     if weight is not True or not present:
         raise InputError(f"graph.weight: {path} has no {'named columns' if present else 'weights'}. Remove the key.")
     return True

@@ -1,4 +1,4 @@
-"""The edges of networkx graphs and of adjacency matrices."""
+"""The edges of networkx graphs, and of adjacency matrices in Python or in delimited text."""
 
 from numbers import Real
 from typing import Any
@@ -7,6 +7,7 @@ import numpy as np
 from scipy.sparse import coo_array, issparse
 
 from distlangevin.errors import InputError
+from distlangevin.files.delimited import Sheet, is_number
 from distlangevin.files.edges import Edges, Weight, named_edges
 from distlangevin.files.opening import parsing, refuse_masked
 
@@ -62,3 +63,35 @@ def _columns_in_row_order(source: object, frame: Any) -> Any:
     if counted in (rows, columns):  # one side has no labels of its own
         return frame
     raise InputError(f"{source} has other labels on its rows than on its columns. Name each node once on each side.")
+
+
+def adjacency_matrix(sheet: Sheet, header: bool | None) -> Any:
+    """The DataFrame or array that a graph's sheet holds, or None if its rows are edges."""
+    import pandas as pd  # only here, as it takes longer to import than a small run takes
+
+    if abs(len(sheet.lines) - sheet.width) > 1 or len(sheet.lines) < 2:
+        return None
+    fix, headed = "Give a number in every cell of an adjacency matrix.", sheet.below_header()
+    corner, *titles = headed.header or [""]
+    labels = [headed.row(row)[0] for row in range(len(headed.lines))]
+    if sorted(titles) == sorted(labels) and (not corner or (not is_number(corner) and len(titles) > 2)):
+        return pd.DataFrame(headed.numbers(headed.parse(), range(1, sheet.width), fix), labels, titles)
+
+    # Without labels on both sides, only its entries tell a matrix from edges with further columns.
+    sheet = headed if len(sheet.lines) > sheet.width else sheet
+    columns = range(int(sheet.has_row_labels), sheet.width)
+    if len(columns) != len(sheet.lines) or len(columns) < 3:
+        return None
+    try:
+        matrix = sheet.numbers(sheet.parse(), columns, fix)
+    except InputError:
+        return None
+    is_symmetric, is_stochastic = np.allclose(matrix, matrix.T, atol=0), np.allclose(matrix.sum(axis=1), 1)
+    if matrix.diagonal().any() and not is_symmetric and not is_stochastic:
+        return None
+    if len(columns) == 3 and header is None:
+        raise InputError(
+            f"{sheet.path} may be an adjacency matrix or three weighted edges. Give the matrix's rows and "
+            "columns the same labels, or set graph.header for the edges."
+        )
+    return matrix if len(columns) > 3 else None

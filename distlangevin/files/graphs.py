@@ -73,7 +73,7 @@ def graph_from_object(obj: Any, *, weight: Weight = None, directed: bool | None 
 def write_graph(graph: Static, path: Path) -> None:
     """Write the format that the suffix names, so that `read_graph` gives the same weights and node order."""
     if graph.directed:
-        raise InputError(f"{path}: graph files are read as undirected, so a directed graph cannot be saved.")
+        raise InputError(f"{path}: only undirected graphs can be saved, and this is a directed graph.")
     writers = {"edgelist": edge_list_text, "graphml": graphml_text, "mtx": matrix_market_text}
     format = _FORMAT_OF_SUFFIX.get(suffix_of(path))
     if format not in writers:

@@ -14,9 +14,9 @@ from scipy.sparse import csr_array, issparse
 
 from distlangevin.errors import InputError
 from distlangevin.files.columns import choose_columns
-from distlangevin.files.data_sets import abridged, has_names
+from distlangevin.files.data_sets import abridged
 from distlangevin.files.opening import refuse_huge
-from distlangevin.files.table import Table, column_names
+from distlangevin.files.table import Table, column_names, places_among
 from distlangevin.files.tables import read_table
 
 PATTERN_KEYS = "objective.data", "objective.test_data"
@@ -93,8 +93,7 @@ class DataSet:
         elif issparse(outline.features):
             features = csr_array(features)
         if outline.labels is not None and table.labels is not None:
-            code = {label: number for number, label in enumerate(outline.labels)}
-            target = np.array([code[label] for label in table.labels], float)[target.astype(int)]
+            target = places_among(outline.labels, table.labels)[target.astype(int)]
         return replace(outline, features=features, target=target)
 
 
@@ -103,23 +102,23 @@ def as_one_data_set(headings: Sequence[Heading], keys: dict[str, Any]) -> DataSe
     tables = [heading.empty for heading in headings]
     _require_same(headings, ["LIBSVM rows" if table.indices else "no LIBSVM rows" for table in tables])
     _require_same(headings, ["a target of text" if table.labels else "a target of numbers" for table in tables])
-    model, indices, chosen = next(filter(has_names, tables), tables[0]), None, None
-    names = model.feature_names
+    example = next((table for table in tables if table.has_names), tables[0])
+    names, indices, chosen = example.feature_names, None, None
     if ranges := [table.indices for table in tables if table.indices]:
         indices = range(min(each.start for each in ranges), max(each.stop for each in ranges))
         names = column_names("objective.data", len(indices), "feature", indices.start)
         if keys["features"] is not None:
-            _, chosen = choose_columns("objective.data", [*names, model.target_name], None, keys["features"])
+            _, chosen = choose_columns("objective.data", [*names, example.target_name], None, keys["features"])
             names = [names[column] for column in chosen]
     else:
         _require_same_columns(headings)
     shape = 1, len(names)
     outline = replace(
-        model,
+        example,
         features=csr_array(shape) if any(heading.sparse for heading in headings) else np.zeros(shape),
         target=np.zeros(1),
         feature_names=names,
-        labels=model.labels and tuple(sorted({label for table in tables for label in table.labels or ()})),
+        labels=example.labels and tuple(sorted({label for table in tables for label in table.labels or ()})),
         notes=merged_notes([table.notes for table in tables]),
         indices=indices,
         float_target=not all(heading.has_classes for heading in headings),
@@ -142,7 +141,7 @@ def _require_same_columns(headings: Sequence[Heading]) -> None:
     _require_same(headings, [f"{len(table.feature_names):,} features" for table in tables])
     shapes = [table.image_shape for table in tables]
     _require_same(headings, [f"images of shape {shape}" if shape else "flat rows" for shape in shapes])
-    named = [heading for heading in headings if has_names(heading.empty)]
+    named = [heading for heading in headings if heading.empty.has_names]
     if not named:
         return
     _require_same(named, [f"the target {heading.empty.target_name!r}" for heading in named])

@@ -37,11 +37,21 @@ class Table:
         """Whether the target is text or integers. Where it has no type of its own, as in text, its values tell."""
         return not self.float_target and bool(np.all(self.target == np.round(self.target)))
 
+    @property
+    def has_names(self) -> bool:
+        """Whether the source names the features. If it does not, they are named by their numbers."""
+        return self.indices is None and not self.feature_names[0].startswith("column ")
+
 
 def number_labels(cells: Sequence[str]) -> tuple[Floats, tuple[str, ...]]:
+    """Each cell's place among the distinct labels, and those labels in sorted order."""
     labels = tuple(sorted(set(cells)))
-    index = {label: position for position, label in enumerate(labels)}
-    return np.array([index[cell] for cell in cells], np.float64), labels
+    return places_among(labels, cells), labels
+
+
+def places_among(labels: Sequence[str], cells: Sequence[str]) -> Floats:
+    place_of = {label: place for place, label in enumerate(labels)}
+    return np.array([place_of[cell] for cell in cells], np.float64)
 
 
 def column_names(source: object, count: int, word: str = "column", first: int = 0) -> list[str]:
@@ -73,7 +83,9 @@ def table_from_pair(
     """A table whose target, `values`, comes apart from its features. These may be images."""
     refuse_masked(f"{source}, {target_name!r}", values)
     refuse_masked(source, matrix)
-    matrix, image_shape = matrix if issparse(matrix) else np.asarray(matrix), None
+    if not issparse(matrix):
+        matrix = np.asarray(matrix)
+    image_shape = None
     if matrix.ndim > 2 and matrix.size:
         matrix, image_shape = matrix.reshape(len(matrix), -1), matrix.shape[1:]
     matrix, values = _as_matrix(source, matrix), np.asarray(values)
@@ -88,16 +100,25 @@ def table_from_pair(
         _, columns = choose_columns(source, [*names, target_name], None, features)
         matrix, names, image_shape = matrix[:, columns], [names[column] for column in columns], None
 
-    labels, cells = None, values.ravel().tolist() if values.dtype.kind in "OUS" else []
-    cells = [cell.decode(errors="backslashreplace") if isinstance(cell, bytes) else cell for cell in cells]
-    if any(isinstance(cell, str) for cell in cells):
-        for row, cell in enumerate(cells):
-            if not isinstance(cell, str) or cell.strip().lower() in MISSING:
-                raise _bad_cell(source, row, target_name, cell, "a label")
+    labels = None
+    if cells := _text_cells(source, values, target_name):
         values, labels = number_labels(cells)
     values = _finite(source, values.reshape(rows, 1), [target_name]).ravel()
     matrix = _finite(source, matrix, names)
     return Table(matrix, values, names, target_name, labels, image_shape=image_shape, float_target=float_target)
+
+
+def _text_cells(source: object, target: np.ndarray, name: str) -> list[str]:
+    """Each row's label if the target holds text, and an empty list if it does not."""
+    if target.dtype.kind not in "OUS":
+        return []
+    cells = [c.decode(errors="backslashreplace") if isinstance(c, bytes) else c for c in target.ravel().tolist()]
+    if not any(isinstance(cell, str) for cell in cells):
+        return []
+    for row, cell in enumerate(cells):
+        if not isinstance(cell, str) or cell.strip().lower() in MISSING:
+            raise _bad_cell(source, row, name, cell, "a label")
+    return cells
 
 
 def _as_matrix(source: object, matrix: Any) -> Any:

@@ -1,7 +1,6 @@
-"""Tables from users' files and objects."""
+"""Choosing the reader for a user's table: a file of some format, or a Python object."""
 
 import io
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -9,8 +8,8 @@ from typing import Any
 import numpy as np
 from scipy.sparse import load_npz
 
-from distlangevin.errors import InputError, nearest
-from distlangevin.files.bundled import FEATURE_NAMES, SKLEARN_SETS, read_bundled
+from distlangevin.errors import InputError
+from distlangevin.files.bundled import read_sklearn
 from distlangevin.files.columns import choose_columns
 from distlangevin.files.idx import is_idx, read_idx
 from distlangevin.files.matrices import load_npy
@@ -18,20 +17,8 @@ from distlangevin.files.opening import opened, parsing, read_text, suffix_of
 from distlangevin.files.table import Column, Table, table_from_matrix, table_from_pair
 from distlangevin.files.text_tables import is_libsvm, read_delimited, read_libsvm
 
-__all__ = ["SKLEARN_SETS", "Table", "read_table", "table_from_object"]
-
-_SPARSE_PARTS = {
-    "format",
-    "shape",
-    "data",
-    "indices",
-    "indptr",
-    "row",
-    "col",
-    "coords",
-    "offsets",
-    "_is_array",
-}
+# The arrays in which scipy.sparse.save_npz stores a matrix.
+_SPARSE_PARTS = {"format", "shape", "data", "indices", "indptr", "row", "col", "coords", "offsets", "_is_array"}
 
 
 def read_table(
@@ -62,7 +49,7 @@ def read_table(
     if bundled or suffix_of(path) in (".npz", ".npy") or is_idx(path):
         refuse_keys(skip_rows=skip_rows or None, header=header, separator=separator, decimal=decimal)
         if bundled:
-            return _read_sklearn(str(source), target, features)
+            return read_sklearn(str(source), target, features)
         if suffix_of(path) == ".npy":
             return table_from_matrix(path, load_npy(path), target, features)
         if suffix_of(path) == ".npz":
@@ -75,9 +62,10 @@ def read_table(
     return read_delimited(path, text, target, features, skip_rows, header, separator, decimal)
 
 
-def table_from_object(obj: Any, *, target: Column | None = None, features: Sequence[Column] | None = None) -> Table:
+def table_from_object(
+    obj: Any, source: str = "objective.data", *, target: Column | None = None, features: Sequence[Column] | None = None
+) -> Table:
     """Take an `(X, y)` pair, or a matrix or pandas DataFrame that has the target among its columns."""
-    source = "objective.data"
     with parsing(source, "a table", "Give an (X, y) pair, a 2-D array or a DataFrame."):
         if isinstance(obj, tuple | list) and len(obj) == 2 and (isinstance(obj, tuple) or np.ndim(obj[0]) >= 2):
             matrix, values = obj
@@ -92,18 +80,6 @@ def table_from_object(obj: Any, *, target: Column | None = None, features: Seque
         chosen, columns = choose_columns(source, names, target, features)
         taken = [names[column] for column in columns]
         return table_from_pair(source, obj.iloc[:, columns], obj.iloc[:, chosen], taken, names[chosen])
-
-
-def _read_sklearn(source: str, target: Column | None, features: Sequence[Column] | None) -> Table:
-    """The name may end in a slice of the rows, such as [:1500]."""
-    name, rows = source.removeprefix("sklearn:"), slice(None)
-    if sliced := re.fullmatch(r"(\w+)\[(-?\d+)?:(-?\d+)?\]", name):
-        name, *ends = sliced.groups()
-        rows = slice(*(None if end is None else int(end) for end in ends))
-    if name not in SKLEARN_SETS:
-        raise InputError(f"objective.data: {source!r} is unknown. {nearest(name, SKLEARN_SETS)}")
-    matrix, values = (array[rows] for array in read_bundled(name))
-    return table_from_pair(source, matrix, values, FEATURE_NAMES[name], "target", target=target, features=features)
 
 
 def _read_npz(path: Path, target: Column | None, features: Sequence[Column] | None) -> Table:

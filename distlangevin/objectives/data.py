@@ -12,9 +12,9 @@ from scipy import sparse
 
 from distlangevin.arrays import Floats
 from distlangevin.errors import InputError
-from distlangevin.files.data_sets import READING_KEYS, abridged, read_data_set
+from distlangevin.files.data_sets import READING_KEYS, abridged, read_data_set, refuse_unknown_labels
 from distlangevin.files.particle_files import is_pattern
-from distlangevin.files.tables import Table
+from distlangevin.files.table import Table
 from distlangevin.objectives.batches import Estimator
 from distlangevin.objectives.distributed import condensed_at_owners
 from distlangevin.objectives.losses import LOGISTIC, SQUARED, Loss
@@ -256,8 +256,7 @@ def classes_of(table: Table) -> list[Any]:
 def class_numbers(table: Table, training: Table) -> Floats:
     """Each row's place among the sorted labels of the training rows."""
     labels, known = _labels(table), classes_of(training)
-    if strangers := sorted(set(labels.tolist()) - set(known)):
-        raise InputError(f"objective.test_data has labels that objective.data lacks: {abridged(strangers)}.")
+    refuse_unknown_labels(labels.tolist(), known)
     return np.searchsorted(known, labels).astype(float)
 
 

@@ -12,7 +12,7 @@ from pydantic import model_validator
 from distlangevin.arrays import Floats, Integers
 from distlangevin.errors import InputError
 from distlangevin.files.data_sets import abridged
-from distlangevin.files.tables import Table
+from distlangevin.files.table import Table
 from distlangevin.objectives.data import DataSection, class_numbers, classes_of
 from distlangevin.objectives.distributed import at_first_owner
 from distlangevin.objectives.framework_model import FrameworkModel, framework

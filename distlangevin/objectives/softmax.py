@@ -9,7 +9,7 @@ import numpy as np
 from distlangevin.arrays import Floats, Integers
 from distlangevin.errors import InputError
 from distlangevin.files.data_sets import abridged
-from distlangevin.files.tables import Table
+from distlangevin.files.table import Table
 from distlangevin.jit.bind import FIRST, STEP, Call, bind
 from distlangevin.jit.lanes import covering
 from distlangevin.jit.views import CACHE_LINE, View, aligned

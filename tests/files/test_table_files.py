@@ -8,8 +8,9 @@ import pytest
 from scipy.sparse import coo_matrix, csr_array, save_npz
 
 from distlangevin.errors import InputError
+from distlangevin.files.bundled import SKLEARN_SETS
 from distlangevin.files.matrices import read_array
-from distlangevin.files.tables import SKLEARN_SETS, read_table, table_from_object
+from distlangevin.files.tables import read_table, table_from_object
 
 X = np.array([[1.5, 0.0], [-3.0, 4.25], [0.0, 6.0]])
 Y = np.array([1.0, 0.0, 1.0])
