@@ -51,7 +51,7 @@ class UserObjective(Objective):
 
     @property
     def functions(self) -> tuple[Function, Function]:
-        return self.user.steady()
+        return self.user.repeatable()
 
     def shard(self, ids: Integers) -> Self:
         return replace(self, ids=self.ids[ids])
@@ -146,7 +146,7 @@ class Python(ObjectiveSection):
     rows: int | None = key("How many rows of data each particle has, for a function that takes `batch`.", None, ge=1)
     batch: int | None = key("How many of them it draws at each step, with replacement.", None, ge=1)
     maximize: int = key("How many of the last coordinates ascend, for a min-max problem.", 0, ge=0)
-    check: bool = key("Compare the gradient with differences of the value. Turn off for a noisy one.", True)
+    check: bool = key("Compare the gradient with differences of the value, unless the gradient is noisy.", True)
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
@@ -181,7 +181,8 @@ class Python(ObjectiveSection):
             slopes = probe(GRADIENT, gradient, x, ids, shape=x.shape)
             objective.draws_itself = not all(np.array_equal(gradient(x, ids), slopes) for _ in range(NOISE_PROBES))
             objective.stochastic |= objective.draws_itself
-            if self.check and self.autodiff is None and "rngs" not in objective.user.drawn:
+            is_noisy = objective.draws_itself or "rngs" in objective.user.drawn
+            if self.check and self.autodiff is None and not is_noisy:
                 _check_derivative(value, x, ids, here, slopes)
 
 

@@ -63,12 +63,12 @@ class UserFunctions(Unsent):
         self.code.refuse_unused_parameters(*self.signatures)
 
     @cached_property
-    def _steady(self) -> tuple[Function, ...]:
+    def _repeatable(self) -> tuple[Function, ...]:
         return tuple(map(self._with_fixed_draws, self._pair, self._asked))
 
-    def steady(self) -> tuple[Function, Function]:
+    def repeatable(self) -> tuple[Function, Function]:
         """The value and the gradient as functions of (x, ids): on all rows, and with the same draws at each call."""
-        value, gradient = self._steady
+        value, gradient = self._repeatable
         return value, gradient
 
     def _with_fixed_draws(self, function: Callable[..., Floats], asked: set[str]) -> Function:
