@@ -53,7 +53,10 @@ class StepDraws:
         self._draw = bind(_draw_tile, seed, STEP, FIRST, LAST, ids, held, self.rows, self.keys)
 
     def at(self, step: int, first: int, count: int) -> tuple[Integers, Integers]:
-        """Rows count from each particle's first. One that has too few for a batch lists them all, over and over."""
+        """The rows and the seed of each of `count` particles. Each particle numbers its own rows from 0.
+
+        A particle with too few rows for a batch lists all of them, and repeats them to fill the shape.
+        """
         self._draw(step, first, first + count)
         return self.rows[:count], self.keys[:count]
 
@@ -61,7 +64,7 @@ class StepDraws:
 def expected_smoothness(
     smoothness: float, row_smoothness: Floats, held: Integers, size: int, estimator: Estimator | None
 ) -> float:
-    """The largest of any particle (Gower and others, 2019), from the curvature of each one's stiffest row."""
+    """The largest expected smoothness of any particle (Gower and others, 2019), from that of its stiffest row."""
     sampled = row_smoothness[held > size]
     if not len(sampled):
         return smoothness

@@ -8,9 +8,9 @@ import numpy as np
 
 from distlangevin.arrays import Flags, Floats
 from distlangevin.jit.bind import Call, bind
-from distlangevin.jit.intrinsics import address_of, flat
+from distlangevin.jit.intrinsics import address_of
 from distlangevin.jit.kernel import kernel
-from distlangevin.jit.views import View
+from distlangevin.jit.views import View, copy_rows
 from distlangevin.objectives.regulariser import Regulariser
 
 ROUNDING = 4e-15  # a point within this share of a sphere or of the simplex is taken to lie on it
@@ -47,8 +47,8 @@ class Box(Regulariser):
     width: int  # the coordinates from here on, such as an intercept, are left alone
 
     @classmethod
-    def nothing(cls, dim: int) -> Self:
-        """r = 0."""
+    def zero(cls, dim: int) -> Self:
+        """r = 0: no penalty and no bounds."""
         return cls(np.zeros(dim), np.full(dim, -np.inf), np.full(dim, np.inf), dim)
 
     def prox(self, x: View, scale: View, out: View) -> Call:
@@ -150,16 +150,16 @@ def _clip(number: float, low: float, high: float) -> float:
 
 
 @kernel
-def copy_rows(x: Floats, out: Floats) -> None:
+def copy_unless_same(x: Floats, out: Floats) -> None:
+    """A proximal map often works in place, and a copy onto itself would not vectorise."""
     if address_of(x) != address_of(out):
-        numbers, copies = flat(x), flat(out)
-        for k in range(len(numbers)):
-            copies[k] = numbers[k]
+        copy_rows(x, out)
 
 
 @kernel
 def _box_prox(weights: Floats, low: Floats, high: Floats, x: Floats, scale: Floats, out: Floats) -> None:
-    copy_rows(x, out)  # the loop vectorises only if it does not read an array that may be `out` under another name
+    # The loop vectorises only if it does not read an array that may be `out` under another name.
+    copy_unless_same(x, out)
     for i in range(len(out)):
         step = scale[i, 0]
         for a in range(out.shape[1]):
@@ -185,7 +185,7 @@ def _ball_prox(
 @kernel
 def _simplex_prox(width: int, x: Floats, out: Floats) -> None:
     """Michelot's method, which needs no sort: raise a threshold until what lies above it sums to 1."""
-    copy_rows(x, out)
+    copy_unless_same(x, out)
     for i in range(len(out)):
         largest = out[i, 0]
         for a in range(1, width):

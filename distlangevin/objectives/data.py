@@ -4,25 +4,20 @@ from abc import abstractmethod
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import AfterValidator, PrivateAttr, ValidationInfo, model_validator
 from scipy import sparse
 
 from distlangevin.arrays import Floats
-from distlangevin.errors import InputError
 from distlangevin.files.data_sets import READING_KEYS, abridged, read_data_set, refuse_unknown_labels
 from distlangevin.files.particle_files import is_pattern
 from distlangevin.files.table import Table
-from distlangevin.objectives.batches import Estimator
 from distlangevin.objectives.distributed import condensed_at_owners
-from distlangevin.objectives.losses import LOGISTIC, SQUARED, Loss
 from distlangevin.objectives.objective import Objective
 from distlangevin.objectives.owners import Owners
 from distlangevin.objectives.particle_data import ParticleData
-from distlangevin.objectives.products import has_long_columns
-from distlangevin.objectives.regression import Regression
 from distlangevin.objectives.section import ObjectiveSection
 from distlangevin.objectives.sharded import Sharded
 from distlangevin.objectives.shards import Shards
@@ -139,7 +134,8 @@ class DataSection(ObjectiveSection):
         prepare = partial(self._prepared, table, shift, scale)
         features: Any = data.training_rows(prepare)
         test, test_notes = (None, ()) if self.test_data is None else data.test_rows(self.test_data, prepare)
-        weight, firsts, no_targets = self._weight(particles, data.count), np.zeros(particles, int), np.zeros(0)
+        weight = self._weight(particles, data.count)
+        firsts, no_targets = np.zeros(particles, int), np.zeros(0)  # each owner fills these in for its own rows
         shards = Shards(np.arange(particles), firsts, data.sizes, no_targets, centre, np.zeros(0), weight)
         notes = *table.notes, *test_notes, _describe(table, data.count)
         # A dense row of zeros gives the objective its sizes. It then makes no second copy of sparse rows by column.
@@ -160,15 +156,16 @@ class DataSection(ObjectiveSection):
         return features[order], targets[order]
 
     def _weight(self, particles: int, count: int) -> float:
-        """Of each of `count` rows' losses in its f_i."""
-        each = self.penalty_share(particles) if self.reduction == "sum" else 1 / count
-        return (1 if self.split == "shared" else particles) * each
+        """The weight of a row's loss in the f_i that holds it, where all particles have `count` rows together."""
+        weight_in_mean = 1 / particles if self.reduction == "sum" else 1 / count
+        return weight_in_mean if self.split == "shared" else particles * weight_in_mean
 
     def _penalised(self, table: Table, seed: int, features: Any, shards: Shards, notes: tuple[str, ...]) -> Sharded:
         objective = self._objective(
             table, seed, features=features, shards=shards, batch=self.batch, shared=self.split == "shared", notes=notes
         )
-        spared, l2 = 0 if self.l2_intercept else objective.intercepts, self.l2 * self.penalty_share(len(shards.ids))
+        spared = 0 if self.l2_intercept else objective.intercepts
+        l2 = self.l2 * self.penalty_share(len(shards.ids))
         penalty = np.pad(np.full(objective.dim - spared, l2), (0, spared))
         return replace(objective, shards=objective.shards._replace(penalty=penalty))
 
@@ -179,73 +176,6 @@ class DataSection(ObjectiveSection):
         if sparse.issparse(features):
             return sparse.csr_array(features @ sparse.diags_array(1 / scale)), shift / scale
         return (features - shift) / scale, np.zeros(0)
-
-
-class LinearSection(DataSection):
-    intercept: bool = key("Fit a constant for each output. They are the last coordinates.", False)
-    estimator: Estimator | None = key(
-        "Corrects each batch by remembered gradients, so that a constant step reaches the exact optimum.", None
-    )
-
-    @model_validator(mode="after")
-    def _estimator_has_batches(self) -> Self:
-        if self.estimator is not None and self.batch is None:
-            raise ValueError("estimator needs batch: how many rows a particle draws at each step")
-        return self
-
-
-class RegressionSection(LinearSection):
-    loss: ClassVar[Loss]
-
-    def _design(self, features: Any, shift: Floats | None, scale: Floats | None) -> tuple[Any, Floats]:
-        features, centre = super()._design(features, shift, scale)
-        if not self.intercept:
-            return features, centre
-        ones = np.ones((features.shape[0], 1))
-        if sparse.issparse(features):
-            return sparse.csr_array(sparse.hstack([features, ones])), centre
-        return np.hstack([features, ones]), centre
-
-    def _objective(self, table: Table, seed: int, **rows: Any) -> Sharded:
-        shards = rows["shards"]
-        long_columns = has_long_columns(rows["features"], np.mean(shards.lasts - shards.firsts))
-        return Regression(
-            loss=self.loss, intercepts=int(self.intercept), long_columns=long_columns, estimator=self.estimator, **rows
-        )
-
-
-class LeastSquares(RegressionSection):
-    """Half the mean squared residual. With `standardize` and no intercept, the target is centred too."""
-
-    kind: ClassVar = "least_squares"
-    loss: ClassVar = SQUARED
-
-    def has_classes(self, training: Table) -> bool:
-        return False
-
-    def _targets(self, table: Table, training: Table) -> Floats:
-        if table.labels is not None:
-            raise InputError(
-                f"least_squares needs numbers, but the target {table.target_name!r} holds text. "
-                "Name another column in objective.target."
-            )
-        return table.target - (training.target.mean() if self.standardize and not self.intercept else 0.0)
-
-
-class Logistic(RegressionSection):
-    """The mean of log(1 + exp(-y a.x)), with y = +1 for the larger of two labels and -1 for the other."""
-
-    kind: ClassVar = "logistic"
-    loss: ClassVar = LOGISTIC
-
-    def _targets(self, table: Table, training: Table) -> Floats:
-        known = classes_of(training)
-        if len(known) != 2:
-            raise InputError(
-                f"logistic needs exactly two labels, but the target {training.target_name!r} has {len(known)}: "
-                f"{abridged(known)}. Name another column in objective.target, or use softmax or least_squares."
-            )
-        return 2 * class_numbers(table, training) - 1
 
 
 def classes_of(table: Table) -> list[Any]:
@@ -265,7 +195,7 @@ def _labels(table: Table) -> np.ndarray:
 
 
 def _row_lengths(features: Any) -> np.ndarray:
-    """Sparse rows are sorted by these. Rows of one length run together, which spares mispredicted branches."""
+    """Sparse rows are sorted by length, so that the loops over them mispredict fewer branches."""
     return np.diff(features.indptr) if sparse.issparse(features) else np.zeros(features.shape[0])
 
 

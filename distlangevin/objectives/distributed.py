@@ -26,7 +26,7 @@ Method = TypeVar("Method", bound=Callable[..., Any])
 
 
 class Rows(NamedTuple):
-    """One rank's, particle after particle."""
+    """The rows that one rank holds, particle after particle."""
 
     features: Any
     targets: Floats
@@ -65,6 +65,12 @@ def remote_features(objective: Objective) -> AtOwners | None:
     return features if isinstance(features, AtOwners) else None
 
 
+def _remote(objective: Objective) -> AtOwners:
+    remote = remote_features(objective)
+    assert remote is not None
+    return remote
+
+
 def file_digests(objective: Objective) -> dict[str, tuple[Path, str]]:
     """The path and digest of each of the particles' own files, by a dotted name."""
     remote = remote_features(objective)
@@ -73,8 +79,7 @@ def file_digests(objective: Objective) -> dict[str, tuple[Path, str]]:
 
 def with_own_rows(objective: S, ids: Integers, *, alone: bool = False) -> S:
     """The objective of some of this rank's particles. With `alone`, it has one particle's rows and no others."""
-    remote = remote_features(objective)
-    assert remote is not None
+    remote = _remote(objective)
     held = remote.owners.held
     rows: Rows = held[remote.name]
     if rows.features.dtype != remote.dtype:
@@ -91,9 +96,8 @@ def with_own_rows(objective: S, ids: Integers, *, alone: bool = False) -> S:
 
 
 def _owners_knowing(objective: "Sharded") -> Owners:
-    """An objective is sent once for a series of questions, as a model would be compiled anew each time."""
-    remote = remote_features(objective)
-    assert remote is not None
+    """The owners, once they have this objective. It is sent only once, as a model is compiled on each arrival."""
+    remote = _remote(objective)
     if remote.owners.held.get("objective") is not objective:
         remote.owners.tell(_learn, objective)
     return remote.owners
@@ -104,7 +108,7 @@ def _learn(owners: Owners, objective: "Sharded") -> None:
 
 
 def at_owners(method: Method) -> Method:
-    """For a method whose result has an entry for each particle, as has its one argument, if it takes any."""
+    """Run a method where the rows are. Its result, and its argument if it has one, have an entry for each particle."""
 
     @wraps(method)
     def wherever_rows_are(objective: "Sharded", *arguments: Floats) -> Any:
@@ -114,7 +118,8 @@ def at_owners(method: Method) -> Method:
         owners = _owners_knowing(objective)
         answers = owners.tell(_call_for_own, method.__name__, ids, arguments)
         entries = [entry for answer in answers for entry in answer]
-        in_order = [entries[k] for k in np.argsort(np.argsort(owners.rank_of[ids], kind="stable"))]
+        sorted_by_rank = np.argsort(owners.rank_of[ids], kind="stable")  # the order in which the entries arrive
+        in_order = [entries[k] for k in np.argsort(sorted_by_rank)]
         return np.array(in_order) if any(isinstance(answer, np.ndarray) for answer in answers) else in_order
 
     return cast(Method, wherever_rows_are)
@@ -129,7 +134,7 @@ def _call_for_own(owners: Owners, name: str, ids: Integers, arguments: tuple[Flo
 
 
 def at_first_owner(objective: S, function: Callable[[S], T]) -> T:
-    """`function(objective)`, for a function to which any one particle's rows are as good as all."""
+    """`function(objective)`. If the owners hold the rows, the function sees only those of the first particle."""
     if remote_features(objective) is None:
         return function(objective)
     return _owners_knowing(objective).each(_call_alone, function, ids=objective.shards.ids[:1])[0]
@@ -140,8 +145,7 @@ def _call_alone(owners: Owners, particle: int, function: Callable[[Any], T]) -> 
 
 
 def condensed_at_owners(objective: S) -> S:
-    remote = remote_features(objective)
-    assert remote is not None
+    remote = _remote(objective)
     owners, sizes = _owners_knowing(objective), remote.sizes.copy()
     for rank, own_sizes in enumerate(owners.tell(_condense, remote.name, float(sizes.mean()))):
         sizes[owners.rank_of == rank] = own_sizes
@@ -160,7 +164,7 @@ def _condense(owners: Owners, name: str, mean_rows: float) -> Integers:
 
 
 def pooled_at_owners(method: Method) -> Method:
-    """For `Objective.pooled`."""
+    """Make `Objective.pooled` return a function that the owners evaluate, if they hold the rows."""
 
     @wraps(method)
     def wherever_rows_are(objective: "Sharded", particles: int) -> Any:
@@ -197,7 +201,7 @@ class PooledAtOwners(Pooled):
         return lambda direction: self._mean(_hessian_times, x, direction, size=self.dim)
 
     def gram_times(self, curvature: float, direction: Floats) -> Floats:
-        """Of a regression."""
+        """Only the pooled function of a regression has this method."""
         return self._mean(_of_pooled, "gram_times", (curvature, direction), size=self.dim)
 
 

@@ -39,15 +39,15 @@ def divergences(
     value: Addresses,
     gradient: Addresses,
     anchor: Anchor,
-    room: tuple[Floats, Floats, Floats, Floats],
+    buffers: tuple[Floats, Floats, Floats, Floats],
     step: int,
     first: int,
     last: int,
     offsets: Floats,
     out: Floats,
 ) -> int:
-    """The calls `value` and `gradient` read and fill the first three arrays of `room`."""
-    x, values, gradients, integrals = room
+    """The calls `value` and `gradient` read and fill the first three arrays of `buffers`."""
+    x, values, gradients, integrals = buffers
     _place(anchor, 1.0, offsets, x)
     status, cancelled = invoke(value, step, first, last), False
     for i in range(len(out)):

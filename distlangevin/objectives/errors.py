@@ -92,17 +92,17 @@ class MeanErrors:
         for name in tests:
             self.per_tile.append(objective.test_sum(name, points, values))
             self.per_tile.append(bind(_add_values, values, sums.tests, TESTS.index(name)))
-        speakers = 1 if objective.shared else self.particles
+        terms = 1 if objective.shared else self.particles  # in each sum of values or gradients
         if with_gradient:
             gradients = scratch(self.tile, objective.dim)
             add = bind(_add_rows, covering(objective.dim), gradients, sums.gradient)
             self.per_tile += [objective.gradient(points, gradients), add]
         if with_gradient and objective.proximal:
-            self._map_gradient(speakers)
+            self._map_gradient(terms)
         rest = self._rest_of_loss()
         point = np.full(objective.dim, np.nan) if optimum.point is None else optimum.point
         reference = Reference(point[None], np.nan if optimum.value is None else optimum.value, int(by_divergence))
-        counts = self.particles, speakers, objective.test_rows
+        counts = self.particles, terms, objective.test_rows
         self.after.append(bind(_finish, self.mean, sums, rest, reference, *counts, self.results))
 
     def _prox(self, x: Floats, scale: float, out: Floats) -> Call:
@@ -115,22 +115,22 @@ class MeanErrors:
         self.before.append(bind(_repeat, covering(out.dim), self.point, origin[None], out.even))
         return out
 
-    def _map_gradient(self, speakers: int) -> None:
+    def _map_gradient(self, terms: int) -> None:
         """Replace the summed gradient by the gradient mapping, which is 0 at the optimum of f + r."""
         step, following = self.plan.mapping_step, np.zeros_like(self.mean)
         self.after += [
-            bind(_combine, 1.0, self.point, -step / speakers, self.sums.gradient, following),
+            bind(_combine, 1.0, self.point, -step / terms, self.sums.gradient, following),
             self._prox(following, step, following),
-            bind(_combine, speakers / step, self.point, -speakers / step, following, self.sums.gradient),
+            bind(_combine, terms / step, self.point, -terms / step, following, self.sums.gradient),
         ]
 
     def _rest_of_loss(self) -> Floats:
-        """Room for what the summed values or divergences leave out: r, or the terms of first order."""
+        """The array that will hold what the summed values or divergences leave out: r, or the terms of first order."""
         objective, optimum, rest = self.objective, self.plan.optimum, np.zeros(1)
         stationary = optimum.source != "given"
         if not objective.proximal and (stationary or optimum.gradient is None):
             return rest
-        regulariser, point = objective.regulariser or Box.nothing(objective.dim), np.zeros_like(self.mean)
+        regulariser, point = objective.regulariser or Box.zero(objective.dim), np.zeros_like(self.mean)
         # Only the corrected mean lies exactly on a bound that every particle is on.
         self.after.append(bind(_combine, 1.0, self.mean, 1 / self.particles, self.sums.deviations, point))
         self.after.append(self._prox(point, PROJECTION_SCALE, point))
@@ -179,11 +179,11 @@ def _finish(
     rest: Floats,
     reference: Reference,
     particles: int,
-    speakers: int,
+    terms: int,
     test_rows: int,
     results: Floats,
 ) -> None:
-    measured = sums.value[0] / speakers + rest[0]
+    measured = sums.value[0] / terms + rest[0]
     rest[0] = 0.0
     if reference.by_divergence:
         results[LOSS_AT_MEAN], results[SUBOPTIMALITY] = reference.value + measured, measured
@@ -194,6 +194,6 @@ def _finish(
     for a in range(mean.shape[1]):
         squared_gradient += sums.gradient[0, a] ** 2
         squared_distance += (mean[0, a] - reference.point[0, a] + share * sums.deviations[0, a]) ** 2
-    results[GRADIENT_NORM], results[DISTANCE] = np.sqrt(squared_gradient) / speakers, squared_distance
+    results[GRADIENT_NORM], results[DISTANCE] = np.sqrt(squared_gradient) / terms, squared_distance
     for k in range(len(sums.tests)):
         results[FIRST_TEST + k] = sums.tests[k] / test_rows

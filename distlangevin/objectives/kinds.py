@@ -1,11 +1,10 @@
 """The values of objective.kind."""
 
-from distlangevin.objectives.data import LeastSquares, Logistic
 from distlangevin.objectives.landscapes import Ackley, DoubleWell, MullerBrown, Rastrigin, Rosenbrock
+from distlangevin.objectives.linear_keys import LeastSquares, Logistic, Softmax
 from distlangevin.objectives.model_keys import Jax, Torch
 from distlangevin.objectives.quadratic import Quadratic, Saddle, Zero
 from distlangevin.objectives.section import ObjectiveSection
-from distlangevin.objectives.softmax import Softmax
 from distlangevin.objectives.user import Python
 
 _SECTIONS = (

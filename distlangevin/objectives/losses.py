@@ -40,8 +40,8 @@ def _squared_derivatives(margins: Floats, targets: Floats) -> tuple[Floats, Floa
 
 @kernel
 def _log1p(small: float) -> float:
-    whole = 1.0 + small
-    return log(whole) + (small - (whole - 1.0)) / whole  # the second term puts back what the sum rounded away
+    rounded = 1.0 + small
+    return log(rounded) + (small - (rounded - 1.0)) / rounded  # the second term puts back what the sum rounded away
 
 
 @kernel

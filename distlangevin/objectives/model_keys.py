@@ -136,14 +136,14 @@ class ModelSection(DataSection):
 
     def _check_loss(self, model: FrameworkModel, output: np.ndarray, targets: np.ndarray) -> None:
         """A sum, or a column of outputs that broadcasts against the targets, is not the mean of the rows' losses."""
-        whole = model.loss(output, targets)
-        if not np.isfinite(whole):
+        batch_loss = model.loss(output, targets)
+        if not np.isfinite(batch_loss):
             raise InputError("objective: the loss is not finite at the model's start. Check it, and the features.")
         if self.class_weights and targets.dtype.kind == "i" and output[0].size > 1:
             expected = model.loss(np.concatenate([output, output]), np.tile(targets, 2))
         else:
             expected = float(np.mean([model.loss(output[[k]], targets[[k]]) for k in range(len(targets))]))
-        if not np.isclose(whole, expected, rtol=LOSS_TOLERANCE):
+        if not np.isclose(batch_loss, expected, rtol=LOSS_TOLERANCE):
             raise InputError(
                 "objective: loss(output, target) must return the mean of the rows' own losses, or one loss for each "
                 f"row, and not their sum. Check also that an output of shape {output.shape} is not broadcast against "

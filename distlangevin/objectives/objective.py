@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from distlangevin.arrays import Floats, Integers
 from distlangevin.jit.bind import FIRST, LAST, STEP, Call, bind
 from distlangevin.jit.views import View, rows, scratch
-from distlangevin.objectives.constraints import copy_rows
+from distlangevin.objectives.constraints import copy_unless_same
 from distlangevin.objectives.divergence import Anchor, divergences
 from distlangevin.objectives.pooled import MeanOfParticles, Pooled
 from distlangevin.objectives.regulariser import Regulariser
@@ -46,7 +46,7 @@ class Minimiser(NamedTuple):
 
 @dataclass(kw_only=True, eq=False)
 class Regularised:
-    """A base of its own makes this a field of every objective that is a dataclass, so that `replace` keeps it."""
+    """Objectives that are dataclasses inherit this as a field, so that `dataclasses.replace` keeps it."""
 
     regulariser: Regulariser | None = None  # r; None if it is 0
 
@@ -100,7 +100,7 @@ class Objective(Regularised, ABC):
 
     def prox(self, x: View, scale: View, out: View) -> Call:
         """Fill out[i] with the proximal map of scale[i, 0] * r at x[i]. x and out may be the same array."""
-        return bind(copy_rows, x, out) if self.regulariser is None else self.regulariser.prox(x, scale, out)
+        return bind(copy_unless_same, x, out) if self.regulariser is None else self.regulariser.prox(x, scale, out)
 
     def divergence(self, point: Floats, particles: int, offsets: View, out: View) -> Call:
         """Fill out[i] with f_i(point + e) - f_i(point) - gradient f_i(point) . e, for e = offsets[i].
@@ -110,8 +110,9 @@ class Objective(Regularised, ABC):
         tile, points = len(out.even), np.tile(point, (particles, 1))
         anchor = Anchor(point, self.values(points), self.gradients(points))
         x, values, gradients = scratch(tile, self.dim), scratch(tile), scratch(tile, self.dim)
-        calls, probe = (self.value(x, values), self.gradient(x, gradients)), (x, values, gradients, scratch(tile))
-        return bind(divergences, *calls, anchor, probe, STEP, FIRST, LAST, offsets, out)
+        value, gradient = self.value(x, values), self.gradient(x, gradients)
+        buffers = x, values, gradients, scratch(tile)
+        return bind(divergences, value, gradient, anchor, buffers, STEP, FIRST, LAST, offsets, out)
 
     def test_sum(self, column: str, x: View, out: View) -> Call:
         """Fill out[i] with the sum of a test column at x[i] over particle i's share of the held-out rows."""

@@ -26,6 +26,7 @@ from distlangevin.files.particle_files import (
 from distlangevin.files.table import Table
 from distlangevin.objectives.distributed import AtOwners, Rows
 from distlangevin.objectives.owners import Owners, groups
+from distlangevin.objectives.splits import even_boundaries
 from distlangevin.objectives.standardizing import deviations, squared_distances
 
 LEAST_MAPPED_BYTES = 1 << 16
@@ -43,7 +44,7 @@ class ParticleData:
     ) -> None:
         self.owners, self.keys = owners, keys
         headings, digests = zip(*owners.each(_read, pattern, keys), strict=True)
-        self._remember("data", pattern, digests)
+        self._record_digests("data", pattern, digests)
         self.sizes = np.array([heading.rows for heading in headings])
         self.count = int(self.sizes.sum())
         data_set = as_one_data_set(headings, keys)
@@ -71,18 +72,18 @@ class ParticleData:
         if is_pattern(source):
             answers = self.owners.each(_read_test, source, self.table, self.keys, prepare)
             notes, digests = zip(*answers, strict=True)
-            self._remember("test_data", Path(source), digests)
+            self._record_digests("test_data", Path(source), digests)
             return self._joined("test_data"), merged_notes(notes)
         test = read_test_rows(source, self.table, self.keys)
         (features, targets), particles = prepare(test), len(self.sizes)
-        ends = np.arange(particles + 1) * len(targets) // particles
+        ends = even_boundaries(len(targets), particles)
         for group in groups(np.arange(particles), features.size // particles):
             spans = {particle: slice(ends[particle], ends[particle + 1]) for particle in group.tolist()}
             parts = {particle: (features[span], targets[span]) for particle, span in spans.items()}
             self.owners.each(_keep, parts, ids=group)
         return self._joined("test_data"), test.notes
 
-    def _remember(self, name: str, pattern: Path, digests: tuple[str, ...]) -> None:
+    def _record_digests(self, name: str, pattern: Path, digests: tuple[str, ...]) -> None:
         for particle, digest in enumerate(digests):
             self.owners.digests[f"objective.{name}.{particle}"] = file_of(pattern, particle), digest
 
@@ -157,7 +158,10 @@ def _store(owners: Owners, particle: int, features: Any, targets: Floats) -> Non
 
 
 def _releasable(features: Any) -> Any:
-    """The same, in pages of its own. `malloc` would keep the memory of freed parts, which doubles a rank's peak."""
+    """The same numbers, in memory pages of their own.
+
+    `malloc` would keep the memory of freed parts, which doubles a rank's peak.
+    """
     if not isinstance(features, np.ndarray):
         features.data, features.indices = _releasable(features.data), _releasable(features.indices)
         return features
@@ -179,7 +183,8 @@ def _join(owners: Owners, name: str, columns: int) -> None:
     if not parts:
         owners.held[name] = Rows.of(owners, np.zeros((0, columns)), np.zeros(0), np.zeros(0, int))
         return
-    features, targets = ([parts[particle][k] for particle in owners.own.tolist()] for k in range(2))
+    features = [parts[particle][0] for particle in owners.own.tolist()]
+    targets = [parts[particle][1] for particle in owners.own.tolist()]
     parts.clear()
     sizes = np.array([len(part) for part in targets])
     owners.held[name] = Rows.of(owners, _stacked(features), _concatenated(targets), sizes)

@@ -9,6 +9,10 @@ from distlangevin.arrays import Floats
 
 Hessian = Floats | Callable[[Floats], Floats]  # a matrix or, where that would be too large, its product with a vector
 CALL_WORK = 30_000.0  # Python's share of any evaluation
+# The work for a row's loss, and for a multiplication in each kind of product with a table of features.
+ROW_WORK, DENSE_ENTRY_WORK, SPARSE_ENTRY_WORK, DENSE_GRAM_WORK, SPARSE_GRAM_WORK = 25, 0.5, 1.0, 0.06, 5.0
+LARGEST_EXACT_HESSIAN = 1_000  # the most coordinates for which a Hessian with a formula is formed as a matrix
+LARGEST_DIFFERENCED_HESSIAN = 200  # the same for one that is found from differences of the gradient
 NUDGE = 1e-6  # of a coordinate, for central differences
 
 
@@ -16,8 +20,8 @@ class Pooled(ABC):
     """Work is in nominal nanoseconds, reckoned from sizes alone, so that it is the same on every machine."""
 
     dim: int
-    convex = False  # known to be
-    strictly_convex = False  # likewise
+    convex = False  # True only if that is known
+    strictly_convex = False
     exact = True  # False if the gradient is noisy
     dense = True  # `hessian` returns a matrix
     flat: Floats | None = None  # a unit vector along which it is constant, and along which no gradient moves
@@ -49,13 +53,11 @@ class Pooled(ABC):
 class MeanOfParticles(Pooled):
     """Any objective, through the values and gradients of its `count` different functions."""
 
-    LARGEST_DENSE_DIM = 200
-
     def __init__(
         self, dim: int, count: int, values: Callable[[Floats], Floats], gradients: Callable[[Floats], Floats]
     ) -> None:
         self.dim, self.count, self.values, self.gradients = dim, count, values, gradients
-        self.dense = dim <= self.LARGEST_DENSE_DIM
+        self.dense = dim <= LARGEST_DIFFERENCED_HESSIAN
         self.step_work = self.gradient_work = CALL_WORK + 10.0 * count * dim
         self.hessian_work = 2 * dim * self.gradient_work
 

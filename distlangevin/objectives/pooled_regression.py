@@ -7,12 +7,18 @@ from scipy.sparse import csr_array
 
 from distlangevin.arrays import Floats
 from distlangevin.objectives.losses import Loss
-from distlangevin.objectives.pooled import CALL_WORK, Hessian, Pooled
+from distlangevin.objectives.pooled import (
+    CALL_WORK,
+    DENSE_ENTRY_WORK,
+    DENSE_GRAM_WORK,
+    LARGEST_EXACT_HESSIAN,
+    ROW_WORK,
+    SPARSE_ENTRY_WORK,
+    SPARSE_GRAM_WORK,
+    Hessian,
+    Pooled,
+)
 from distlangevin.objectives.shards import Shards
-
-LARGEST_DENSE_DIM = 1_000
-# Nominal nanoseconds for a row's loss, and for a multiplication in each kind of product.
-ROW_WORK, DENSE_ENTRY_WORK, SPARSE_ENTRY_WORK, DENSE_GRAM_WORK, SPARSE_GRAM_WORK = 25, 0.5, 1.0, 0.06, 5.0
 
 
 class PooledRegression(Pooled):
@@ -24,7 +30,7 @@ class PooledRegression(Pooled):
         self.loss, self.features, self.shards = loss, features, shards
         count, self.dim = features.shape
         self.centre = np.pad(shards.centre, (0, self.dim - len(shards.centre)))
-        self.dense = self.dim <= LARGEST_DENSE_DIM
+        self.dense = self.dim <= LARGEST_EXACT_HESSIAN
         self.strictly_convex = bool(shards.penalty[0] > 0)  # only an intercept is spared, and every row curves it
         if isinstance(features, np.ndarray):
             product_work, gram_work = DENSE_ENTRY_WORK * features.size, DENSE_GRAM_WORK * count * self.dim**2

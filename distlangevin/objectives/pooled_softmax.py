@@ -7,8 +7,15 @@ from scipy.sparse import csr_array
 from scipy.special import log_softmax, softmax
 
 from distlangevin.arrays import Floats
-from distlangevin.objectives.pooled import CALL_WORK, Hessian, Pooled
-from distlangevin.objectives.pooled_regression import DENSE_GRAM_WORK, LARGEST_DENSE_DIM, ROW_WORK, SPARSE_ENTRY_WORK
+from distlangevin.objectives.pooled import (
+    CALL_WORK,
+    DENSE_GRAM_WORK,
+    LARGEST_EXACT_HESSIAN,
+    ROW_WORK,
+    SPARSE_ENTRY_WORK,
+    Hessian,
+    Pooled,
+)
 from distlangevin.objectives.shards import Shards
 
 MATRIX_ENTRY_WORK = 0.15  # nominal nanoseconds for a multiplication in a product of two dense matrices
@@ -30,7 +37,7 @@ class PooledSoftmax(Pooled):
         self.dim, self.size = len(shards.penalty), classes * self.columns
         self.own_classes = np.arange(count), shards.targets.astype(int)
         self.centre = np.pad(shards.centre, (0, self.columns - len(shards.centre)))
-        self.dense, self.strictly_convex = self.dim <= LARGEST_DENSE_DIM, bool(shards.penalty[0] > 0)
+        self.dense, self.strictly_convex = self.dim <= LARGEST_EXACT_HESSIAN, bool(shards.penalty[0] > 0)
         if self.dim > self.size and not shards.penalty[-1]:
             self.flat = np.pad(np.full(classes, classes**-0.5), (self.size, 0))
         entry_work = MATRIX_ENTRY_WORK if isinstance(features, np.ndarray) else SPARSE_ENTRY_WORK

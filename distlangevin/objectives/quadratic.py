@@ -22,7 +22,7 @@ from distlangevin.objectives.pooled import CALL_WORK, Pooled
 from distlangevin.objectives.section import ObjectiveSection
 from distlangevin.section import key
 
-LARGEST_DENSE_DIM = 10_000
+LARGEST_DIM = 10_000
 HESSIAN_STREAM, SPREAD_STREAM = 101, 102
 
 
@@ -61,8 +61,9 @@ class SumOfSquares(Objective):
     ) -> None:
         """`targets` has one row for all particles, or one each."""
         self.matrix, self.targets, self.weights, self.floor = matrix, targets, weights, floor
-        self.dim, self.shared, weighted = matrix.shape[1], len(targets) == 1, 2 * weights[:, None] * matrix
+        self.dim, self.shared = matrix.shape[1], len(targets) == 1
         self.minimiser, self.min_max = minimiser, bool((signs < 0).any())
+        weighted = 2 * weights[:, None] * matrix
         # Expanded once, before sharding: BLAS rounds a row differently in products of different sizes.
         self.form = QuadraticForm((matrix.T @ weighted)[None], targets @ weighted, targets**2 @ weights + floor, signs)
 
@@ -98,7 +99,7 @@ class SumOfSquares(Objective):
     def curvature(self) -> Curvature:
         hessian, signs = self.form.hessians[0], self.form.signs
         if self.min_max:
-            return Curvature(np.linalg.eigvals(signs[:, None] * hessian), None, True, True)
+            return Curvature(np.linalg.eigvals(signs[:, None] * hessian), None, constant=True, shared=True)
         eigenvalues = np.linalg.eigvalsh(hessian)
         eigenvalues[eigenvalues < 1e-14 * eigenvalues[-1]] = 0.0
         return Curvature(eigenvalues, float(eigenvalues[0]), constant=True, shared=True)
@@ -166,11 +167,11 @@ class Quadratic(ObjectiveSection):
     """
 
     kind: ClassVar = "quadratic"
-    dim: int | None = key("Coordinates per particle.", None, ge=1, le=LARGEST_DENSE_DIM)
+    dim: int | None = key("Coordinates per particle.", None, ge=1, le=LARGEST_DIM)
     condition: float | None = key(
         "Of M, whose singular values run evenly from 5/condition to 5; 10 if not given.", None, ge=1
     )
-    eigenvalues: list[float] | None = key("Of the Hessian.", None, min_length=1, max_length=LARGEST_DENSE_DIM)
+    eigenvalues: list[float] | None = key("Of the Hessian.", None, min_length=1, max_length=LARGEST_DIM)
     matrix: Matrix | None = key("M, as rows or a file.", None)
     vector: Vector | None = key("b, as a list or a file; zeros if not given.", None)
     heterogeneity: float = key(

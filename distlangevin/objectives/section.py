@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -93,8 +94,7 @@ class ObjectiveSection(Section):
         weights[:width] = (self.l1 or 0.0) * self.penalty_share(particles)
         if self.constraint is not None:
             return self.constraint.build(weights, width)
-        unbounded = np.full(objective.dim, np.inf)
-        return Box(weights, -unbounded, unbounded, width) if self.l1 else None
+        return replace(Box.zero(objective.dim), weights=weights, width=width) if self.l1 else None
 
 
 def probed_ids(particles: int, dim: int) -> Integers:

@@ -12,6 +12,7 @@ from distlangevin.arrays import Floats, Integers
 from distlangevin.objectives.distributed import at_owners, remote_features, with_own_rows
 from distlangevin.objectives.objective import Objective
 from distlangevin.objectives.shards import Shards
+from distlangevin.objectives.splits import even_boundaries
 
 PASSES_PER_RECORD = 4
 
@@ -48,7 +49,7 @@ class Sharded(Objective):
             return replace(self, shards=shards, held_out=held_out)
         sizes = lasts - firsts
         ends = np.cumsum(sizes)
-        kept = np.repeat(lasts - ends, sizes) + np.arange(sizes.sum())
+        kept = np.repeat(lasts - ends, sizes) + np.arange(sizes.sum())  # each particle's range of rows in turn
         shards = shards._replace(firsts=ends - sizes, lasts=ends, targets=shards.targets[kept])
         return replace(self, features=self.features[kept], shards=shards, held_out=held_out)
 
@@ -80,7 +81,7 @@ class Sharded(Objective):
         if self.shared:
             firsts, lasts = np.zeros(particles, int), np.full(particles, count)
         else:
-            ends = np.arange(particles + 1) * count // particles
+            ends = even_boundaries(count, particles)
             firsts, lasts = ends[:-1].copy(), ends[1:].copy()
         return self.with_dealt_test_rows(features, targets, firsts, lasts)
 

@@ -2,20 +2,16 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
 from distlangevin.arrays import Floats, Integers
-from distlangevin.errors import InputError
-from distlangevin.files.data_sets import abridged
-from distlangevin.files.table import Table
 from distlangevin.jit.bind import FIRST, STEP, Call, bind
 from distlangevin.jit.lanes import covering
 from distlangevin.jit.views import CACHE_LINE, View, aligned
 from distlangevin.objectives import softmax_kernels as kernels
 from distlangevin.objectives.batches import Batches, Estimator, expected_smoothness
-from distlangevin.objectives.data import LinearSection, class_numbers, classes_of
 from distlangevin.objectives.distributed import pooled_at_owners
 from distlangevin.objectives.errors import TESTS
 from distlangevin.objectives.estimators import Memory, reduced_gradients
@@ -25,12 +21,10 @@ from distlangevin.objectives.products import by_rows
 from distlangevin.objectives.regression import ALL_ROWS
 from distlangevin.objectives.sharded import Sharded
 from distlangevin.objectives.shards import Chunk, Model, Shards, shard_gradients, shard_values
-from distlangevin.objectives.splits import MOST_CLASSES
 
 CURVATURE_BOUND = 0.5  # of a row's loss in its scores (Böhning, 1992)
 DENSE_CHUNK, SPARSE_CHUNK = 64, 256  # rows at a time, so that they are still in the cache for the second product
 SCORE_NUDGE = 1e-6
-MOST_DIM = 500_000_000
 
 
 @dataclass(kw_only=True, eq=False)
@@ -154,34 +148,3 @@ class SoftmaxRegression(Sharded):
 
     def recording_interval(self) -> int:
         return self._steps_for_passes()
-
-
-class Softmax(LinearSection):
-    """Multinomial logistic regression: the mean of -log softmax(W a + b)[y], over any number of classes.
-
-    Classes are in the sorted order of their labels. x holds the rows of W, one for each class, and then b.
-    Particles start at 0 by default.
-    """
-
-    kind: ClassVar = "softmax"
-
-    def _targets(self, table: Table, training: Table) -> Floats:
-        known = classes_of(training)
-        measured = len(known) > MOST_CLASSES and np.any(training.target % 1)
-        if len(known) < 2 or measured:
-            raise InputError(
-                f"softmax needs a target of two or more classes, but {training.target_name!r} has the values "
-                f"{abridged(known)}. Name another column in objective.target, or use least_squares."
-            )
-        if len(known) * training.features.shape[1] > MOST_DIM:
-            raise InputError(
-                f"{len(known):,} classes of {training.features.shape[1]:,} features need more than the limit of "
-                f"{MOST_DIM:,} weights. Check objective.target."
-            )
-        return class_numbers(table, training)
-
-    def _objective(self, table: Table, seed: int, **rows: Any) -> Sharded:
-        known = classes_of(table)
-        rows["notes"] += (f"{len(known):,} classes: {abridged(known)}.",)
-        intercepts = len(known) if self.intercept else 0
-        return SoftmaxRegression(classes=len(known), intercepts=intercepts, estimator=self.estimator, **rows)

@@ -6,13 +6,13 @@ structure, and gets the accelerated proximal gradient method.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import LinAlgError, cho_factor, cho_solve
 
 from distlangevin.arrays import Floats
 from distlangevin.objectives.constraints import Box, Face
+from distlangevin.objectives.objective import Minimiser
 from distlangevin.objectives.pooled import Hessian, Pooled
 from distlangevin.objectives.regulariser import PROJECTION_SCALE, Regulariser
 
@@ -30,12 +30,6 @@ class Unsolved(Exception):
     """The solver gave up. The message says why."""
 
 
-@dataclass(frozen=True)
-class Solution:
-    point: Floats
-    unique: bool
-
-
 def expected_work(function: Pooled, regulariser: Regulariser | None) -> float:
     if not function.dense or not isinstance(regulariser, Box | None):
         return USUAL_PRODUCTS * function.gradient_work
@@ -48,14 +42,14 @@ def _factorisation_work(size: int) -> float:
     return size**3 / 50 + 20 * size**2
 
 
-def solve(function: Pooled, regulariser: Regulariser | None, start: Floats, budget: float = np.inf) -> Solution:
+def solve(function: Pooled, regulariser: Regulariser | None, start: Floats, budget: float = np.inf) -> Minimiser:
     """The minimiser that a descent from `start` finds, within a budget of work."""
     solver = _Solver(function, regulariser, budget)
     if regulariser is not None:
         start = regulariser.prox_at(start, PROJECTION_SCALE)
     with np.errstate(all="ignore"):
         if regulariser is None or isinstance(regulariser, Box):
-            return solver.newton(start, regulariser or Box.nothing(function.dim))
+            return solver.newton(start, regulariser or Box.zero(function.dim))
         return solver.accelerated_descent(start, regulariser)
 
 
@@ -91,19 +85,19 @@ class _Solver:
             self.step /= 2
         raise Unsolved("the gradient is not finite on the way to it")
 
-    def accelerated_descent(self, x: Floats, regulariser: Regulariser) -> Solution:
+    def accelerated_descent(self, x: Floats, regulariser: Regulariser) -> Minimiser:
         """FISTA, restarted whenever its momentum points uphill."""
         first, ahead, age = x, x, 0
         for _ in range(MOST_GRADIENT_STEPS):
             following, gradient = self._proximal_step(ahead, self._gradient(ahead), regulariser)
             if _is_rounding(following - ahead, following):
-                face = Box.nothing(len(x)).face(following, gradient)
-                return Solution(following, self._is_unique(following, face, self._hessian(first)))
+                face = Box.zero(len(x)).face(following, gradient)
+                return Minimiser(following, self._is_unique(following, face, self._hessian(first)))
             age = 0 if (ahead - following) @ (following - x) > 0 else age + 1
             x, ahead = following, following + age / (age + 3) * (following - x)
         raise Unsolved("the solver did not converge")
 
-    def newton(self, x: Floats, box: Box) -> Solution:
+    def newton(self, x: Floats, box: Box) -> Minimiser:
         gradient, hessian = self._gradient(x), self._hessian(x)
         first_hessian, first_value = hessian, self._value(x)
         previous_gain = np.inf
@@ -121,7 +115,7 @@ class _Solver:
             if negligible and (gain >= previous_gain / 4 or gain == 0):
                 if np.array_equal(face.free, was_free) or previous_gain <= gain:
                     movable = face._replace(free=~box.pinned(x, gradient))
-                    return Solution(x, self._is_unique(x, movable, first_hessian))
+                    return Minimiser(x, self._is_unique(x, movable, first_hessian))
             elif gain > previous_gain / FAST_GAIN or previous_gain == np.inf:
                 hessian = self._hessian(x)
             previous_gain = gain

@@ -44,3 +44,8 @@ def _dirichlet(target: Floats, particles: int, concentration: float, random: np.
     empty = np.setdiff1d(np.arange(particles), owners)
     owners[random.choice(np.delete(np.arange(len(target)), kept), len(empty), replace=False)] = empty
     return owners
+
+
+def even_boundaries(rows: int, particles: int) -> Integers:
+    """Particle i scores the test rows from entry i up to entry i + 1."""
+    return np.arange(particles + 1) * rows // particles

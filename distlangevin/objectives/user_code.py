@@ -59,7 +59,7 @@ class UserCode(Unsent):
             arguments = inspect.signature(function).parameters.values()
         except ValueError:  # a compiled function may not say
             return {}
-        positional = signature.count(",") + (not signature.endswith("()"))
+        positional = 0 if signature.endswith("()") else 1 + signature.count(",")
         named = [each for each in arguments if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
         found = {each.name: each for each in named[positional:]}
         # A PyTorch module's signature promises any keyword, whatever its `forward` takes.
@@ -80,10 +80,11 @@ class UserCode(Unsent):
 
     @cached_property
     def _bound(self) -> dict[str, Callable[..., Any]]:
+        """The functions that have been asked for, by signature. Unlike a field, this is not sent to other ranks."""
         return {}
 
     def function(self, signature: str) -> Callable[..., Any]:
-        """With its parameters filled in."""
+        """The user's function, with its parameters filled in."""
         if signature not in self._bound:
             self._bound[signature] = self._with_parameters(signature)
         return self._bound[signature]

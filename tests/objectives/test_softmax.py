@@ -11,7 +11,7 @@ from support.jobs import run_on
 
 import distlangevin
 from distlangevin.jit.views import rows
-from distlangevin.objectives.softmax import Softmax
+from distlangevin.objectives.linear_keys import Softmax
 
 RING = {"kind": "ring", "nodes": 4}
 RANDOM = np.random.default_rng(0)

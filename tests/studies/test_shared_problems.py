@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import distlangevin
-from distlangevin.objectives.data import LeastSquares
+from distlangevin.objectives.linear_keys import LeastSquares
 
 RANDOM = np.random.default_rng(0)
 DATA = RANDOM.normal(size=(60, 3)), RANDOM.normal(size=60)
