@@ -64,6 +64,11 @@ def weighted_sum(layers: Sequence[csr_array], factors: Floats) -> csr_array:
     )
 
 
+def union(layers: Sequence[csr_array]) -> csr_array:
+    """A matrix with an entry wherever some layer has one. Weights of opposite signs do not cancel."""
+    return weighted_sum([abs(layer) for layer in layers], np.ones(len(layers)))
+
+
 def degrees(adjacency: csr_array) -> Integers:
     """The number of neighbours that send to each node."""
     return np.diff(adjacency.indptr)

@@ -17,8 +17,8 @@ from distlangevin.graphs.adjacency import (
     degree_bound,
     from_arcs,
     laplacian,
+    union,
     weighted_degrees,
-    weighted_sum,
 )
 from distlangevin.graphs.krylov import (
     ARNOLDI_VECTORS,
@@ -264,7 +264,7 @@ def block_laplacians(adjacencies: Sequence[csr_array]) -> tuple[list[csr_array],
     do create Jordan blocks, on which rounding errors move the computed eigenvalues far from the true ones.
     """
     laplacians = [laplacian(adjacency) for adjacency in adjacencies]
-    arcs = weighted_sum([abs(adjacency) for adjacency in adjacencies], np.ones(len(adjacencies)))
+    arcs = union(adjacencies)
     labels = component_labels(arcs)
     if not labels.any():
         return laplacians, slice(None)

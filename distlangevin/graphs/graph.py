@@ -26,6 +26,7 @@ from distlangevin.graphs.adjacency import (
     laplacian,
     push_matrix,
     scaled_weights,
+    union,
     weighted_sum,
 )
 from distlangevin.graphs.schedule import active_layers
@@ -200,7 +201,8 @@ class Static(GraphInterface):
     def largest_component(self) -> Self:
         """The largest strongly connected part. Of parts of equal size, it is the one that holds the lowest node."""
         labels = component_labels(self.adjacency)
-        kept = np.flatnonzero(labels == labels[np.bincount(labels)[labels].argmax()]).tolist()
+        component_size = np.bincount(labels)[labels]  # for each node
+        kept = np.flatnonzero(labels == labels[component_size.argmax()]).tolist()
         if len(kept) == self.nodes:
             return self
         component = "strongly connected component" if self.directed else "component"
@@ -218,10 +220,7 @@ class Complete(GraphInterface):
 
     nodes: int
     weight: float
-
-    @property
-    def all_pairs(self) -> bool:
-        return True
+    all_pairs = True
 
     def lambda_max_bound(self) -> float:
         return self.nodes * self.weight if self.nodes > 1 else 0.0
@@ -265,6 +264,7 @@ class Scheduled(GraphInterface):
     probabilities: Floats | None = None  # The chance that each layer is on, for the random schedules.
     directed: bool = False
     notes: tuple[str, ...] = ()
+    changing = True
 
     @property
     def nodes(self) -> int:
@@ -273,10 +273,6 @@ class Scheduled(GraphInterface):
     @cached_property
     def balanced(self) -> bool:
         return not self.directed or all(map(is_balanced, self.layers))
-
-    @property
-    def changing(self) -> bool:
-        return True
 
     @property
     def random(self) -> bool:
@@ -318,7 +314,7 @@ class Scheduled(GraphInterface):
         return Static(weighted_sum(self.layers, self.shares), directed=self.directed).mean_graph()
 
     def arcs(self) -> csr_array:
-        return weighted_sum([abs(layer) for layer in self.layers], np.ones(len(self.layers)))
+        return union(self.layers)
 
 
 @dataclass(frozen=True)
@@ -330,22 +326,13 @@ class Radius(GraphInterface):
     values: Floats
     normalize: Literal["none", "nodes", "row"]
     strength: float
+    changing = True
+    follows_positions = True
+    period = None
 
     @property
     def directed(self) -> bool:
         return self.normalize == "row"
-
-    @property
-    def changing(self) -> bool:
-        return True
-
-    @property
-    def follows_positions(self) -> bool:
-        return True
-
-    @property
-    def period(self) -> None:
-        return None
 
     def lambda_max_bound(self) -> float:
         largest = float(self.values.max())

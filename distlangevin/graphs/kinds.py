@@ -1,11 +1,11 @@
 """Every graph.kind. To add one, subclass Topology or GraphSection and list it here."""
 
-from distlangevin.graphs import base, changing, regular, sampled, supplied
+from distlangevin.graphs import base, changing, matchings, regular, sampled, supplied
 from distlangevin.graphs.sections import GraphSection
 
 __all__ = ["GRAPHS", "GraphSection"]
 
-SECTIONS: tuple[type[GraphSection], ...] = (
+_SECTIONS: tuple[type[GraphSection], ...] = (
     regular.Empty,
     regular.Ring,
     regular.PathGraph,
@@ -30,7 +30,7 @@ SECTIONS: tuple[type[GraphSection], ...] = (
     changing.OnePeerExponential,
     base.BaseCycle,
     changing.Cycle,
-    changing.Matchings,
+    matchings.Matchings,
     changing.RadiusGraph,
 )
-GRAPHS: dict[str, type[GraphSection]] = {section.kind: section for section in SECTIONS}
+GRAPHS: dict[str, type[GraphSection]] = {section.kind: section for section in _SECTIONS}

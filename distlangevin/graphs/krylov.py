@@ -1,4 +1,4 @@
-"""Krylov methods for the extreme eigenvalues of an operator. Only eigensolver.py calls them."""
+"""Krylov methods for the extreme eigenvalues of an operator. eigensolver.py chooses among them."""
 
 from collections.abc import Callable
 from typing import Literal

@@ -8,12 +8,13 @@ from scipy.sparse import csr_array
 
 from distlangevin.arrays import Floats, Integers
 from distlangevin.errors import InputError
+from distlangevin.files.matrices import read_array
 from distlangevin.graphs.adjacency import degrees
 from distlangevin.graphs.closed_forms import is_star
 from distlangevin.graphs.graph import Graph
 from distlangevin.section import InputFile, Section, key
 
-Owners = NDArray[np.int32]
+Placement = NDArray[np.int32]  # the part of each node
 
 LARGE_LATTICE = 50_000  # From this size up, straight cuts are as short as METIS's, and far cheaper to find.
 IMBALANCE = 1.05
@@ -23,7 +24,7 @@ def block_sizes(nodes: int, parts: int) -> Integers:
     return nodes // parts + (np.arange(parts) < nodes % parts)
 
 
-def blocks(nodes: int, parts: int) -> Owners:
+def blocks(nodes: int, parts: int) -> Placement:
     return np.arange(parts, dtype=np.int32).repeat(block_sizes(nodes, parts))
 
 
@@ -32,7 +33,7 @@ def prime_factors(number: int) -> list[int]:
     return [] if least is None else [least, *prime_factors(number // least)]
 
 
-def boxes(shape: tuple[int, ...], parts: int) -> Owners:
+def boxes(shape: tuple[int, ...], parts: int) -> Placement:
     """Cut a lattice into equal boxes, or into slabs where its sides do not divide evenly enough."""
     cuts = np.ones(len(shape), np.int64)
     for factor in reversed(prime_factors(parts)):
@@ -46,7 +47,7 @@ def boxes(shape: tuple[int, ...], parts: int) -> Owners:
     return owners.ravel()
 
 
-def coordinate_bisection(positions: Floats, parts: int) -> Owners:
+def coordinate_bisection(positions: Floats, parts: int) -> Placement:
     """Halve the cloud across its widest coordinate, again and again."""
     owners = np.zeros(len(positions), np.int32)
     sizes = block_sizes(len(positions), parts)
@@ -66,7 +67,7 @@ def coordinate_bisection(positions: Floats, parts: int) -> Owners:
     return owners
 
 
-def rebalanced(owners: Owners, parts: int) -> Owners:
+def rebalanced(owners: Placement, parts: int) -> Placement:
     """METIS only aims at balance. Where it misses, move the surplus to the parts that are short."""
     sizes, fair = np.bincount(owners, minlength=parts), block_sizes(len(owners), parts)
     if sizes.max() <= IMBALANCE * fair.max() and sizes.min() >= fair.min() / (2 * IMBALANCE - 1):
@@ -84,7 +85,7 @@ def count_cut(adjacency: csr_array, owners: Integers) -> int:
     return int(np.count_nonzero(narrow.repeat(degrees(adjacency)) != narrow[adjacency.indices])) // 2
 
 
-def metis(adjacency: csr_array, parts: int) -> Owners:
+def metis(adjacency: csr_array, parts: int) -> Placement:
     """METIS's parts, or consecutive blocks if those cut no more edges."""
     in_order = blocks(adjacency.shape[0], parts)
     if adjacency.nnz == 0 or adjacency.shape[0] <= parts:
@@ -102,7 +103,7 @@ def metis(adjacency: csr_array, parts: int) -> Owners:
 class Partition(Section):
     """Which rank owns which particles. It changes the cost of a run, not its result."""
 
-    def owners(self, graph: Graph, parts: int, positions: Floats | None = None) -> Owners:
+    def owners(self, graph: Graph, parts: int, positions: Floats | None = None) -> Placement:
         """The part of each node. The same arguments always give the same parts."""
         raise NotImplementedError
 
@@ -115,7 +116,7 @@ class Metis(Partition):
 
     kind: ClassVar[str] = "metis"
 
-    def owners(self, graph: Graph, parts: int, positions: Floats | None = None) -> Owners:
+    def owners(self, graph: Graph, parts: int, positions: Floats | None = None) -> Placement:
         if parts == 1:
             return np.zeros(graph.nodes, np.int32)
         if graph.follows_positions and positions is not None:
@@ -132,7 +133,7 @@ class Block(Partition):
 
     kind: ClassVar[str] = "block"
 
-    def owners(self, graph: Graph, parts: int, positions: Floats | None = None) -> Owners:
+    def owners(self, graph: Graph, parts: int, positions: Floats | None = None) -> Placement:
         return blocks(graph.nodes, parts)
 
 
@@ -142,9 +143,7 @@ class PartitionFile(Partition):
     kind: ClassVar[str] = "file"
     path: InputFile = key("A .npy or text file with the rank of each particle.")
 
-    def owners(self, graph: Graph, parts: int, positions: Floats | None = None) -> Owners:
-        from distlangevin.files.matrices import read_array
-
+    def owners(self, graph: Graph, parts: int, positions: Floats | None = None) -> Placement:
         owners = read_array(self.path)
         if owners.shape != (graph.nodes,) or (owners % 1).any() or owners.min() < 0:
             raise InputError(f"{self.path} must hold a rank, from 0 up, for each of {graph.nodes} particles.")

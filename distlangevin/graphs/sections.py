@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, PlainSerializer, PlainValidator, SerializationInfo, ValidationInfo, model_validator
 
 from distlangevin.errors import InputError, nearest
 from distlangevin.graphs.adjacency import MAX_NODES, check_weight
@@ -91,3 +91,25 @@ class Topology(GraphSection):
         if name not in rules:
             raise InputError(f"graph.weights: {name!r} is not available here. {nearest(name, rules)}")
         return rules[name](graph), self.with_defaults(weights=name)
+
+
+def _parse_nested(table: Any, info: ValidationInfo) -> GraphSection:
+    from distlangevin.graphs.kinds import GRAPHS  # That module imports this one, so the import must wait.
+
+    if isinstance(table, GraphSection):
+        return table
+    if not isinstance(table, Mapping) or "kind" not in table:
+        raise ValueError('expected a graph table with a kind, such as {kind = "ring", nodes = 8}.')
+    keys = dict(table)
+    kind = str(keys.pop("kind"))
+    if kind not in GRAPHS:
+        raise ValueError(f"unknown kind {kind!r}. {nearest(kind, GRAPHS)}")
+    return GRAPHS[kind].model_validate(keys, context=info.context)
+
+
+def _dump_nested(section: GraphSection, info: SerializationInfo) -> dict[str, Any]:
+    return {"kind": section.kind, **section.model_dump(mode=info.mode, exclude_none=info.exclude_none)}
+
+
+# A key whose value is itself a graph table.
+Nested = Annotated[GraphSection, PlainValidator(_parse_nested), PlainSerializer(_dump_nested)]

@@ -11,7 +11,7 @@ import numpy as np
 
 from distlangevin.arrays import Floats
 from distlangevin.errors import InputError
-from distlangevin.graphs.adjacency import component_labels, laplacian, weighted_degrees
+from distlangevin.graphs.adjacency import component_labels, weighted_degrees
 from distlangevin.graphs.closed_forms import circulant_eigenvalues, exact_eigenvalues, exact_ends
 from distlangevin.graphs.contraction import contraction, push_contraction
 from distlangevin.graphs.eigensolver import (
@@ -28,8 +28,6 @@ from distlangevin.graphs.eigensolver import (
 )
 from distlangevin.graphs.graph import NO_FIXED_EDGES, Complete, Graph, Static
 from distlangevin.graphs.krylov import Complexes, Ends
-
-__all__ = ["Spectrum", "adjacency_spread", "eigenvalues", "laplacian", "lowest_eigenvalues", "spectrum"]
 
 MAX_DENSE_NODES = 6_000
 MAX_DENSE_DIRECTED_NODES = 2_000
