@@ -27,8 +27,10 @@ class Admm(Rule):
     def settled(self, setting: Setting) -> Rule:
         if self.penalty != "auto":
             return self
-        (low, high), curvature = setting.unit_spectrum(), setting.convexity * setting.smoothness()
-        return self.model_copy(update={"penalty": rounded(sqrt(curvature / (low * high))) if curvature * low else 1.0})
+        low, high = setting.unit_spectrum()
+        curvatures = setting.convexity * setting.smoothness()
+        penalty = rounded(sqrt(curvatures / (low * high))) if curvatures and low else 1.0
+        return self.model_copy(update={"penalty": penalty})
 
     def advance(self, state: State, op: Operations) -> State:
         penalty = float(self.penalty)

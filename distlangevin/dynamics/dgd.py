@@ -20,5 +20,5 @@ class Dgd(Rule):
 
     @staticmethod
     def update(state: Numbers, g: Number, coupling: Numbers, z: Number, c: Numbers) -> Numbers:
-        (x,), (lx,), (h, kick) = state, coupling, c
-        return (x - lx - h * g + kick * z,)
+        (x,), (lx,), (h, noise_scale) = state, coupling, c
+        return (x - lx - h * g + noise_scale * z,)

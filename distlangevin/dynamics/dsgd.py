@@ -1,3 +1,5 @@
+"""SGD with momentum, averaged by gossip or exactly."""
+
 from typing import ClassVar
 
 from distlangevin.dynamics.rule import Rule
@@ -29,3 +31,17 @@ class Dsgd(Rule):
     def widths(self) -> dict[str, int]:
         """Without momentum there is no velocity, which the theory would take for a mode that never decays."""
         return super().widths if self.momentum else {"x": VECTOR}
+
+
+class AllReduce(Dsgd):
+    """Centralized SGD with momentum: `dsgd` with the exact mean for W. With `communication.every` it is local SGD.
+
+    Source: Dekel and others (2012); Stich (2019). Stable for h < 2 (1 + beta) / smoothness. Sends sums up a spanning
+    tree and the mean down: 2(N - 1) messages a step, in twice as many rounds as the tree is deep. Choose it as the
+    baseline that shows what gossip saves.
+    """
+
+    kind: ClassVar = "all_reduce"
+
+    def advance(self, state: State, op: Operations) -> State:
+        return super().advance(state, op.replace(mix=op.average))

@@ -26,5 +26,5 @@ class Extra(Rule):
 
     @staticmethod
     def update(state: Numbers, g: Number, coupling: Numbers, z: Number, c: Numbers) -> Numbers:
-        (x, correction), (lx,), (h, dual_step, kick) = state, coupling, c
-        return x - lx - (h * g + correction) + kick * z, correction + dual_step * lx
+        (x, correction), (lx,), (h, dual_step, noise_scale) = state, coupling, c
+        return x - lx - (h * g + correction) + noise_scale * z, correction + dual_step * lx

@@ -23,6 +23,6 @@ class GradientTracking(Preconditioned):
 
     @staticmethod
     def update(state: Numbers, g: Number, coupling: Numbers, z: Number, c: Numbers) -> Numbers:
-        (x, y, last_gradient), (lx, ly), (h, kick) = state, coupling, c
+        (x, y, last_gradient), (lx, ly), (h, noise_scale) = state, coupling, c
         y = y - ly + (g - last_gradient)
-        return x - lx - h * y + kick * z, y, g
+        return x - lx - h * y + noise_scale * z, y, g

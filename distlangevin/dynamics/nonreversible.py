@@ -43,7 +43,7 @@ class Nonreversible(Rule):
             root = matrix_power(metric, 0.5)
             rotation = root @ optimal_rotation(root @ hessian @ root) @ root
         else:
-            rotation = 0 * metric if self.J is None else as_matrix(self.J, "dynamics.J", dim, mirror=-1)
+            rotation = np.zeros((dim, dim)) if self.J is None else as_matrix(self.J, "dynamics.J", dim, mirror=-1)
         written = {"P": None if self.P is None else metric.tolist(), "J": ((rotation - rotation.T) / 2).tolist()}
         return self.model_copy(update=written)
 

@@ -30,8 +30,9 @@ class ProxSkip(Rule):
             changes["lambda_max"] = rounded(setting.spectrum()[1] or 1.0)
         if self.probability == "auto":
             low, high = setting.spectrum()
-            hardness = setting.smoothness() * low
-            changes["probability"] = rounded(min(1.0, sqrt(setting.convexity * high / hardness))) if hardness else 1.0
+            smoothness = setting.smoothness()
+            probability = sqrt(setting.convexity * high / (smoothness * low)) if smoothness and low else 1.0
+            changes["probability"] = rounded(min(1.0, probability))
         return self.model_copy(update=changes)
 
     def advance(self, state: State, op: Operations) -> State:

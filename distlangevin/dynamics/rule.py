@@ -62,7 +62,7 @@ class Rule(Section):
     update: ClassVar[Any] = None
     prepare: ClassVar[Any] = None
 
-    # A rule may state these, but both are read from its operations.
+    # Older rules set these two, so they stay declared. They are ignored: both facts are read from the rule's trace.
     mixes: ClassVar[bool]
     linear: ClassVar[bool]
 

@@ -1,3 +1,5 @@
+"""Rules with momentum and friction: underdamped Langevin, and the heavy ball, which is that without noise."""
+
 from collections.abc import Callable
 from typing import ClassVar, Self
 
@@ -40,12 +42,24 @@ class Underdamped(WithFriction):
 
     def coefficients(self, k: Integers, h: Floats, sigma: Floats) -> Numbers:
         previous = self.step_sizes(np.maximum(k - 1, 0)) if self.step_schedule else h
-        loss = -np.expm1(-float(self.friction) * h)
-        return h / 2, (h + previous * (k > 0)) / 2, 1 - loss, sigma * np.sqrt(loss * (2 - loss) / 2)
+        kick = (h + np.where(k > 0, previous, 0.0)) / 2
+        lost = -np.expm1(-float(self.friction) * h)  # the share of the momentum that friction takes in a step
+        return h / 2, kick, 1 - lost, sigma * np.sqrt(lost * (2 - lost) / 2)
 
     @staticmethod
     def update(state: Numbers, g: Number, coupling: Numbers, z: Number, c: Numbers) -> Numbers:
-        (x, p), (lx,), (drift, kick, damping, heat) = state, coupling, c
+        (x, p), (lx,), (drift, kick, damping, noise_scale) = state, coupling, c
         kicked = p - kick * (g + lx)
-        damped = damping * kicked + heat * z
+        damped = damping * kicked + noise_scale * z
         return x + drift * (kicked + damped), damped
+
+
+class HeavyBall(Underdamped):
+    """The heavy ball: x'' + gamma x' + g + Lx = 0, which is underdamped Langevin without noise.
+
+    Source: Polyak (1964). Stable for h^2 lam < 4. Sends x. Choose it to optimize or average faster than
+    gradient flow: at critical damping, rounds grow like 1/sqrt(lambda2) and not 1/lambda2.
+    """
+
+    kind: ClassVar = "heavy_ball"
+    noisy: ClassVar = False
