@@ -50,13 +50,18 @@ def _value(node: Node, inputs: list[Any], environment: Environment) -> Any:
     return environment(node, *inputs)
 
 
+def uncompiled(function: Any) -> Any:
+    """The Python function behind a Numba one, or the function itself."""
+    return getattr(function, "py_func", function)
+
+
 def call_formula(formula: Formula, inputs: Sequence[Any]) -> tuple[Any, ...]:
     """A formula's results. It gets copies of the arrays, because it may write to them."""
     if is_compilable(formula.function):  # it is written for one coordinate
-        plain = getattr(formula.function, "py_func", formula.function)
+        plain = uncompiled(formula.function)
         results = np.frompyfunc(lambda *numbers: plain(*formula.grouped(numbers)), len(inputs), 1)(*inputs)
         return tuple(np.moveaxis(np.array(np.asarray(results).tolist(), float), -1, 0))
-    rows = len(inputs) - (formula.arguments[-1] or 0)
+    rows = len(inputs) - (formula.arguments[-1] or 0)  # the inputs after these are the shared coefficients
     shape = np.broadcast_shapes(*map(np.shape, inputs))
     copies = [np.array(np.broadcast_to(each, shape)) for each in inputs[:rows]]
     results = formula.function(*formula.grouped([*copies, *inputs[rows:]]))

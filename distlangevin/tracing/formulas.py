@@ -3,6 +3,7 @@
 from typing import Any
 
 from distlangevin.errors import InputError
+from distlangevin.tracing.evaluation import uncompiled
 from distlangevin.tracing.nodes import SCALAR, SHARED, VECTOR, Formula, Kind, Node, ancestors
 from distlangevin.tracing.operations import Value
 from distlangevin.tracing.symbol import Symbol, node_of
@@ -26,29 +27,31 @@ def apply_formula(function: Any, state: tuple[Value, ...], *others: Any) -> tupl
 
 def of_rows(function: Any, dim: int) -> tuple[Node, Node]:
     """The argument and the result of a function from rows of `dim` numbers to such rows."""
-    tape = Tape(dim)
-    argument = Symbol(tape, tape.node(Kind.FIELD, detail="argument", width=VECTOR))
-    try:
-        result = node_of(tape, getattr(function, "py_func", function)(argument))
-    except Exception:  # it needs real arrays
-        result = tape.numpy(function, (argument.node,))
-    return argument.node, tape.as_array(result, VECTOR)
+    tape, argument, result = _on_one_symbol(function, dim)
+    return argument, tape.as_array(result or tape.numpy(function, (argument,)), VECTOR)
 
 
 def compiled_number(function: Any, dim: int) -> tuple[Node, Node] | None:
     """The argument and the result of a function that gives a number for each row, or None if it does not compile."""
-    tape = Tape(dim)
-    argument = Symbol(tape, tape.node(Kind.FIELD, detail="argument", width=VECTOR))
-    try:
-        result = tape.as_array(node_of(tape, getattr(function, "py_func", function)(argument)), SCALAR)
-    except Exception:  # it needs real arrays
+    tape, argument, result = _on_one_symbol(function, dim)
+    if result is None or result.columns(dim) > 1 or any(node.kind is Kind.NUMPY for node in ancestors([result])):
         return None
-    return None if any(node.kind is Kind.NUMPY for node in ancestors([result])) else (argument.node, result)
+    return argument, tape.as_array(result, SCALAR)
+
+
+def _on_one_symbol(function: Any, dim: int) -> tuple[Tape, Node, Node | None]:
+    """Trace a function of rows. The result is None if the function needs real arrays."""
+    tape = Tape(dim)
+    argument = tape.node(Kind.FIELD, detail="argument", width=VECTOR)
+    try:
+        return tape, argument, node_of(tape, uncompiled(function)(Symbol(tape, argument)))
+    except Exception:
+        return tape, argument, None
 
 
 def _on_symbols(tape: Tape, function: Any, state: tuple[Value, ...], others: Any) -> list[Node] | None:
     try:
-        results = getattr(function, "py_func", function)(state, *others)
+        results = uncompiled(function)(state, *others)
         return [node_of(tape, result) for result in results] if isinstance(results, tuple) else []
     except Exception:  # if the function is simply wrong, its first call on numbers says why
         return None

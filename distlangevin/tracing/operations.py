@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from distlangevin.errors import InputError, nearest
-from distlangevin.tracing.nodes import SCALAR, VECTOR, Exchange, Kind, Node, Weights
+from distlangevin.tracing.nodes import SCALAR, SHARED, VECTOR, Exchange, Kind, Node, Weights
 from distlangevin.tracing.symbol import Symbol, is_shared, node_of
 from distlangevin.tracing.tape import Tape
 
@@ -152,7 +152,7 @@ class Operations:
         inputs = [node_of(self._tape, each) for each in (self.step, self.step_size, self.sigma)]
         return tuple(self._symbol(Kind.COEFFICIENT, *inputs, detail=(rule.coefficients, i)) for i in range(count))
 
-    def _symbol(self, kind: Kind, *inputs: Node, detail: Any = None, width: int = 0) -> Any:
+    def _symbol(self, kind: Kind, *inputs: Node, detail: Any = None, width: int = SHARED) -> Any:
         return Symbol(self._tape, self._tape.node(kind, inputs, detail, width))
 
     def _vector(self, value: Value) -> Node:
@@ -162,6 +162,7 @@ class Operations:
         return Symbol(self._tape, self._tape.zeros(node_of(self._tape, value).width))
 
     def _exchanges(self) -> bool:
+        """Whether this step sends messages. If only some steps do, asking forks the trace."""
         return self._context.every == 1 or bool(self._symbol(Kind.STEP) % self._context.every == 0)
 
     def _repeated(self, value: Value, weights: Weights) -> Value:

@@ -71,6 +71,9 @@ class Symbol(NDArrayOperatorsMixin):
     def max(self, axis: int | None = None, keepdims: bool = False) -> Any:
         return np.max(self, axis=axis, keepdims=keepdims)
 
+    def min(self, axis: int | None = None, keepdims: bool = False) -> Any:
+        return np.min(self, axis=axis, keepdims=keepdims)
+
     def copy(self) -> "Symbol":
         return self
 

@@ -105,8 +105,10 @@ class Tape:
         if all(node.width == SHARED for node in inputs):
             return self.node(Kind.NUMPY, inputs, function)
         inputs = tuple(node if node.width == SHARED else self.as_array(node, node.width) for node in inputs)
-        rows = SAMPLE_ROWS + (self.dim == SAMPLE_ROWS)  # unlike dim, so that a transposed result shows
-        samples = [np.ones((rows, node.columns(self.dim))) if node.width else np.float64(1) for node in inputs]
+        rows = SAMPLE_ROWS + 1 if self.dim == SAMPLE_ROWS else SAMPLE_ROWS  # not dim, so that a transposed result shows
+        samples = [
+            np.float64(1) if node.width == SHARED else np.ones((rows, node.columns(self.dim))) for node in inputs
+        ]
         with np.errstate(all="ignore"):
             shape = np.shape(function(*samples))
         if not shape or shape[0] != rows:

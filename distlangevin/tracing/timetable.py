@@ -19,6 +19,7 @@ def period_of(labels: Integers) -> int | None:
     distinct, codes = np.unique(labels, return_inverse=True)
     if len(distinct) > 256:
         return None
+    # As bytes, one for each label, the sequence is searched for its own first half in linear time.
     text = codes.astype(np.uint8).tobytes()
     period = text.find(text[: len(text) // 2], 1)
     return period if period > 0 and text[period:] == text[:-period] else None

@@ -53,7 +53,8 @@ class Branch:
         """For each node, how many rounds of messages must have arrived before it can be computed."""
         depths: dict[Node, int] = {}
         for node in self.nodes:
-            depths[node] = max((depths[each] for each in node.inputs), default=0) + (node.kind is Kind.EXCHANGE)
+            deepest = max((depths[each] for each in node.inputs), default=0)
+            depths[node] = deepest + 1 if node.kind is Kind.EXCHANGE else deepest
         return depths
 
     @cached_property
