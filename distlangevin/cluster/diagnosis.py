@@ -53,7 +53,8 @@ class Diagnosis:
 
 def diagnose() -> Diagnosis:
     """Collective under a launcher, where only root's answer is complete. With none, it starts two ranks."""
-    found = Diagnosis(threads={n: v for n, v in sorted(os.environ.items()) if n.endswith("_NUM_THREADS")})
+    threads = {name: value for name, value in sorted(os.environ.items()) if name.endswith("_NUM_THREADS")}
+    found = Diagnosis(threads=threads)
     environment = launch_environment()
     launched = next((by for variable, by in LAUNCHED_BY.items() if variable in environment), None)
     try:

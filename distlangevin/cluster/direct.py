@@ -6,13 +6,13 @@ from typing import Annotated
 import psutil
 from pydantic import field_validator
 
-from distlangevin.cluster.profile import MOST_RANKS, Name, Profile, matching
+from distlangevin.cluster.profile import MOST_RANKS, Name, Profile, must_match
 from distlangevin.cluster.task import Task
 from distlangevin.comm import local
 from distlangevin.comm.launcher import outer_job_variables
 from distlangevin.section import key
 
-Host = Annotated[str, matching(r"\w[\w.-]*", "a host's name or IPv4 address")]
+Host = Annotated[str, must_match(r"\w[\w.-]*", "a host's name or IPv4 address")]
 
 
 class Local(Profile):

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from distlangevin.cluster.batch import Pbs, Slurm
 from distlangevin.cluster.direct import Local, Ssh
 from distlangevin.cluster.profile import Profile
+from distlangevin.cluster.schedulers import Pbs, Slurm
 from distlangevin.config.document import read_toml
 from distlangevin.config.schema import parse
 from distlangevin.errors import InputError, nearest

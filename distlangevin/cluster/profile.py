@@ -16,7 +16,7 @@ from distlangevin.section import Section, key
 MOST_RANKS = 1_000_000
 
 
-def matching(pattern: str, wanted: str) -> AfterValidator:
+def must_match(pattern: str, wanted: str) -> AfterValidator:
     """Require text to match a pattern, because it goes where it cannot be quoted, such as a scheduler's directive."""
 
     def check(text: str) -> str:
@@ -27,8 +27,8 @@ def matching(pattern: str, wanted: str) -> AfterValidator:
     return AfterValidator(check)
 
 
-Name = Annotated[str, matching(r"\w[\w.@-]*", "a name of letters, digits and . _ - @")]
-Variable = Annotated[str, matching(r"[A-Za-z_]\w*", "the name of an environment variable")]
+Name = Annotated[str, must_match(r"\w[\w.@-]*", "a name of letters, digits and . _ - @")]
+Variable = Annotated[str, must_match(r"[A-Za-z_]\w*", "the name of an environment variable")]
 
 
 class Profile(Section):

@@ -6,7 +6,7 @@ from typing import Annotated, Self
 
 from pydantic import model_validator
 
-from distlangevin.cluster.profile import MOST_RANKS, Name, Profile, matching
+from distlangevin.cluster.profile import MOST_RANKS, Name, Profile, must_match
 from distlangevin.cluster.task import Task
 from distlangevin.errors import InputError
 from distlangevin.section import key
@@ -16,18 +16,18 @@ SRUN_PLUGINS = {"mpich": "pmi2", "intel": "pmi2", "openmpi": "pmix", "cray": "cr
 # Under srun, Intel MPI's ranks find each other only through Slurm's own PMI library.
 INTEL_PMI = 'export I_MPI_PMI_LIBRARY="${I_MPI_PMI_LIBRARY:-libpmi2.so.0}"'
 
-Time = Annotated[str, matching(r"\d{1,5}:[0-5]\d:[0-5]\d", 'hours:minutes:seconds, such as "48:00:00"')]
-Names = Annotated[str, matching(r"\w[\w.-]*(,\w[\w.-]*)*", "a name, or names joined by commas")]
+Time = Annotated[str, must_match(r"\d{1,5}:[0-5]\d:[0-5]\d", 'hours:minutes:seconds, such as "48:00:00"')]
+Names = Annotated[str, must_match(r"\w[\w.-]*(,\w[\w.-]*)*", "a name, or names joined by commas")]
 SlurmOption = Annotated[
     str,
-    matching(r"--[a-z][a-z-]*(=[\w@+=:,./&|*()\[\]-]+)?", 'a long option of plain words, such as "--qos=long"'),
+    must_match(r"--[a-z][a-z-]*(=[\w@+=:,./&|*()\[\]-]+)?", 'a long option of plain words, such as "--qos=long"'),
 ]
 PbsOption = Annotated[
-    str, matching(r"-[A-Za-z]( [\w@+=:,./-]+)?", 'an option of plain words, such as "-l place=scatter"')
+    str, must_match(r"-[A-Za-z]( [\w@+=:,./-]+)?", 'an option of plain words, such as "-l place=scatter"')
 ]
 
 
-class Batch(Profile):
+class Scheduler(Profile):
     nodes: int = key("How many nodes the job has, or each task of an array.", 1, ge=1, le=MOST_RANKS)
     ranks_per_node: int = key("How many ranks each node runs.", 1, ge=1, le=MOST_RANKS)
     time: Time = key("The time limit, as hours:minutes:seconds in quotes.", "01:00:00")
@@ -53,15 +53,16 @@ class Batch(Profile):
         """Either MPI's launcher learns the nodes from the scheduler."""
         return [*self.mpirun(), *self.exports(), "-n", str(self.nodes * self.ranks_per_node)]
 
-    def parts(self, task: Task) -> int:
+    def array_size(self, task: Task) -> int:
         """The number of jobs. A single job is not submitted as an array, because PBS refuses an array of one."""
         return min(self.array_tasks, task.runs or 1)
 
     def part(self, task: Task, variable: str) -> str | None:
-        return f'"${variable}/{self.parts(task)}"' if self.parts(task) > 1 else None
+        """Shell text for a job's share of a study, from the variable that holds its index in the array."""
+        return f'"${variable}/{self.array_size(task)}"' if self.array_size(task) > 1 else None
 
 
-class Slurm(Batch):
+class Slurm(Scheduler):
     """Slurm. Near its time limit, the job writes a checkpoint and goes back into the queue."""
 
     kind = "slurm"
@@ -77,7 +78,7 @@ class Slurm(Batch):
                 f"Slurm would read the {character[0]} in {task.folder} as part of a pattern, and fail to open the "
                 "job's log. Give -o a path without one."
             )
-        array = self.parts(task) > 1
+        array = self.array_size(task) > 1
         values = {
             "job-name": task.name,
             "nodes": self.nodes,
@@ -86,7 +87,7 @@ class Slurm(Batch):
             "mem": f"{self.memory_gb}G" if self.memory_gb else None,
             "partition": self.partition,
             "account": self.account,
-            "array": f"0-{self.parts(task) - 1}" if array else None,
+            "array": f"0-{self.array_size(task) - 1}" if array else None,
             "output": "job-%A_%a.log" if array else "job-%j.log",
             "open-mode": "append",
             "signal": f"B:USR1@{self.warning_seconds}",
@@ -96,7 +97,7 @@ class Slurm(Batch):
 
     def body(self, task: Task) -> list[str]:
         # One task of an array has the array's own id, which would requeue them all.
-        job = "${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID" if self.parts(task) > 1 else "$SLURM_JOB_ID"
+        job = "${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID" if self.array_size(task) > 1 else "$SLURM_JOB_ID"
         preparation = [INTEL_PMI] if self._uses_srun() and self.vendor() == "intel" else []
         return [
             *preparation,
@@ -126,7 +127,7 @@ class Slurm(Batch):
         return [self.launcher or "srun", f"--mpi={plugin}", "--export=ALL", "--kill-on-bad-exit=0", "--wait=5"]
 
 
-class Pbs(Batch):
+class Pbs(Scheduler):
     """OpenPBS or PBS Professional. Near its time limit, the job writes a checkpoint and ends."""
 
     kind = "pbs"
@@ -152,8 +153,8 @@ class Pbs(Batch):
             options.append(f"-q {self.queue}")
         if self.account:
             options.append(f"-A {self.account}")
-        if self.parts(task) > 1:
-            options.append(f"-J 0-{self.parts(task) - 1}")
+        if self.array_size(task) > 1:
+            options.append(f"-J 0-{self.array_size(task) - 1}")
         options += ["-S /bin/bash", "-j oe", "-r y", "-V", *self.options]
         return [f"#PBS {option}" for option in options]
 
