@@ -55,7 +55,6 @@ class Sheet:
     commented_header: list[str] | None = None  # the comment above the rows, if it has a name for each column
     skip_key: str | None = None  # the config key that skips a preamble
     notes: list[str] = field(default_factory=list)
-    margin_note: str | None = None  # the one among the notes that tells of empty columns at the right
 
     def row(self, index: int) -> list[str]:
         return _split(self.lines[index], self.separator)[: self.width]
@@ -72,6 +71,15 @@ class Sheet:
     def has_row_labels(self) -> bool:
         """pandas and R write them in a first column that has no name."""
         return self.header is not None and not self.header[0] and self.width > 1
+
+    def empty_column_note(self) -> str | None:
+        """Without a header, a separator that ends each line cannot be told from a column whose values are missing."""
+        if self.header or self.commented_header or len(_split(self.lines[0], self.separator)) == self.width:
+            return None
+        return (
+            f"{self.path.name}: left out column {self.width}, which is empty, and any after it. "
+            "That is right if the lines just end in a separator. If values are missing there, fill them in."
+        )
 
     def below_header(self) -> "Sheet":
         """The first row as the header, unless there is one already. R's has no cell above the row labels."""
@@ -197,23 +205,15 @@ def read_sheet(
     if among_rows := [number for number in comments if numbers[0] < number]:
         notes.append(f"{path.name}: skipped {len(among_rows)} comment line(s), from line {among_rows[0]}.")
 
-    sheet = _measured(Sheet(path, lines[titles:], numbers[titles:], separator, skip_key=skip_key, notes=notes))
+    sheet = _with_widths(Sheet(path, lines[titles:], numbers[titles:], separator, skip_key=skip_key, notes=notes))
     return _with_evident_header(sheet, comments.get(numbers[0] - 1, ""))
 
 
-def _measured(sheet: Sheet) -> Sheet:
-    """The sheet with its widths. One empty column at the right is only a separator at the end of each line."""
+def _with_widths(sheet: Sheet) -> Sheet:
     rows = sheet.sample()
     widths = [len(row) for row in rows]
     filled = max((column + 1 for row in rows for column, cell in enumerate(row) if cell), default=1)
-    usual = _commonest(widths)
-    sheet = replace(sheet, width=min(filled, usual), padded_width=max(widths))
-    if usual > filled + 1:
-        note = (
-            f"{sheet.path.name}: left out the columns from {filled} on, which are empty. Remove them or fill them in."
-        )
-        return replace(sheet, margin_note=note, notes=[*sheet.notes, note])
-    return sheet
+    return replace(sheet, width=min(filled, _commonest(widths)), padded_width=max(widths))
 
 
 def _with_evident_header(sheet: Sheet, comment_above: str) -> Sheet:

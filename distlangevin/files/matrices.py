@@ -42,8 +42,8 @@ def _read_text_array(path: Path) -> Floats:
         raise InputError(f"{path}, line {line}: the cell is empty. {fix}")
     first_column = 1 if sheet.has_row_labels else 0
     values = sheet.numbers(sheet.parse(), range(first_column, sheet.width), fix)
-    if sheet.margin_note:
-        warnings.warn(sheet.margin_note, stacklevel=2)
+    if note := sheet.empty_column_note():
+        warnings.warn(note, stacklevel=2)
     return values.ravel() if 1 in values.shape else values
 
 

@@ -97,6 +97,8 @@ def read_delimited(
     by_name = any(isinstance(column, str) for column in (target, *(features or ())))
     sheet = _with_header(sheet, header, by_name)
     names, notes = sheet.names, list(sheet.notes)
+    if note := sheet.empty_column_note():
+        notes.append(note)
     chosen, columns = choose_columns(path, names, target, features)
     if features is None and sheet.has_row_labels and chosen != 0 and len(columns) > 1:
         columns.remove(0)

@@ -11,15 +11,16 @@ from distlangevin.files.tables import read_table
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("text", ["1,2,\n3,4,\n", "1\t2\t\n3\t4\t\n", "a;b;\n1;2;\n3;4;\n", "# a,b,\n1,2,\n3,4,\n"])
-def test_a_separator_may_end_each_line(saved, text):
+@pytest.mark.parametrize("text", ["a;b;\n1;2;\n3;4;\n", "a,b\n1,2,\n3,4,\n", "# a,b\n1,2,\n3,4,\n", "1 2 \n3 4 \n"])
+def test_a_separator_that_plainly_ends_each_line_needs_no_note(saved, text):
     path = saved("m.csv", text)
     assert read_array(path).tolist() == [[1, 2], [3, 4]]
-    assert read_table(path).notes == ()
+    assert "empty" not in " ".join(read_table(path).notes)
 
 
-def test_more_empty_columns_are_reported(saved):
-    path, message = saved("m.csv", "1,2,,\n3,4,,\n"), "left out the columns from 2 on"
+@pytest.mark.parametrize("text", ["1,2,\n3,4,\n", "1\t2\t\n3\t4\t\n", "1,2,,\n3,4,,\n"])
+def test_what_may_be_a_missing_column_is_left_out_and_reported(saved, text):
+    path, message = saved("m.csv", text), "left out column 2, which is empty"
     with pytest.warns(UserWarning, match=message):
         assert read_array(path).tolist() == [[1, 2], [3, 4]]
     assert message in read_table(path).notes[0]
