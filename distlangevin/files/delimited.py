@@ -72,6 +72,15 @@ class Sheet:
         """pandas and R write them in a first column that has no name."""
         return self.header is not None and not self.header[0] and self.width > 1
 
+    def empty_column_note(self) -> str | None:
+        """Without a header, a separator that ends each line cannot be told from a column whose values are missing."""
+        if self.header or self.commented_header or len(_split(self.lines[0], self.separator)) == self.width:
+            return None
+        return (
+            f"{self.path.name}: left out column {self.width}, which is empty, and any after it. "
+            "That is right if the lines just end in a separator. If values are missing there, fill them in."
+        )
+
     def below_header(self) -> "Sheet":
         """The first row as the header, unless there is one already. R's has no cell above the row labels."""
         if self.header:
@@ -196,11 +205,20 @@ def read_sheet(
     if among_rows := [number for number in comments if numbers[0] < number]:
         notes.append(f"{path.name}: skipped {len(among_rows)} comment line(s), from line {among_rows[0]}.")
 
-    sheet = Sheet(path, lines[titles:], numbers[titles:], separator, skip_key=skip_key, notes=notes)
-    top, *rest = rows = sheet.sample()
-    filled = max(next((width for width in range(len(row), 0, -1) if row[width - 1]), 1) for row in rows)
+    sheet = _with_widths(Sheet(path, lines[titles:], numbers[titles:], separator, skip_key=skip_key, notes=notes))
+    return _with_evident_header(sheet, comments.get(numbers[0] - 1, ""))
+
+
+def _with_widths(sheet: Sheet) -> Sheet:
+    rows = sheet.sample()
     widths = [len(row) for row in rows]
-    sheet = replace(sheet, width=min(filled, _commonest(widths)), padded_width=max(widths))
+    filled = max((column + 1 for row in rows for column, cell in enumerate(row) if cell), default=1)
+    return replace(sheet, width=min(filled, _commonest(widths)), padded_width=max(widths))
+
+
+def _with_evident_header(sheet: Sheet, comment_above: str) -> Sheet:
+    """Take off a header that stands above row labels, and keep a comment that may name the columns."""
+    top, *rest = sheet.sample()
     # R's header has no cell above the row labels, and that of pandas an empty one.
     counted = len(rest) > 1 and is_count([row[0] for row in rest[:9]])
     named = all(map(is_word, top)) and all(is_word(row[0]) and all(map(is_number, row[1:2])) for row in rest)
@@ -210,10 +228,15 @@ def read_sheet(
         raise sheet.misfit()
     if not top[0] and (counted or (len(top) > 2 and is_count(top[1:]) and any(row[0] for row in rest))):
         return sheet.below_header()
-    names = _split(comments.get(numbers[0] - 1, "").lstrip("#% "), separator)
-    if len(names) == sheet.width and all(map(is_word, names[1:])) and not is_number(names[0]):
-        return replace(sheet, commented_header=names)
-    return sheet
+    names = _split(comment_above.lstrip("#% "), sheet.separator)
+    if is_number(names[0]) or not all(map(is_word, names[1:])):
+        return sheet
+    if sheet.width < len(names) == len(top):
+        raise InputError(
+            f"{sheet.path}: the comment above line {sheet.line_numbers[0]} names the column {names[sheet.width]!r}, "
+            "which is empty. Fill it in, or remove its name."
+        )
+    return replace(sheet, commented_header=names) if len(names) == sheet.width else sheet
 
 
 def _sample(lines: list[str]) -> list[str]:
