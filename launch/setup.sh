@@ -11,4 +11,6 @@ cmp -s pyproject.toml "$stamp" && exit 0
 [ -x "$venv/bin/pip" ] || "${PYTHON:-python3}" -m venv "$venv"
 echo "Installing distlangevin[$extras] into $venv" >&2
 "$venv/bin/python" -m pip install --quiet --editable ".[$extras]"
+# pip does this for other installs. Where Python may not write bytecode itself, every rank would compile at every start.
+"$venv/bin/python" -m compileall -q distlangevin
 cp pyproject.toml "$stamp"

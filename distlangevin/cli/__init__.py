@@ -4,6 +4,7 @@ Commands import what they need inside `main`, so that `--help` is instant.
 """
 
 import argparse
+import atexit
 import gc
 import io
 import os
@@ -59,6 +60,7 @@ def main(words: list[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     # At its default threshold, the garbage collector rescans the objects that imports create many times.
     gc.set_threshold(20_000)
+    atexit.register(gc.freeze)  # Its last scan, at exit, would take a tenth of a small run's time.
     try:
         arguments = build_parser().parse_args(words)
         return int(arguments.main(arguments))

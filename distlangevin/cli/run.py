@@ -1,6 +1,5 @@
 """Run a config, under mpirun or as one rank, and write a result folder."""
 
-import gc
 from argparse import ArgumentParser, Namespace
 
 from distlangevin.cli.options import DIVERGED, DONE, INTERRUPTED, add_config, add_output, is_root_process
@@ -21,8 +20,6 @@ def main(arguments: Namespace) -> int:
     from distlangevin.config.document import parse_settings
     from distlangevin.experiment.run import Request, execute
 
-    # Scanning the libraries' objects for garbage, above all at exit, would take a tenth of a small run's time.
-    gc.freeze()
     bar = ProgressBar()
     request = Request(
         arguments.config,

@@ -32,7 +32,12 @@ class Top(Section):
 
     seed: int = key("Fixes everything random: graph, problem, start and noise.", 0, ge=0, lt=2**63)
     trial: int = key("Draws another start, noise and batches for the same graph, problem and split.", 0, ge=0)
-    steps: int = key("How many steps to run, unless [stop] ends the run sooner.", 1000, ge=0, lt=2**31)
+    steps: int = key(
+        "How many steps to run, unless [stop] ends the run sooner. With [posterior], enough to mix.",
+        1000,
+        ge=0,
+        lt=2**31,
+    )
     dtype: Literal["float64", "float32"] = key("Of states and messages. Statistics are summed in float64.", "float64")
 
 

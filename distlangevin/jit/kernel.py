@@ -24,6 +24,7 @@ def kernel(function: Function) -> Function:
     _kernels.add(function)
     if is_ours(function):
         file_digest(function.__module__)
+    # Only entry points are called from C, and a wrapper for that would compile the body once more.
     register_jitable(forceinline=True, no_cfunc_wrapper=True, **OPTIONS)(function)
     return function
 

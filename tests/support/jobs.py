@@ -20,10 +20,9 @@ PERMISSIONS = {
     "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
     "OMPI_MCA_rmaps_base_oversubscribe": "1",
 }
-# Ranks outnumber the cores and mostly wait for root, so under MPICH they should sleep and not spin.
-YIELDING = {"MPIR_CVAR_ENABLE_HEAVY_YIELD": "1"}
 BATCH = """
-import pickle, sys
+import gc, pickle, sys
+gc.set_threshold(20_000)
 import distlangevin
 from mpi4py import MPI
 
@@ -35,6 +34,7 @@ for config, options in jobs:
         results[-1].columns, results[-1].state
 if MPI.COMM_WORLD.rank == 0:
     pickle.dump(results, open(sys.argv[2], "wb"))
+gc.freeze()  # which spares a last collection at exit
 """
 
 
@@ -68,7 +68,7 @@ def run_on(ranks, configs, folder, shim=None, earlier=()):
     jobs = [config if isinstance(config, tuple) else (config, {}) for config in configs]
     (folder / "jobs").write_bytes(cloudpickle.dumps(jobs))
     words = "-c", BATCH, folder / "jobs", folder / "results"
-    done = python(ranks, *words, preload=counting(shim, folder), env=YIELDING)
+    done = python(ranks, *words, preload=counting(shim, folder))
     assert done.returncode == 0, done.stderr
     results = pickle.loads((folder / "results").read_bytes())
     if shim:
