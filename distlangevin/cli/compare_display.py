@@ -2,9 +2,9 @@
 
 from distlangevin.cli.display import show_table
 from distlangevin.cli.sweep_display import show_ending
-from distlangevin.report.comparison import ranking
-from distlangevin.results.card import counted, figure_text
-from distlangevin.results.curves import METHOD_COSTS, axis_name
+from distlangevin.report.comparison import outcome_table, ranking
+from distlangevin.results.card import counted
+from distlangevin.results.curves import axis_name
 from distlangevin.studies.comparison.execute import Schedule
 from distlangevin.studies.comparison.methods import Method
 from distlangevin.studies.comparison.result import Comparison
@@ -35,18 +35,10 @@ def show_tuning(method: Method, tuning: Tuning) -> None:
 
 
 def show_comparison(comparison: Comparison) -> None:
-    goal, rows = comparison.goal, comparison.methods
-    if rows:
-        named = dict.fromkeys([*METHOD_COSTS, goal.cost])
-        costs = [name for name in named if any(row.get(name) for row in rows)]
-        lines = [
-            [row["method"], row["step_size"], f"{row['reached']:.0%}"]
-            + [figure_text(row[name]) for name in (*costs, "final_error")]
-            for row in rows
-        ]
+    if comparison.methods:
         print()
-        show_table(lines, ["method", "step_size", "reached", *costs, f"final {goal.error}"])
+        show_table(*outcome_table(comparison.record))
         print("", *ranking(comparison.record), sep="\n")
     if not comparison.complete:
-        print(f"Still to do: {counted(comparison.planned - len(rows), 'method')}.")
+        print(f"Still to do: {counted(comparison.planned - len(comparison.methods), 'method')}.")
     show_ending(comparison.interrupted, comparison.figures, comparison.folder)

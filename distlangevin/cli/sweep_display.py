@@ -6,8 +6,9 @@ from collections import Counter
 from pathlib import Path
 
 from distlangevin.cli.display import show_table
-from distlangevin.results.card import counted
-from distlangevin.studies.fits import REACHED, Row
+from distlangevin.report.draws import DrawCost, draw_ranking, draw_table
+from distlangevin.report.runs import REACHED, Row
+from distlangevin.results.card import counted, figure_text
 from distlangevin.studies.grid import describe
 from distlangevin.studies.pareto import curves_of, error_name
 from distlangevin.studies.sweep_result import Sweep
@@ -41,6 +42,8 @@ def show_sweep(sweep: Sweep) -> None:
         _show_points(sweep)
     elif sweep.section.figure == "pareto":
         _show_front(sweep)
+    elif sweep.section.figure is None and (draws := sweep.draws):
+        _show_draws(draws)
     else:
         _show_fits(sweep)
     print()
@@ -74,6 +77,14 @@ def _show_fits(sweep: Sweep) -> None:
         lines.append((describe(fit["group"]) or "all", fit["points"], exponent, interval))
     show_table(lines, ("runs", "points", "exponent", "95% interval"))
     _show_rest(len(fits), "sweep.json")
+
+
+def _show_draws(draws: list[DrawCost]) -> None:
+    rows = draw_table(draws)
+    print("\nThe cost of an independent draw:")
+    show_table((map(figure_text, row.values()) for row in rows[:MOST_LINES]), [*rows[0]])
+    _show_rest(len(rows), "sweep.csv")
+    print("", *draw_ranking(draws), sep="\n")
 
 
 def _show_points(sweep: Sweep) -> None:

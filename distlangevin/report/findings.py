@@ -7,8 +7,8 @@ import numpy as np
 from rich.filesize import decimal
 
 from distlangevin.report.comparison import ranking
-from distlangevin.report.gap import REACHED
-from distlangevin.report.runs import Row, Setting, Study, is_prediction, label_of, last_row
+from distlangevin.report.draws import draw_costs, draw_ranking
+from distlangevin.report.runs import REACHED, Row, Setting, Study, is_prediction, label_of, last_row
 from distlangevin.results.card import counted, describe, figure_text
 from distlangevin.results.curves import axis_name
 from distlangevin.results.result import Result
@@ -129,6 +129,10 @@ def _of_study(study: Study) -> Iterator[str]:
         if failed := next((row for row in study.rows if row["status"] == status), None):
             name = failed.get("run") or label_of({key: failed[key] for key in study.keys}) or "a trial"
             yield f"The first {status} run is “{name}”. {failed['message']}"
+    if draws := draw_costs(study.settings):
+        yield from draw_ranking(draws)
+    if len(draws) == len(study.settings):  # A sampler's last loss is a random number, and ranks nothing.
+        return
     sound = [s for s in study.settings if all(row["status"] != "diverged" for row in s.rows)]
     measures = []
     if any(row.get("loss") for row in study.rows):

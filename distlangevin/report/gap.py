@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from distlangevin.report.panel import HALF, WIDE, LeftOut, Panel
-from distlangevin.report.runs import Row, Study, label_of
+from distlangevin.report.runs import REACHED, Row, Study, distinct_final_costs, label_of
 from distlangevin.report.style import PALETTE, colour, legend_below, new_figure, short
 from distlangevin.results.card import figure_text
 from distlangevin.results.curves import axis_name, evenly_spaced
@@ -16,7 +16,6 @@ from distlangevin.results.curves import axis_name, evenly_spaced
 if TYPE_CHECKING:
     from matplotlib.axis import Axis
 
-REACHED = "converged", "consensus", "crossed"
 COSTS = "step", "edge_messages", "mpi_messages"
 MOST_RUNS, MOST_OPENED = 5_000, 500
 
@@ -36,8 +35,7 @@ def cost_against_gap(study: Study) -> Panel:
         groups[label_of({name: row[name] for name in methods})].append(row)
     if len(groups) > len(PALETTE):
         groups = defaultdict(list, {"": [row for members in groups.values() for row in members]})
-    costs = [cost for cost in COSTS if any(row.get(cost) for row in rows)]
-    costs = [cost for number, cost in enumerate(costs) if not any(_proportional(rows, cost, c) for c in costs[:number])]
+    costs = distinct_final_costs(rows, COSTS)
     figure, panels = new_figure(1, len(costs), WIDE if len(costs) > 1 else HALF, squeeze=False)
     for ax, cost in zip(panels[0], costs, strict=True):
         for number, (label, members) in enumerate(groups.items()):
@@ -58,11 +56,6 @@ def cost_against_gap(study: Study) -> Panel:
     if unit != "per decade" and any("exponent" in fit for fit in study.fits):
         caption += " Lines are the fitted power laws."
     return Panel(figure, caption)
-
-
-def _proportional(rows: list[Row], one: str, other: str) -> bool:
-    ratios = np.array([(row.get(one) or np.nan) / (row.get(other) or np.nan) for row in rows])
-    return bool(np.allclose(ratios, ratios[0], rtol=1e-3))
 
 
 def _plain_ticks(axis: "Axis") -> None:

@@ -15,6 +15,7 @@ import distlangevin
 from distlangevin.report import landscape, losses, network, posterior, ranks
 from distlangevin.report.comparison import comparison_figure
 from distlangevin.report.convergence import error_against_cost
+from distlangevin.report.draws import draw_costs, draws_figure
 from distlangevin.report.findings import findings, subtitle
 from distlangevin.report.forecasts import Answers, Order, forecasting
 from distlangevin.report.gap import cost_against_gap
@@ -79,8 +80,9 @@ def render(study: Study, export: Path | None) -> str:
     overview.remarks += _on_forecasts(forecasts, len(drawn))
     overview.draw(_overview(study, drawn, predictions), export)
     listed = [*tables(study)]
-    for table in listed if export is not None else ():
-        table.save(export or Path())
+    if export is not None:
+        for table in listed:
+            table.save(export)
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     environment.filters["figure"] = figure_text
     template = environment.from_string(files("distlangevin.report").joinpath("page.html").read_text("utf-8"))
@@ -172,6 +174,8 @@ def _overview(study: Study, drawn: list[Setting], predictions: dict[str, Result]
     if study.comparison is not None:
         yield "comparison", "The tuned methods", partial(comparison_figure, study)
         errors = [name for name in errors if name not in (study.comparison["error"], "loss")]
+    elif len(draws := draw_costs(study.settings)) > 1:
+        yield "draws", "The cost of an independent draw", partial(draws_figure, draws)
     for y in errors:
         drawing = partial(error_against_cost, drawn, y, predictions=predictions)
         if study.comparison is not None:

@@ -7,6 +7,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
+import numpy as np
+
 from distlangevin.errors import InputError
 from distlangevin.nested import leaves
 from distlangevin.results.card import figure_text
@@ -14,6 +16,7 @@ from distlangevin.results.folder import FORMAT_VERSION, SUMMARY
 from distlangevin.results.result import Result, load
 
 SWEEP_RECORD, COMPARISON_RECORD, STUDY_RUNS = "sweep.json", "compare.json", "runs"
+REACHED = "converged", "consensus", "crossed"  # the statuses of a run that met [stop]
 Row = dict[str, Any]
 Member = Result | Path
 
@@ -256,8 +259,35 @@ def last_row(result: Result) -> Row:
     return {name: column[-1].item() for name, column in result.columns.items() if len(column)}
 
 
+def sampling_columns(summary: Mapping[str, Any]) -> Row:
+    """What a run's row gains if it sampled a posterior."""
+    posterior = summary.get("posterior", {})
+    if "ess" not in posterior:
+        return {}
+    steps_per_draw, bias = posterior.get("steps_per_draw"), posterior["bias"]
+    errors = [bias["mean_error"], bias["sd_error"]] if bias else [None]
+    return {
+        "ess": posterior["ess"],
+        "predicted_ess": (summary["steps"] - posterior["warmup"]) / steps_per_draw if steps_per_draw else None,
+        "mixed": posterior["mixed"],
+        "bias": None if None in errors else max(errors),
+    }
+
+
+def distinct_final_costs(rows: Sequence[Row], costs: Sequence[str]) -> list[str]:
+    """The costs that some row has, without those that are in every row the same multiple of an earlier one."""
+
+    def proportional(one: str, other: str) -> bool:
+        ratios = np.array([(row.get(one) or np.nan) / (row.get(other) or np.nan) for row in rows])
+        return bool(np.allclose(ratios, ratios[0], rtol=1e-3))
+
+    spent = [cost for cost in costs if any(row.get(cost) for row in rows)]
+    return [cost for place, cost in enumerate(spent) if not any(proportional(cost, other) for other in spent[:place])]
+
+
 def _row(result: Result) -> Row:
     summary = result.summary
     opening = {name: result.config.get(name) for name in ("seed", "trial")}
     opening |= {"lambda2": summary["graph"].get("lambda2")}
-    return opening | last_row(result) | {name: summary.get(name) for name in ("ranks", "status", "message")}
+    closing = {name: summary.get(name) for name in ("ranks", "status", "message")}
+    return opening | last_row(result) | sampling_columns(summary) | closing

@@ -2,12 +2,13 @@
 
 import csv
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from distlangevin.files.edge_lists import FORMULA
+from distlangevin.report.draws import draw_costs, draw_table
 from distlangevin.report.runs import Row, Study, label_of
 from distlangevin.results.card import figure_text
 from distlangevin.results.curves import METHOD_COSTS
@@ -42,6 +43,12 @@ class Table:
         (folder / f"{self.name}.tex").write_text("\n".join(lines), "utf-8")
 
 
+def text_table(rows: Iterable[Iterable[Any]], header: Iterable[str]) -> str:
+    lines = [[*map(figure_text, row)] for row in [header, *rows]]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    return "\n".join("   ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+
+
 def csv_cell(value: Any) -> Any:
     """Text that a spreadsheet would take for a formula gets a leading apostrophe."""
     return f"'{value}" if isinstance(value, str) and FORMULA.match(value) else value
@@ -68,6 +75,8 @@ def tables(study: Study) -> Iterator[Table]:
     if study.comparison is not None and (methods := study.comparison["methods"]):
         columns = [name for name in methods[0] if name != "message" and any(row[name] for row in methods)]
         yield _table("methods", "Each method's median cost of reaching the tolerance", methods, columns)
+    if study.comparison is None and (draws := draw_table(draw_costs(study.settings))):
+        yield _table("draws", "The cost of an independent draw", draws, [*draws[0]])
     trials = ["trial", "seed"] if len(study.rows) > len(study.settings) else []
     columns = ["run", *study.keys, *trials, "status", "ranks", "lambda2", *MEASURES, *COSTS]
     yield _table("runs", "The last step of each run", study.rows, columns)

@@ -2,14 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from typing import Any, get_args
+from typing import get_args
 
 import numpy as np
 
+from distlangevin.report.runs import REACHED, Row
 from distlangevin.studies.sweep_section import Cost
 
-Row = dict[str, Any]
-REACHED = "converged", "consensus", "crossed"
 FAMILY = "graph.kind"
 REPEATS = "seed", "trial"  # keys that repeat a point, and make no new one
 FEWEST_GAPS = 3  # Two points fix a line, and leave nothing to estimate its error from.

@@ -6,8 +6,8 @@ import numpy as np
 
 from distlangevin.arrays import Floats
 from distlangevin.errors import InputError
+from distlangevin.report.runs import Row
 from distlangevin.results.result import load
-from distlangevin.studies.fits import Row
 from distlangevin.studies.sweep_result import Sweep
 
 

@@ -4,7 +4,7 @@ from typing import Any, get_args
 
 from distlangevin.config.document import Document
 from distlangevin.errors import InputError
-from distlangevin.studies.fits import REACHED
+from distlangevin.report.runs import REACHED
 from distlangevin.studies.grid import Grid
 from distlangevin.studies.sweep_result import Sweep
 from distlangevin.studies.sweep_section import Cost

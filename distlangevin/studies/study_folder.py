@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from distlangevin.errors import InputError
+from distlangevin.report.runs import Row
 from distlangevin.report.tables import csv_cell
 from distlangevin.results.folder import SUMMARY, Folder
 from distlangevin.results.ownership import refuse_foreign
-from distlangevin.studies.fits import Row
 
 TABLE_LOCK_TIMEOUT = 600.0  # seconds: the tasks of a job array take turns to write the table
 

@@ -1,12 +1,14 @@
-"""The figures that `sweep.figure` or `sweep.y` asks for."""
+"""The figure that `sweep.figure` or `sweep.y` asks for. With neither, a sweep of posteriors shows a draw's cost."""
 
 import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from distlangevin.report.draws import draws_figure
+from distlangevin.report.runs import Row
 from distlangevin.report.style import INK, MUTED, PALETTE, colour, literal, marker, new_figure, save_figure
 from distlangevin.results.curves import axis_name
-from distlangevin.studies.fits import FAMILY, REPEATS, Row, geometric_means, grouped, method_keys, usable
+from distlangevin.studies.fits import FAMILY, REPEATS, geometric_means, grouped, method_keys, usable
 from distlangevin.studies.grid import describe
 from distlangevin.studies.pareto import curves_of, error_name, front
 from distlangevin.studies.sweep_result import Sweep
@@ -23,8 +25,12 @@ def draw(sweep: Sweep, stem: Path) -> list[Path]:
     """Only a complete sweep has a figure."""
     if sweep.interrupted or not sweep.complete:
         return []
-    drawers = {"gap": gap_figure, "pareto": pareto_figure, None: points_figure}
-    figure = drawers[sweep.section.figure](sweep)
+    if sweep.section.y is not None:
+        figure = points_figure(sweep)
+    elif sweep.section.figure is not None:
+        figure = {"gap": gap_figure, "pareto": pareto_figure}[sweep.section.figure](sweep)
+    else:
+        figure = draws_figure(draws).figure if (draws := sweep.draws) else None
     return [] if figure is None else save_figure(figure, stem)
 
 

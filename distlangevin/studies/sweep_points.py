@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from distlangevin.arrays import Floats
+from distlangevin.report.runs import REACHED, Row
 from distlangevin.results.result import Result, load
-from distlangevin.studies.fits import REACHED, REPEATS, Row, grouped
+from distlangevin.studies.fits import REPEATS, grouped
 from distlangevin.studies.sweep_result import Sweep
 
 BATCHES = 10

@@ -5,8 +5,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from distlangevin.report.draws import DrawCost, draw_costs
+from distlangevin.report.runs import Row, gather
 from distlangevin.results.result import Result, load
-from distlangevin.studies.fits import Row
 from distlangevin.studies.grid import describe
 from distlangevin.studies.sweep_section import SweepSection
 
@@ -36,6 +37,11 @@ class Sweep:
         """The column to show. Runs on one rank send nothing, so their edge messages stand in."""
         alone = all(row["ranks"] in (1, None) for row in self.rows)
         return "edge_messages" if alone and self.section.cost.startswith("mpi") else self.section.cost
+
+    @property
+    def draws(self) -> list[DrawCost]:
+        """What a draw costs at each point that sampled a posterior."""
+        return draw_costs(gather(self).settings) if any(row.get("ess") for row in self.rows) else []
 
     def name_of(self, row: Row) -> str:
         return describe({name: row[name] for name in self.keys})

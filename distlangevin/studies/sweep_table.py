@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from distlangevin.errors import InputError
+from distlangevin.report.runs import REACHED, STUDY_RUNS, Row, sampling_columns
 from distlangevin.results.folder import SUMMARY
 from distlangevin.results.series import column_names
-from distlangevin.studies.fits import REACHED, Row
 from distlangevin.studies.grid import Grid
 
 REFUSAL = "refused.txt"
@@ -18,7 +18,7 @@ Summary = Mapping[str, Any]
 
 def folder_of(name: str) -> Path:
     """Relative to the sweep's folder."""
-    return Path("runs", name)
+    return Path(STUDY_RUNS, name)
 
 
 def refused(message: object) -> Summary:
@@ -54,10 +54,12 @@ def rows_of(grid: Grid, summaries: Mapping[str, Summary | None], saved: bool) ->
     known = {name: s for name, s in summaries.items() if s is not None and s["status"] != "running"}
     found = dict.fromkeys(name for s in known.values() for name in s.get("final", ()) if name != "mean")
     measures = [*found | dict.fromkeys(column_names([]))]
+    sampling = dict.fromkeys(name for summary in known.values() for name in sampling_columns(summary))
     return [
         {name: run.labels.get(name) for name in grid.keys}
         | {"trial": run.labels.get("trial", run.trial), "lambda2": summary.get("graph", {}).get("lambda2")}
         | {name: summary.get("final", {}).get(name) for name in measures}
+        | (sampling | sampling_columns(summary))
         | {"ranks": summary.get("ranks"), "status": summary["status"], "message": summary["message"]}
         | {"folder": folder_of(run.name).as_posix() if saved else None}
         for run in grid.runs

@@ -6,9 +6,9 @@ from enum import IntEnum
 import numpy as np
 
 from distlangevin.arrays import Floats
+from distlangevin.report.runs import REACHED
 from distlangevin.results.result import Result
 from distlangevin.results.series import Columns
-from distlangevin.studies.fits import REACHED
 
 PROFILE = np.linspace(0, 1, 65)[1:]  # the shares of a run at which its error is kept
 SAFE_SHARE = 0.75  # of the steps allowed; a run that needs more has its cost marked up

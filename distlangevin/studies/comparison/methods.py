@@ -57,11 +57,20 @@ def read_lineup(document: Document, ranks: int) -> Lineup:
     base = replace(document, tables=tables)
     named = _named_changes(section.methods)
     configs = [_validated(base, name, changes) for name, changes in named.items()]
-    averaging = all(config.objective.kind == "zero" for config in configs)
-    error = section.error or ("consensus_error" if averaging else "suboptimality")
-    goal = Goal(error, section.tolerance, section.cost)
+    goal = Goal(section.error or _default_error(configs), section.tolerance, section.cost)
     methods = [_method(base, name, changes, goal, ranks) for name, changes in named.items()]
     return Lineup(base, goal, section.trials, methods)
+
+
+def _default_error(configs: list[Config]) -> str:
+    objectives = [config.objective for config in configs]
+    if all(objective.kind == "zero" for objective in objectives):
+        return "consensus_error"
+    # Particles with one Hessian bring their mean to the optimum without any message, so a method could win by
+    # sending none. The distance also counts their disagreement. A given matrix may have no unique optimum.
+    if all(objective.kind == "quadratic" and getattr(objective, "matrix", None) is None for objective in objectives):
+        return "distance"
+    return "suboptimality"
 
 
 def _named_changes(entries: list[Any]) -> dict[str, dict[str, Any]]:

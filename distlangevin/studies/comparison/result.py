@@ -5,30 +5,34 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from distlangevin.report.comparison import comparison_figure
-from distlangevin.report.runs import gather
+from distlangevin.report.comparison import comparison_figure, outcome_table, ranking
+from distlangevin.report.runs import Row, gather
+from distlangevin.report.tables import text_table
 from distlangevin.results.result import Result
 from distlangevin.studies.comparison.goal import Goal
 from distlangevin.studies.comparison.tuning import Tuning
-from distlangevin.studies.fits import Row
 
 if TYPE_CHECKING:
     import pandas
     from matplotlib.figure import Figure
 
 
-@dataclass
+@dataclass(repr=False)
 class Comparison:
     goal: Goal
     trials: int
     methods: list[Row]  # as in compare.csv
-    runs: list[Row] = field(repr=False)  # a row for each trial, as a sweep has
-    tunings: dict[str, Tuning] = field(repr=False)
+    runs: list[Row]  # a row for each trial, as a sweep has
+    tunings: dict[str, Tuning]
     folder: Path | None
     planned: int  # how many methods the whole comparison has
     interrupted: bool
-    held: list[Result | None] = field(default_factory=list, repr=False)  # with no folder, the result of each trial
+    held: list[Result | None] = field(default_factory=list)  # with no folder, the result of each trial
     figures: list[Path] = field(default_factory=list)
+
+    def __repr__(self) -> str:
+        """The table and the ranking, as the command prints them."""
+        return "\n".join([text_table(*outcome_table(self.record)), "", *ranking(self.record)])
 
     @property
     def complete(self) -> bool:

@@ -23,7 +23,9 @@ class CompareSection(Section):
         max_length=MOST_METHODS,
     )
     error: str | None = key(
-        "Any column that [stop] takes. By default `suboptimality`, or `consensus_error` if there is no objective.", None
+        "Any column that [stop] takes. By default `suboptimality`, but `distance` for a random `quadratic`, and "
+        "`consensus_error` if there is no objective.",
+        None,
     )
     tolerance: float = key("The error to reach. For `test_accuracy` it is a lower limit.", 1e-6)
     cost: str = key("The cost column that tuning minimises, or `step`.", "rounds")

@@ -3,10 +3,10 @@
 import statistics
 from collections.abc import Mapping
 
+from distlangevin.report.runs import REACHED, Row
 from distlangevin.results.curves import COSTS
 from distlangevin.studies.comparison.methods import STEP, Lineup, Method
 from distlangevin.studies.comparison.tuning import Tuning
-from distlangevin.studies.fits import REACHED, Row
 from distlangevin.studies.sweep_table import ENDED
 
 
