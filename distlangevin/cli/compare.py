@@ -14,10 +14,10 @@ def declare(parser: ArgumentParser) -> None:
 
 
 def main(arguments: Namespace) -> int:
-    from distlangevin.cli.compare_display import show_comparison, show_schedule, show_tuning
+    from distlangevin.cli.compare_display import show_comparison, show_plan, show_tuning
     from distlangevin.studies.comparison.execute import execute_comparison
 
-    comparison = execute_comparison(request_from_arguments(arguments), announce=show_schedule, on_tuned=show_tuning)
+    comparison = execute_comparison(request_from_arguments(arguments), announce=show_plan, on_tuned=show_tuning)
     if is_root_process():
         show_comparison(comparison)
     return INTERRUPTED if comparison.interrupted else DONE

@@ -5,20 +5,20 @@ from distlangevin.cli.sweep_display import show_ending
 from distlangevin.report.comparison import outcome_table, ranking
 from distlangevin.results.card import counted
 from distlangevin.results.curves import axis_name
-from distlangevin.studies.comparison.execute import Schedule
+from distlangevin.studies.comparison.execute import ComparisonPlan
 from distlangevin.studies.comparison.methods import Method
 from distlangevin.studies.comparison.result import Comparison
 from distlangevin.studies.comparison.tuning import Tuning
 
 
-def show_schedule(schedule: Schedule) -> None:
-    lineup, goal = schedule.lineup, schedule.lineup.goal
+def show_plan(plan: ComparisonPlan) -> None:
+    lineup, goal = plan.lineup, plan.lineup.goal
     print(
         f"Comparing {counted(len(lineup.methods), 'method')} by the {axis_name(goal.cost)} to reach "
         f"{goal.error} = {goal.tolerance:g}, in {counted(lineup.trials, 'trial')} each.",
         flush=True,
     )
-    if tuned := len(schedule.share) - len(schedule.to_tune):
+    if tuned := len(plan.share) - len(plan.to_tune):
         print(f"Keeping the earlier tuning of {counted(tuned, 'method')}.", flush=True)
 
 

@@ -7,7 +7,7 @@ A config with [sweep] or [compare] is run as that study, which on a scheduler be
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from distlangevin.cli.options import DONE, add_config
+from distlangevin.cli.options import DONE, add_config, add_folder
 from distlangevin.comm.launcher import launched_size
 from distlangevin.errors import InputError
 
@@ -19,9 +19,7 @@ def declare(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--cluster", required=True, metavar="FILE", help="a profile: a TOML file, or laptop, ssh, slurm or pbs"
     )
-    parser.add_argument(
-        "-o", "--output", type=Path, metavar="DIR", help="the result folder (default: a new one under runs/)"
-    )
+    add_folder(parser)
     parser.add_argument("--resume", action="store_true", help="continue the run that the folder holds")
     parser.add_argument("--dry-run", action="store_true", help="print the job script, and change nothing")
 

@@ -31,8 +31,12 @@ def add_config(parser: ArgumentParser, graph_files: bool = False) -> None:
     )
 
 
-def add_output(parser: ArgumentParser) -> None:
+def add_folder(parser: ArgumentParser) -> None:
     parser.add_argument(
         "-o", "--output", type=Path, metavar="DIR", help="the result folder (default: a new one under runs/)"
     )
+
+
+def add_output(parser: ArgumentParser) -> None:
+    add_folder(parser)
     parser.add_argument("--overwrite", action="store_true", help="replace a result that the folder holds")

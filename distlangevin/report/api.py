@@ -16,7 +16,7 @@ from distlangevin.results.ownership import refuse_existing
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-TITLE_ENDING = b": distlangevin report</title>"  # by which an earlier report is known, and may be replaced
+TITLE_ENDING = b": distlangevin report</title>"  # A file with this is an earlier report, and may be replaced.
 
 
 def write_report(runs: Runs, output: str | Path | None = None, *, export: str | Path | None = None) -> Path:

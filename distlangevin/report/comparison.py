@@ -33,7 +33,7 @@ def outcome_table(record: Mapping[str, Any]) -> tuple[list[list[Any]], list[str]
 
 
 def ranking(record: Mapping[str, Any]) -> Iterator[str]:
-    """From what compare.json holds."""
+    """The outcome in sentences. `record` is what compare.json holds."""
     methods, cost, error = record["methods"], record["cost"], axis_name(record["error"])
     goal = f"{error} {record['tolerance']:g}"
     # A median over only the trials that succeeded would flatter a method, so the ranking takes reliable ones.

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 
 RUN_COSTS = *METHOD_COSTS, "step", "mpi_messages", "time"
 MOST_PANELS = 4
-SAME_SHARE = 0.03  # of a run's whole cost: two costs that agree to this, once rescaled, would draw the same panel
+SAME_SHARE = 0.03  # Two costs get one panel if, once rescaled, they agree to this share of each run's whole cost.
 LABEL_WIDTH = 40
 HEADROOM = 100  # the axis ends this far above the starting error, so that a diverging run does not flatten the rest
 MEANINGS = {

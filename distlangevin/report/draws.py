@@ -28,7 +28,7 @@ class DrawCost:
 
 
 def draw_costs(settings: Sequence[Setting]) -> list[DrawCost]:
-    """Of the settings that sampled a posterior."""
+    """Settings that sampled no posterior are left out."""
     sampled = {setting.label: [row for row in setting.rows if row.get("ess")] for setting in settings}
     return [
         DrawCost(

@@ -37,10 +37,8 @@ def findings(study: Study) -> list[str]:
 def subtitle(study: Study) -> str:
     first = study.settings[0].first
     if study.comparison is not None:
-        methods, trials = (
-            counted(len(study.comparison["methods"]), "method"),
-            counted(study.comparison["trials"], "trial"),
-        )
+        methods = counted(len(study.comparison["methods"]), "method")
+        trials = counted(study.comparison["trials"], "trial")
         return f"{methods}, tuned for the fewest {axis_name(study.comparison['cost'])}, in {trials} each"
     if len(study.settings) == 1:
         return describe(first.summary, first.config)
@@ -123,7 +121,8 @@ def _of_study(study: Study) -> Iterator[str]:
     if len(statuses) > 1:
         yield f"Of {len(study.rows):,} runs, {endings}."
     else:
-        status, everyone = study.rows[0]["status"], f"All {len(study.rows):,}" if len(study.rows) > 2 else "Both"
+        status = study.rows[0]["status"]
+        everyone = f"All {len(study.rows):,}" if len(study.rows) > 2 else "Both"
         yield f"{everyone} runs {ENDINGS.get(status, status)}."
     for status in ("diverged", "refused"):
         if failed := next((row for row in study.rows if row["status"] == status), None):

@@ -17,7 +17,7 @@ from distlangevin.results.result import Result
 
 PATIENCE = 8.0  # seconds, during which the other figures are drawn
 FEW_ROWS, MANY_ROWS = 20, 300
-WORTH_REFINING = 1.0  # seconds of processor time for the few rows, with first imports and compiled code
+WORTH_REFINING = 1.0  # A prediction is redone with many rows if its few took fewer processor seconds than this.
 TOO_SLOW = "it would take too long here, but the predict command waits for it"
 ORDERS, LOG = "orders", "log"
 
@@ -29,7 +29,7 @@ Answers = dict[str, Result | str]  # a prediction, or why there is none
 def forecasting(orders: Mapping[str, Order]) -> Iterator[Callable[[], Answers]]:
     """Start on the orders, and give the function that waits for their answers."""
     if not orders:
-        yield dict
+        yield lambda: {}
         return
     with TemporaryDirectory(prefix="distlangevin-") as name, (Path(name) / LOG).open("wb") as log:
         folder, deadline = Path(name), time.monotonic() + PATIENCE
@@ -54,7 +54,7 @@ def forecasting(orders: Mapping[str, Order]) -> Iterator[Callable[[], Answers]]:
 
 
 def _answer(order: Order, rows: int, path: Path) -> float:
-    """The seconds that it took."""
+    """Write a prediction of about so many rows, or why there is none. Returns the processor seconds that it took."""
     from distlangevin.theory.api import predict_series
 
     (document, ranks), began = order, time.process_time()

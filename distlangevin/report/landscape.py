@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 MOST_PATHS, MOST_FRAMES, MOST_DOTS = 24, 400, 3_000
 FINE_SIDE, COARSE_SIDE = 120, 12
 PATIENCE = 1.5  # seconds for the contours of an objective that differs between particles
-FARTHEST = 1e6  # times the spread at the start: past this, a diverging path would hide all else
+FARTHEST = 1e6  # Positions this many times farther out than the start are not drawn, as they would hide all else.
 
 
 def landscape(run: Rebuilt) -> Panel:

@@ -53,9 +53,11 @@ class Rebuilt:
     def network(self) -> Problem:
         """The run's graph, start and partition, with no objective."""
         graph = self.config["graph"]
-        small = SMALL_DESIGNED_NODES if graph.get("weights") in DESIGNED_WEIGHT_RULES else SMALL_NODES
-        quick = graph["kind"] in QUICK_KINDS and small == SMALL_NODES
-        if self.nodes > small and not quick:
+        if graph.get("weights") in DESIGNED_WEIGHT_RULES:
+            may_be_slow = self.nodes > SMALL_DESIGNED_NODES
+        else:
+            may_be_slow = self.nodes > SMALL_NODES and graph["kind"] not in QUICK_KINDS
+        if may_be_slow:
             self._require_quick_setup("graph")
         placing = ("init",) if graph["kind"] == "radius" else ()
         coupling = self.config.get("posterior", {}).get("coupling", 1.0)
@@ -79,7 +81,7 @@ class Rebuilt:
         return self._assembled(("objective",), graph={"kind": "empty", "nodes": self.nodes}).objective
 
     def for_prediction(self, steps: int) -> Document:
-        """The config, to go on for just so many steps."""
+        """The config to predict from. It ends at this step, whatever [stop] says."""
         self._refuse_code()
         if self.config["dynamics"]["kind"] not in RULES:
             raise LeftOut("the rule is your own code")
@@ -97,7 +99,7 @@ class Rebuilt:
         return self._document(kept, steps=steps, stop={}, record=record)
 
     def final_positions(self, ids: Integers) -> Floats:
-        """Without reading the rest of a large state."""
+        """The last positions of these particles, without reading the rest of a large state."""
         folder = self.result.folder
         on_disk = folder is not None and (folder / STATE).exists()
         state = np.load(folder / STATE, mmap_mode="r") if folder and on_disk else self.result.state

@@ -1,4 +1,4 @@
-"""Whatever names some runs, sorted into settings and their trials."""
+"""Sorting results, studies or their folders into settings and their trials."""
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
@@ -194,7 +194,7 @@ def label_of(values: Mapping[str, Any]) -> str:
 
 
 def _facts(result: Result) -> Row:
-    """What makes a setting, with the kinds first, as they say the most."""
+    """The values in which settings can differ. The kinds come first, as they make the best labels."""
     facts = {
         dotted: str(value) if isinstance(value, list) else value
         for dotted, value in leaves(result.config, into_lists=False)
@@ -265,7 +265,7 @@ def sampling_columns(summary: Mapping[str, Any]) -> Row:
     if "ess" not in posterior:
         return {}
     steps_per_draw, bias = posterior.get("steps_per_draw"), posterior["bias"]
-    errors = [bias["mean_error"], bias["sd_error"]] if bias else [None]
+    errors: list[Any] = [bias["mean_error"], bias["sd_error"]] if bias else [None]
     return {
         "ess": posterior["ess"],
         "predicted_ess": (summary["steps"] - posterior["warmup"]) / steps_per_draw if steps_per_draw else None,

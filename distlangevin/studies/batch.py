@@ -26,7 +26,7 @@ Outcome = Result | InputError  # a run that diverged or was interrupted has a Re
 def run_request(
     document: Document, changes: Mapping[str, Any], *, accounting: bool, monitor: Monitor | None = None
 ) -> Request:
-    """One run of a study. This is where studies leave out the work at a run's end that they do not need."""
+    """One run of a study. To save time over many runs, it probes its rate only if the config asks for that."""
     return Request(document, changes, accounting=accounting, probes_by_default=False, monitor=monitor)
 
 

@@ -121,7 +121,7 @@ def _dotted(table: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _label(value: Any) -> Any:
-    """What stands for a value in one cell."""
+    """The value as one cell of the table: a number or text as it is, and anything else as its text."""
     plain = strict(value)
     return plain if isinstance(plain, str | int | float | None) else str(plain)
 

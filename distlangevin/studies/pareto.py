@@ -7,7 +7,6 @@ import numpy as np
 from distlangevin.arrays import Floats
 from distlangevin.errors import InputError
 from distlangevin.report.runs import Row
-from distlangevin.results.result import load
 from distlangevin.studies.sweep_result import Sweep
 
 
@@ -27,11 +26,10 @@ def error_name(sweep: Sweep) -> str:
 
 def curves_of(sweep: Sweep) -> list[Curve]:
     """The first trial of each point that ran to its end."""
-    assert sweep.folder is not None
     curves = []
-    for row in sweep.rows:
+    for place, row in enumerate(sweep.rows):
         if row["trial"] == 0 and row["status"] not in ("refused", "diverged", "interrupted"):
-            result, column = load(sweep.folder / row["folder"]), sweep.section.error
+            result, column = sweep.result_at(place), sweep.section.error
             for name in (column, sweep.cost):
                 if name not in result.columns:
                     raise InputError(f"The pareto figure needs {name}, which {result.folder} does not record.")

@@ -7,7 +7,6 @@ import numpy as np
 
 from distlangevin.arrays import Floats
 from distlangevin.report.runs import REACHED, Row
-from distlangevin.results.result import Result, load
 from distlangevin.studies.fits import REPEATS, grouped
 from distlangevin.studies.sweep_result import Sweep
 
@@ -28,20 +27,18 @@ class Measured(NamedTuple):
 
 def points_of(sweep: Sweep, has_stop: bool) -> list[Row]:
     """For each point: its keys, `value`, `low` and `high`, the `runs` behind them, and a `caveat` or None."""
-    held = sweep.held or [None] * len(sweep.rows)
-    rows = [row | {"measured": _measured(sweep, row, result)} for row, result in zip(sweep.rows, held, strict=True)]
+    rows = [row | {"measured": _measured(sweep, place)} for place, row in enumerate(sweep.rows)]
     keys = [name for name in sweep.keys if name not in REPEATS or name == sweep.section.x]
     return [labels | _estimate(trials, has_stop) for labels, trials in grouped(rows, keys)]
 
 
-def _measured(sweep: Sweep, row: Row, held: Result | None) -> Measured | None:
-    column, warmup = sweep.section.y, sweep.section.warmup
+def _measured(sweep: Sweep, place: int) -> Measured | None:
+    row, column, warmup = sweep.rows[place], sweep.section.y, sweep.section.warmup
     if column is None or row.get(column) is None or row["status"] not in (*REACHED, "finished"):
         return None
     if warmup is None:
         return Measured(float(row[column]))
-    result = held if sweep.folder is None else load(sweep.folder / row["folder"])
-    assert result is not None
+    result = sweep.result_at(place)
     steps = result.columns["step"]
     values = result.columns[column][steps >= warmup * steps[-1]]
     if not np.isfinite(values).all():

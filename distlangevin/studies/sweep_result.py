@@ -26,7 +26,7 @@ class Sweep:
     interrupted: bool
     figures: list[Path] = field(default_factory=list)
     points: list[Row] = field(default_factory=list, repr=False)  # `sweep.y` at each point, with its interval
-    held: list[Result | None] = field(default_factory=list, repr=False)
+    held: list[Result | None] = field(default_factory=list, repr=False)  # with no folder, each row's result
 
     @property
     def complete(self) -> bool:
@@ -56,6 +56,10 @@ class Sweep:
     @cached_property
     def results(self) -> list[Result | None]:
         """The result behind each row; None where the run was refused."""
-        if self.folder is None:
-            return self.held
-        return [None if row["status"] == "refused" else load(self.folder / row["folder"]) for row in self.rows]
+        return [None if row["status"] == "refused" else self.result_at(place) for place, row in enumerate(self.rows)]
+
+    def result_at(self, place: int) -> Result:
+        """The result behind one row of a run that was not refused. One that is read from the folder is not kept."""
+        result = self.held[place] if self.folder is None else load(self.folder / self.rows[place]["folder"])
+        assert result is not None
+        return result

@@ -17,7 +17,7 @@ Summary = Mapping[str, Any]
 
 
 def folder_of(name: str) -> Path:
-    """Relative to the sweep's folder."""
+    """The folder of the run with this name, relative to the sweep's folder."""
     return Path(STUDY_RUNS, name)
 
 

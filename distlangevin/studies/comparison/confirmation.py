@@ -12,8 +12,8 @@ from distlangevin.studies.comparison.search import Values, scaled
 # By how the winner ended: the further starts that it must pass, and how much worse it may do on them.
 STARTS: dict[int, int] = {Ending.REACHED: 5, Ending.UNREACHED: 1, Ending.FAILED: 0}
 SETBACK: dict[int, float] = {Ending.REACHED: 0.25, Ending.UNREACHED: 2.0}
-BACK_OFF, MOST_BACK_OFFS = 2, 8  # in points of the search's grid, so 8% at a time and down to a half
-LONGEST = 3  # times the winner's steps
+BACK_OFF, MOST_BACK_OFFS = 2, 8  # Two points of the search's grid are 8%, and eight such moves halve a value.
+LONGEST = 3  # A check may take this many times the winner's steps.
 
 Check = Callable[[int, Values, int], Score]  # gets the start's number, the values, and the most steps to run
 

@@ -6,7 +6,7 @@ from distlangevin.arrays import Floats
 from distlangevin.results.series import Columns
 from distlangevin.studies.comparison.goal import PROFILE, Ending, Goal, Score
 
-DECISIONS = 16  # in a run as long as the best one
+DECISIONS = 16  # A candidate is judged this many times in a run as long as the best one.
 FEWEST_POINTS = 8  # of the profile, before its slope is trusted
 OPTIMISM = 2.0  # a candidate is assumed to speed up by this factor
 
@@ -19,7 +19,7 @@ class EarlyStopping:
         self.every = record_every * max(1, round(best.steps / DECISIONS / record_every))
 
     def abandons(self, series: Columns) -> bool:
-        """If the run has spent more than the best did, or trails it and is falling too slowly to catch up."""
+        """Whether the run has spent more than the best did, or trails it and is falling too slowly to catch up."""
         if self.goal.progress(series, self.best)[-1] > 1:
             return True
         errors = self.goal.profile(series, self.best)

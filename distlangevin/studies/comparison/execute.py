@@ -31,8 +31,8 @@ FILES = StudyFiles("compare")
 
 
 @dataclass(frozen=True)
-class Schedule:
-    """What this job is to do."""
+class ComparisonPlan:
+    """The methods that this job is to tune and run."""
 
     lineup: Lineup
     folder: Path | None
@@ -52,26 +52,26 @@ class Schedule:
 def execute_comparison(
     request: StudyRequest,
     communicator: object = None,
-    announce: Callable[[Schedule], None] | None = None,
+    announce: Callable[[ComparisonPlan], None] | None = None,
     on_tuned: Callable[[Method, Tuning], None] | None = None,
 ) -> Comparison:
     """Collective. Every rank gets the comparison, also if it was interrupted."""
     with open_channel(communicator) as channel, ExitStack() as cleanup, reusing():
         channel.everywhere = code_in(Request(request.source, request.changes))
-        schedule = channel.on_root(lambda: _schedule(request, channel.size))
+        plan = channel.on_root(lambda: _plan(request, channel.size))
         if announce is not None and channel.is_root:
-            announce(schedule)
+            announce(plan)
         # A signal that comes at the very end of tuning must still stop the trials.
         Signals(cleanup).catch(signal.SIGTERM, signal.SIGINT, signal.SIGUSR1)
-        tunings, interrupted = _tune(schedule, channel, on_tuned)
-        plan = channel.on_root(lambda: _plan_trials(schedule, tunings, request.overwrite))
+        tunings, interrupted = _tune(plan, channel, on_tuned)
+        trials = channel.on_root(lambda: _plan_trials(plan, tunings, request.overwrite))
         held: dict[str, Outcome] = {}
         if not interrupted:
-            held, interrupted = run_plan(plan, request, channel, accounting=False)
-        return channel.on_root(lambda: _collect(schedule, tunings, plan, held, interrupted))
+            held, interrupted = run_plan(trials, request, channel, accounting=False)
+        return channel.on_root(lambda: _collect(plan, tunings, trials, held, interrupted))
 
 
-def _schedule(request: StudyRequest, ranks: int) -> Schedule:
+def _plan(request: StudyRequest, ranks: int) -> ComparisonPlan:
     document = read(request.source).changed(request.changes)
     table = document.tables.get("compare")
     cost = str(table.get("cost")) if isinstance(table, Mapping) else ""
@@ -87,7 +87,7 @@ def _schedule(request: StudyRequest, ranks: int) -> Schedule:
     folder = request.claim_folder(document.name, FILES)
     part, parts = request.part
     stored = {} if request.overwrite else _stored_tunings(lineup, folder)
-    return Schedule(lineup, folder, size, lineup.methods[part::parts], stored)
+    return ComparisonPlan(lineup, folder, size, lineup.methods[part::parts], stored)
 
 
 def _stored_tunings(lineup: Lineup, folder: Path | None) -> dict[str, Tuning]:
@@ -98,34 +98,34 @@ def _stored_tunings(lineup: Lineup, folder: Path | None) -> dict[str, Tuning]:
 
 
 def _tune(
-    schedule: Schedule, channel: Channel, on_tuned: Callable[[Method, Tuning], None] | None
+    plan: ComparisonPlan, channel: Channel, on_tuned: Callable[[Method, Tuning], None] | None
 ) -> tuple[dict[str, Tuning], bool]:
     """The finished tunings of this job's methods, and whether a signal came."""
-    lineup, methods = schedule.lineup, schedule.to_tune
+    lineup, methods = plan.lineup, plan.to_tune
 
     def task(index: int, worker: Worker) -> Tuning:
         method = methods[index]
-        path = None if schedule.folder is None else tuning_folder(schedule.folder, lineup, method)
-        tuning = Tuner(lineup, method, schedule.tuning_of(method), worker, path).tune()
+        path = None if plan.folder is None else tuning_folder(plan.folder, lineup, method)
+        tuning = Tuner(lineup, method, plan.tuning_of(method), worker, path).tune()
         if on_tuned is not None and worker.channel.is_root:
             on_tuned(method, tuning)
         return tuning
 
-    answers, interrupted = run_tasks(len(methods), task, ranks_per_run=schedule.ranks, comm=channel.communicator)
-    tunings = {method.name: schedule.tuning_of(method) for method in schedule.share}
+    answers, interrupted = run_tasks(len(methods), task, ranks_per_run=plan.ranks, comm=channel.communicator)
+    tunings = {method.name: plan.tuning_of(method) for method in plan.share}
     tunings |= {methods[index].name: tuning for index, tuning in answers.items()}
     return {name: tuning for name, tuning in tunings.items() if tuning.done}, interrupted
 
 
-def _trial_runs(schedule: Schedule, tunings: Mapping[str, Tuning]) -> list[Run]:
-    lineup, runs = schedule.lineup, []
+def _trial_runs(plan: ComparisonPlan, tunings: Mapping[str, Tuning]) -> list[Run]:
+    lineup, runs = plan.lineup, []
     for point, method in enumerate(lineup.methods):
         tuning = tunings.get(method.name)
         if tuning is None or tuning.failure:
             continue
         changes = method.changes | tuning.values | method.recording(tuning.steps)
         document = lineup.document.changed(changes)
-        digest = digest_of(document, document.validated(), schedule.ranks)
+        digest = digest_of(document, document.validated(), plan.ranks)
         for number in range(lineup.trials):
             trial = method.first_trial + number
             name = f"{digest[:16]}-seed{method.seed}-trial{trial}"
@@ -137,24 +137,24 @@ def _grid(lineup: Lineup, runs: list[Run]) -> Grid:
     return Grid(lineup.document, SweepSection(trials=lineup.trials), ["method"], runs)
 
 
-def _plan_trials(schedule: Schedule, tunings: Mapping[str, Tuning], overwrite: bool) -> StudyPlan:
-    grid = _grid(schedule.lineup, _trial_runs(schedule, tunings))
-    return plan_runs(grid, schedule.folder, schedule.ranks, overwrite)
+def _plan_trials(plan: ComparisonPlan, tunings: Mapping[str, Tuning], overwrite: bool) -> StudyPlan:
+    grid = _grid(plan.lineup, _trial_runs(plan, tunings))
+    return plan_runs(grid, plan.folder, plan.ranks, overwrite)
 
 
 def _collect(
-    schedule: Schedule, tunings: dict[str, Tuning], plan: StudyPlan, held: Mapping[str, Outcome], interrupted: bool
+    plan: ComparisonPlan, tunings: dict[str, Tuning], trials: StudyPlan, held: Mapping[str, Outcome], interrupted: bool
 ) -> Comparison:
-    if schedule.folder is None:
-        comparison = _assembled(schedule, tunings, plan.grid, held, interrupted)
-        comparison.held = held_results(plan.grid, held)
+    if plan.folder is None:
+        comparison = _assembled(plan, tunings, trials.grid, held, interrupted)
+        comparison.held = held_results(trials.grid, held)
     else:
         # Reading under the lock ensures that the last part to write has seen the runs of all others.
-        with closing(Folder(schedule.folder, TABLE_LOCK_TIMEOUT)) as folder:
-            stored = _stored_tunings(schedule.lineup, folder.path)
+        with closing(Folder(plan.folder, TABLE_LOCK_TIMEOUT)) as folder:
+            stored = _stored_tunings(plan.lineup, folder.path)
             others = {name: tuning for name, tuning in stored.items() if tuning.done and name not in tunings}
-            runs = sorted([*plan.grid.runs, *_trial_runs(schedule, others)], key=lambda run: run.point)
-            comparison = _assembled(schedule, others | tunings, _grid(schedule.lineup, runs), held, interrupted)
+            runs = sorted([*trials.grid.runs, *_trial_runs(plan, others)], key=lambda run: run.point)
+            comparison = _assembled(plan, others | tunings, _grid(plan.lineup, runs), held, interrupted)
             FILES.write(folder, comparison.record, comparison.methods, ["method", "step_size", "reached"])
             comparison.figures = _draw(comparison, folder)
     if comparison.complete and all(run["status"] == "refused" for run in comparison.runs):
@@ -164,9 +164,9 @@ def _collect(
 
 
 def _assembled(
-    schedule: Schedule, tunings: dict[str, Tuning], grid: Grid, held: Mapping[str, Outcome], interrupted: bool
+    plan: ComparisonPlan, tunings: dict[str, Tuning], grid: Grid, held: Mapping[str, Outcome], interrupted: bool
 ) -> Comparison:
-    lineup, folder = schedule.lineup, schedule.folder
+    lineup, folder = plan.lineup, plan.folder
     runs = rows_of(grid, summaries_of(grid, folder, held), saved=folder is not None)
     methods = method_rows(lineup, tunings, runs)
     return Comparison(lineup.goal, lineup.trials, methods, runs, tunings, folder, len(lineup.methods), interrupted)

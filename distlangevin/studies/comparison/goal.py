@@ -10,9 +10,9 @@ from distlangevin.report.runs import REACHED
 from distlangevin.results.result import Result
 from distlangevin.results.series import Columns
 
-PROFILE = np.linspace(0, 1, 65)[1:]  # the shares of a run at which its error is kept
-SAFE_SHARE = 0.75  # of the steps allowed; a run that needs more has its cost marked up
-FINAL_SHARE = 0.1  # of a run's rows, averaged into its final error so that noise does not pick the winner
+PROFILE = np.linspace(0, 1, 65)[1:]  # the shares of a run's cost at which a score keeps its error
+SAFE_SHARE = 0.75  # A run that needs more than this share of the allowed steps has its cost marked up.
+FINAL_SHARE = 0.1  # The final error is the mean over this share of the rows, so that noise picks no winner.
 
 
 class Ending(IntEnum):
@@ -25,7 +25,7 @@ class Ending(IntEnum):
 
 @dataclass(frozen=True, order=True)
 class Score:
-    """Of one tuning run. Lower is better."""
+    """How well one tuning run did. Lower is better."""
 
     ending: int
     value: float = 0.0  # the cost of reaching the tolerance, or else the final error
@@ -54,7 +54,7 @@ class Goal:
         if status in REACHED:
             share = self._crossing(errors)
             cost, steps = (float(np.interp(share, [0, 1], series[name][-2:])) for name in (self.cost, "step"))
-            # Fewer rounds can often be had for more steps, until other starts would run out of them.
+            # A rule can often trade steps for rounds. Near the cap on steps, the trials' other starts could run out.
             lateness = max(1.0, steps / (SAFE_SHARE * most_steps))
             score = Score(Ending.REACHED, cost * lateness**2, steps)
         elif status == "finished" and np.isfinite(errors[-1]):

@@ -15,7 +15,7 @@ Attempt = Callable[[Values, Score | None], Score]  # also gets the score to beat
 
 PER_DOUBLING = 16  # grid points, so neighbours differ by 4.4%
 STRIDES = 16, 8, 4, 2, 1
-FARTHEST = 40 * PER_DOUBLING  # from the start, for a score that improves without end
+FARTHEST = 40 * PER_DOUBLING  # This many points from the start, the search ends even if the score still improves.
 MOST_RETREATS = 12
 LEAST_GAIN = 0.01  # smaller gains are mostly luck, and would lead the search far along a plateau
 

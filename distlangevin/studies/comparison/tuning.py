@@ -20,7 +20,7 @@ from distlangevin.studies.comparison.search import MOST_RETREATS, Search, Values
 from distlangevin.theory.tuning.settle import prepare
 
 TUNING, RECORD = "tuning", "tuning.json"
-FIRST_TUNING_TRIAL = 1_000_000  # past the first trial, and far past the last
+FIRST_TUNING_TRIAL = 1_000_000  # Tuning numbers its starts from here, so that it never sees a trial's start.
 
 
 @dataclass
@@ -30,8 +30,8 @@ class Tuning:
     method: str
     runs: list[dict[str, Any]] = field(default_factory=list)  # each with its trial, values and score
     done: bool = False
-    values: Values = field(default_factory=dict)  # the best
-    steps: int = 0  # that they took
+    values: Values = field(default_factory=dict)  # the best that were found
+    steps: int = 0  # how many steps the run with those values took
     failure: str | None = None  # why no values work
 
 
@@ -111,7 +111,7 @@ class Tuner:
         return confirmed(values, score, lambda number, values, steps: self._score(number, values, most_steps=steps))
 
     def _score(self, number: int, values: Values, best: Score | None = None, most_steps: int | None = None) -> Score:
-        """Of the values on the tuning start with this number."""
+        """Run the values from the tuning start with this number, unless the record has their score already."""
         trial = self.method.first_trial + FIRST_TUNING_TRIAL + number
         for run in self.tuning.runs:
             if (run["trial"], run["values"]) == (trial, values):

@@ -23,11 +23,11 @@ from distlangevin.studies.reproduce import (
     underdamped,
 )
 from distlangevin.studies.reproduce.estimates import Estimate
-from distlangevin.studies.reproduce.study import Claim, Findings, Samples, Study
+from distlangevin.studies.reproduce.study import Claim, Findings, PaperStudy, Samples
 from distlangevin.studies.reproduce.trials import Progress, sample
 
 SEARCH = "kernel-search"
-STUDIES: dict[str, Callable[..., Study]] = {
+STUDIES: dict[str, Callable[[], PaperStudy]] = {
     "paper-figure-1": mean_field.study,
     "paper-figure-2": barbells.study,
     "paper-figure-3": consensus.study,
@@ -71,7 +71,7 @@ def reproduce(
         return channel.on_root(lambda: _write(folder, studies, samples))
 
 
-def _chosen(name: str | None, seeds: int | None, search_options: Mapping[str, Any]) -> dict[str, Study]:
+def _chosen(name: str | None, seeds: int | None, search_options: Mapping[str, Any]) -> dict[str, PaperStudy]:
     options = {option: value for option, value in search_options.items() if value is not None}
     if name is not None and name not in STUDIES:
         raise InputError(f"There is no study {name!r}. {nearest(name, STUDIES)}")
@@ -80,7 +80,7 @@ def _chosen(name: str | None, seeds: int | None, search_options: Mapping[str, An
     if seeds is not None and not FEWEST_SEEDS <= seeds <= MOST_SEEDS:
         raise InputError(f"--seeds must be from {FEWEST_SEEDS}, for an interval, to {MOST_SEEDS:,}.")
     names = [*STUDIES] if name is None else [name]
-    studies = {each: STUDIES[each](**options if each == SEARCH else {}) for each in names}
+    studies = {each: search.study(**options) if each == SEARCH else STUDIES[each]() for each in names}
     return {each: replace(study, seeds=seeds or study.seeds) for each, study in studies.items()}
 
 
@@ -95,7 +95,7 @@ def _claim_folder(output: str | Path | None, names: list[str], overwrite: bool) 
         return folder.path
 
 
-def _write(path: Path, studies: Mapping[str, Study], samples: Mapping[str, Samples]) -> Reproduction:
+def _write(path: Path, studies: Mapping[str, PaperStudy], samples: Mapping[str, Samples]) -> Reproduction:
     import pandas
 
     claims = {}
@@ -117,7 +117,7 @@ def _write(path: Path, studies: Mapping[str, Study], samples: Mapping[str, Sampl
     return Reproduction(path, claims)
 
 
-def _record(study: Study, findings: Findings) -> Any:
+def _record(study: PaperStudy, findings: Findings) -> Any:
     def named(value: Any) -> Any:
         if isinstance(value, Mapping):
             return {name: named(inner) for name, inner in value.items()}

@@ -14,7 +14,7 @@ from distlangevin.studies.reproduce.losses import (
     loss_case,
     loss_curve,
 )
-from distlangevin.studies.reproduce.study import Claim, Findings, Samples, Study
+from distlangevin.studies.reproduce.study import Claim, Findings, PaperStudy, Samples
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -35,14 +35,14 @@ def weakened_barbell() -> Floats:
     return weights
 
 
-def study() -> Study:
+def study() -> PaperStudy:
     graphs: dict[str, dict[str, Any]] = {
         LONG: {"graph.clique": 40, "graph.bridge": 20},
         SHORT: {},
         CONTROL: {"graph": weakened_barbell()},
     }
     cases = {name: loss_case(CONFIG, changes) for name, changes in graphs.items()}
-    return Study(SEEDS, cases, lambda samples: conclude(samples, {n: exact_losses(cases[n]) for n in cases}))
+    return PaperStudy(SEEDS, cases, lambda samples: conclude(samples, {n: exact_losses(cases[n]) for n in cases}))
 
 
 def conclude(samples: Samples, exact: dict[str, Floats]) -> Findings:

@@ -12,16 +12,16 @@ from distlangevin.studies.reproduce import kernels
 from distlangevin.studies.reproduce.drawing import draw_band, finish
 from distlangevin.studies.reproduce.estimates import band, mean, median, ratio
 from distlangevin.studies.reproduce.kernels import CONSENSUS_DIAMETER, MINIMA, PAPER_RATIOS, label
-from distlangevin.studies.reproduce.study import Claim, Findings, Sample, Samples, Study, Table
+from distlangevin.studies.reproduce.study import Claim, Findings, PaperStudy, Sample, Samples, Table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 
-def study() -> Study:
+def study() -> PaperStudy:
     outcomes = {r: kernels.outcome(r) for r in PAPER_RATIOS}
-    return Study(kernels.SEEDS, outcomes | {("paths", r): kernels.paths(r) for r in PAPER_RATIOS}, conclude)
+    return PaperStudy(kernels.SEEDS, outcomes | {("paths", r): kernels.paths(r) for r in PAPER_RATIOS}, conclude)
 
 
 def conclude(samples: Samples) -> Findings:

@@ -10,7 +10,7 @@ from distlangevin.report.style import MUTED, colour, new_figure
 from distlangevin.studies.reproduce.decay import SEEDS, TOLERANCE, decay_case, decay_curve, largest_error
 from distlangevin.studies.reproduce.drawing import draw_band, draw_estimates, draw_exact, finish, mark_values
 from distlangevin.studies.reproduce.estimates import Estimate, mean
-from distlangevin.studies.reproduce.study import Claim, Findings, Samples, Study
+from distlangevin.studies.reproduce.study import Claim, Findings, PaperStudy, Samples
 from distlangevin.theory import hypocoercivity
 
 if TYPE_CHECKING:
@@ -38,8 +38,8 @@ def bound(beta: float) -> float:
 CASES = {beta: decay_case(CONFIG, {"objective.R": beta * np.eye(len(P))}, exact_rate(beta)) for beta in DAMPINGS}
 
 
-def study() -> Study:
-    return Study(SEEDS, CASES, conclude)
+def study() -> PaperStudy:
+    return PaperStudy(SEEDS, CASES, conclude)
 
 
 def conclude(samples: Samples) -> Findings:

@@ -9,7 +9,7 @@ from distlangevin.studies.reproduce.decay import SEEDS, TOLERANCE, decay_case, d
 from distlangevin.studies.reproduce.drawing import draw_band, draw_estimates, draw_exact, finish, mark_values
 from distlangevin.studies.reproduce.estimates import Estimate, mean
 from distlangevin.studies.reproduce.losses import curvatures
-from distlangevin.studies.reproduce.study import Claim, Findings, Samples, Study
+from distlangevin.studies.reproduce.study import Claim, Findings, PaperStudy, Samples
 from distlangevin.theory import hypocoercivity
 
 if TYPE_CHECKING:
@@ -34,8 +34,8 @@ CASES = {FLOW: decay_case(CONFIG, {"dynamics.kind": "overdamped"}, BETA)} | {
 }
 
 
-def study() -> Study:
-    return Study(SEEDS, CASES, conclude)
+def study() -> PaperStudy:
+    return PaperStudy(SEEDS, CASES, conclude)
 
 
 def conclude(samples: Samples) -> Findings:

@@ -6,7 +6,7 @@ from distlangevin.report.style import colour, new_figure
 from distlangevin.studies.reproduce.drawing import draw_band, draw_histograms, finish
 from distlangevin.studies.reproduce.estimates import Estimate, mean, ratio
 from distlangevin.studies.reproduce.losses import LAST_STEPS, SEEDS, exact_losses, loss_case, loss_curve
-from distlangevin.studies.reproduce.study import Claim, Findings, Samples, Study, Table
+from distlangevin.studies.reproduce.study import Claim, Findings, PaperStudy, Samples, Table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -25,8 +25,8 @@ CASES = {
 }
 
 
-def study() -> Study:
-    return Study(SEEDS, CASES, conclude)
+def study() -> PaperStudy:
+    return PaperStudy(SEEDS, CASES, conclude)
 
 
 def conclude(samples: Samples) -> Findings:

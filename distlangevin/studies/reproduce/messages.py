@@ -12,7 +12,7 @@ from distlangevin.studies.reproduce import kernels
 from distlangevin.studies.reproduce.drawing import draw_band, draw_estimates, finish
 from distlangevin.studies.reproduce.estimates import band, median, ratio
 from distlangevin.studies.reproduce.kernels import PAPER_RATIOS, label
-from distlangevin.studies.reproduce.study import Claim, Findings, Samples, Study, Table
+from distlangevin.studies.reproduce.study import Claim, Findings, PaperStudy, Samples, Table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -20,8 +20,8 @@ if TYPE_CHECKING:
 MILLION = 1e6
 
 
-def study() -> Study:
-    return Study(kernels.SEEDS, {r: kernels.outcome(r) for r in PAPER_RATIOS}, conclude)
+def study() -> PaperStudy:
+    return PaperStudy(kernels.SEEDS, {r: kernels.outcome(r) for r in PAPER_RATIOS}, conclude)
 
 
 def conclude(samples: Samples) -> Findings:

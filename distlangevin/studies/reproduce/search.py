@@ -13,7 +13,7 @@ from distlangevin.report.style import INK, MUTED, colour, new_figure
 from distlangevin.studies.reproduce import kernels
 from distlangevin.studies.reproduce.drawing import draw_estimates, finish, mark_values
 from distlangevin.studies.reproduce.estimates import Estimate, mean, median, resamples
-from distlangevin.studies.reproduce.study import Claim, Findings, Samples, Study
+from distlangevin.studies.reproduce.study import Claim, Findings, PaperStudy, Samples
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -25,7 +25,7 @@ MOST_RATIOS, WIDEST_RATIO = 200, 1e6
 NO_CHOICE = -1
 
 
-def study(ratios: Sequence[float] = RATIOS, loss_limit: float = LOSS_LIMIT) -> Study:
+def study(ratios: Sequence[float] = RATIOS, loss_limit: float = LOSS_LIMIT) -> PaperStudy:
     if not 0 < len(ratios) <= MOST_RATIOS or not all(1 / WIDEST_RATIO <= r <= WIDEST_RATIO for r in ratios):
         raise InputError(
             f"--ratios takes 1 to {MOST_RATIOS} values of b/a, each from {1 / WIDEST_RATIO:g} to {WIDEST_RATIO:g}."
@@ -33,7 +33,7 @@ def study(ratios: Sequence[float] = RATIOS, loss_limit: float = LOSS_LIMIT) -> S
     if not math.isfinite(loss_limit):
         raise InputError("--loss-limit must be a finite number. The minima lie at -146.7, -108.2 and -80.8.")
     cases = {r: kernels.outcome(r) for r in sorted(ratios)}
-    return Study(kernels.SEEDS, cases, partial(conclude, loss_limit=loss_limit))
+    return PaperStudy(kernels.SEEDS, cases, partial(conclude, loss_limit=loss_limit))
 
 
 def assess(samples: Samples, loss_limit: float, seeds: Integers) -> tuple[Any, Integers]:

@@ -53,7 +53,7 @@ class Findings:
 
 
 @dataclass(frozen=True)
-class Study:
+class PaperStudy:
     seeds: int
     cases: Mapping[Any, Case]
     conclude: Callable[[Samples], Findings]

@@ -8,15 +8,15 @@ import numpy as np
 from distlangevin.config.document import read
 from distlangevin.errors import InputError
 from distlangevin.studies.batch import Outcome, run_batch, run_request
-from distlangevin.studies.reproduce.study import Case, Sample, Samples, Study
+from distlangevin.studies.reproduce.study import Case, PaperStudy, Sample, Samples
 
 Progress = Callable[[int, int], None]  # gets a run's place among all, and their count
 
 
-def sample(studies: Mapping[str, Study], comm: Any = None, progress: Progress | None = None) -> dict[str, Samples]:
-    """Collective. Each study's measurements, which do not depend on the rank count."""
+def sample(studies: Mapping[str, PaperStudy], comm: Any = None, progress: Progress | None = None) -> dict[str, Samples]:
+    """Collective. Returns each study's measurements, which do not depend on the rank count."""
 
-    def trials_of(case: Case, study: Study) -> list[tuple[Case, int]]:
+    def trials_of(case: Case, study: PaperStudy) -> list[tuple[Case, int]]:
         return [(case, seed) for seed in range(1 if case.once else study.seeds)]
 
     wanted = (t for study in studies.values() for case in study.cases.values() for t in trials_of(case, study))

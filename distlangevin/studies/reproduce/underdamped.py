@@ -10,7 +10,7 @@ from distlangevin.studies.reproduce.decay import SEEDS, TOLERANCE, largest_error
 from distlangevin.studies.reproduce.drawing import draw_band, finish
 from distlangevin.studies.reproduce.estimates import Estimate, band, decay_rate, mean
 from distlangevin.studies.reproduce.losses import curvatures
-from distlangevin.studies.reproduce.study import Case, Claim, Findings, Sample, Samples, Study
+from distlangevin.studies.reproduce.study import Case, Claim, Findings, PaperStudy, Sample, Samples
 from distlangevin.theory.api import predict
 from distlangevin.theory.linear.gaussians import distances_between
 
@@ -46,8 +46,8 @@ CASES = {
 }
 
 
-def study() -> Study:
-    return Study(SEEDS, CASES, conclude)
+def study() -> PaperStudy:
+    return PaperStudy(SEEDS, CASES, conclude)
 
 
 def conclude(samples: Samples) -> Findings:
