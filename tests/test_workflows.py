@@ -36,7 +36,7 @@ def test_an_optimizer_of_ones_own_against_three_baselines_on_a_slow_network(monk
     np.testing.assert_allclose(table["network_seconds"], 0.05 * table["rounds"], rtol=0.05)
     winner = table["method"][table["network_seconds"].idxmin()]
     assert f"“{winner}” reaches suboptimality 0.01 for the fewest seconds" in capsys.readouterr().out
-    assert comparison.figure().axes[0].get_xlabel().startswith("seconds")
+    assert comparison.figure().axes[0].get_xlabel().startswith("seconds on the network\n(per second: 19")
     assert Path("methods/compare.png").exists()
 
 

@@ -45,6 +45,7 @@ MEANINGS = {
     "test_accuracy": "The share of the held-out data that the mean particle classifies correctly",
 }
 UNITS = {"step": "step", "rounds": "round", "gradients": "gradient", "mpi_messages": "MPI message"}
+AXIS_UNITS = UNITS | {"network_seconds": "second", "edge_bytes": "MB"}
 
 
 def error_against_cost(
@@ -109,14 +110,15 @@ def distinct_costs(runs: Sequence[Columns], costs: Sequence[str]) -> dict[str, d
 def _exchange_rates(x: str, repeats: Mapping[str, float]) -> str:
     """A second line for the axis label, which stands in for the panels that are not drawn."""
     amounts = []
-    for name, factor in repeats.items():
+    for name, ratio in repeats.items():
+        factor = 1e6 * ratio if x == "edge_bytes" else ratio
         if name == "edge_bytes":
             amounts.append(decimal(round(factor)))
         elif name == "network_seconds":
             amounts.append(f"{factor:.3g} s")
         elif name in UNITS and name != "step":
             amounts.append(counted(float(f"{factor:.3g}"), UNITS[name]))
-    return f"\n(per {UNITS[x]}: {', '.join(amounts)})" if amounts and x in UNITS else ""
+    return f"\n(per {AXIS_UNITS[x]}: {', '.join(amounts)})" if amounts and x in AXIS_UNITS else ""
 
 
 def _draw_settings(ax: "Axes", settings: Sequence[Setting], x: str, y: str) -> None:
