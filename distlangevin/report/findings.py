@@ -7,8 +7,8 @@ import numpy as np
 from rich.filesize import decimal
 
 from distlangevin.report.comparison import ranking
-from distlangevin.report.gap import REACHED
-from distlangevin.report.runs import Row, Setting, Study, is_prediction, label_of, last_row
+from distlangevin.report.draws import draw_costs, draw_ranking
+from distlangevin.report.runs import REACHED, Row, Setting, Study, is_prediction, label_of, last_row
 from distlangevin.results.card import counted, describe, figure_text
 from distlangevin.results.curves import axis_name
 from distlangevin.results.result import Result
@@ -37,10 +37,8 @@ def findings(study: Study) -> list[str]:
 def subtitle(study: Study) -> str:
     first = study.settings[0].first
     if study.comparison is not None:
-        methods, trials = (
-            counted(len(study.comparison["methods"]), "method"),
-            counted(study.comparison["trials"], "trial"),
-        )
+        methods = counted(len(study.comparison["methods"]), "method")
+        trials = counted(study.comparison["trials"], "trial")
         return f"{methods}, tuned for the fewest {axis_name(study.comparison['cost'])}, in {trials} each"
     if len(study.settings) == 1:
         return describe(first.summary, first.config)
@@ -123,12 +121,17 @@ def _of_study(study: Study) -> Iterator[str]:
     if len(statuses) > 1:
         yield f"Of {len(study.rows):,} runs, {endings}."
     else:
-        status, everyone = study.rows[0]["status"], f"All {len(study.rows):,}" if len(study.rows) > 2 else "Both"
+        status = study.rows[0]["status"]
+        everyone = f"All {len(study.rows):,}" if len(study.rows) > 2 else "Both"
         yield f"{everyone} runs {ENDINGS.get(status, status)}."
     for status in ("diverged", "refused"):
         if failed := next((row for row in study.rows if row["status"] == status), None):
             name = failed.get("run") or label_of({key: failed[key] for key in study.keys}) or "a trial"
             yield f"The first {status} run is “{name}”. {failed['message']}"
+    if draws := draw_costs(study.settings):
+        yield from draw_ranking(draws)
+    if len(draws) == len(study.settings):  # A sampler's last loss is a random number, and ranks nothing.
+        return
     sound = [s for s in study.settings if all(row["status"] != "diverged" for row in s.rows)]
     measures = []
     if any(row.get("loss") for row in study.rows):
