@@ -9,7 +9,7 @@ from support.jobs import TIMEOUT, cli, environment, python
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*ROOT.glob("*.md"), *sorted(ROOT.glob("docs/*.md"))]
-TESTED_APART = "tutorial.md", "README.md"  # below, and in report/test_new_ranks.py
+TESTED_APART = "tutorial.md", "README.md", "recipes.md"  # below, in report/test_new_ranks.py and in test_workflows.py
 
 
 def blocks(page, language):

@@ -18,8 +18,8 @@ from distlangevin.engine.simulation import RootData
 from distlangevin.engine.twins import Twins
 from distlangevin.experiment.probe_budget import MostSteps
 from distlangevin.experiment.signals import Signals
+from distlangevin.objectives.linear_model import ALL_ROWS
 from distlangevin.objectives.objective import Objective
-from distlangevin.objectives.regression import ALL_ROWS
 from distlangevin.objectives.sharded import Sharded
 from distlangevin.problem.problem import Problem
 from distlangevin.theory.rates.decay import Decay, slowest_decay

@@ -21,7 +21,7 @@ from distlangevin.objectives.batches import StepDraws
 from distlangevin.objectives.distributed import at_owners
 from distlangevin.objectives.errors import TESTS
 from distlangevin.objectives.framework_model import Batch, FrameworkModel
-from distlangevin.objectives.objective import stiffest
+from distlangevin.objectives.objective import secant_smoothness
 from distlangevin.objectives.pooled import Pooled
 from distlangevin.objectives.sharded import Sharded
 
@@ -194,8 +194,7 @@ class ModelObjective(Sharded):
         return out
 
     def smoothness(self, x: Floats) -> float:
-        here, reach = self.sampled_gradients(x), SECANT_REACH * (1 + np.linalg.norm(x, axis=1, keepdims=True))
-        return stiffest(lambda direction: (self.sampled_gradients(x + reach * direction) - here) / reach, x.shape)
+        return secant_smoothness(self.sampled_gradients, x, SECANT_REACH)
 
     def pooled(self, particles: int) -> Pooled:
         function = super().pooled(particles)

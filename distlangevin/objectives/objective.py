@@ -150,12 +150,7 @@ class Objective(Regularised, ABC):
 
     def smoothness(self, x: Floats) -> float:
         """The largest curvature of any f_i, as far as can be told from the positions x."""
-        return self._secant_smoothness(x, REACH)
-
-    def _secant_smoothness(self, x: Floats, reach: float) -> float:
-        """From the change in the gradients over a distance of `reach`, times 1 + |x|."""
-        here, length = self.gradients(x), reach * (1 + np.linalg.norm(x, axis=1, keepdims=True))
-        return stiffest(lambda direction: (self.gradients(x + length * direction) - here) / length, x.shape)
+        return secant_smoothness(self.gradients, x, REACH)
 
     def values(self, x: Floats) -> Floats:
         """f_i(x[i]) for every row of x."""
@@ -193,6 +188,12 @@ class Objective(Regularised, ABC):
         scales[:] = np.reshape(scale, (-1, 1))
         self.prox(rows(np.ascontiguousarray(x, float)), rows(scales), rows(out))(0, 0, len(x))
         return out
+
+
+def secant_smoothness(gradients: Callable[[Floats], Floats], x: Floats, reach: float) -> float:
+    """The largest curvature, from the change in the gradients over a distance of `reach` times 1 + |x|."""
+    here, length = gradients(x), reach * (1 + np.linalg.norm(x, axis=1, keepdims=True))
+    return stiffest(lambda direction: (gradients(x + length * direction) - here) / length, x.shape)
 
 
 def stiffest(hessians_times: Callable[[Floats], Floats], shape: tuple[int, ...]) -> float:

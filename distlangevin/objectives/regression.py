@@ -6,34 +6,30 @@ from typing import Self
 
 import numpy as np
 
-from distlangevin.arrays import Floats, Integers
+from distlangevin.arrays import Floats
 from distlangevin.jit.bind import FIRST, STEP, Call, bind
 from distlangevin.jit.views import View, aligned
-from distlangevin.objectives.batches import Batches, Estimator, expected_smoothness
+from distlangevin.objectives.batches import Batches
 from distlangevin.objectives.distributed import at_owners, pooled_at_owners
-from distlangevin.objectives.estimators import Memory, reduced_gradients
+from distlangevin.objectives.linear_model import ALL_ROWS, LinearModel
 from distlangevin.objectives.losses import SQUARED, Loss, RowLoss
 from distlangevin.objectives.objective import Curvature, QuadraticForm, first_directions, power_iteration, stiffest
 from distlangevin.objectives.pooled_regression import PooledRegression
 from distlangevin.objectives.products import Product, by_columns, by_rows, chunk_rows
-from distlangevin.objectives.sharded import Sharded
 from distlangevin.objectives.shards import Chunk, Model, Shards, fill_slopes, shard_gradients, shard_values
 from distlangevin.objectives.short_rows import LARGEST_BATCH, LONGEST_ROW, affine_gradients, batch_gradients
 
 LARGEST_DENSE_HESSIAN = 500
 TALL = 4  # rows per coordinate, from which a shard is worth factorising
-ALL_ROWS = Batches(size=1 << 62, seed=0, evaluations=np.zeros(0))
 
 
 @dataclass(kw_only=True, eq=False)
-class Regression(Sharded):
+class Regression(LinearModel):
     """An intercept is a last column of ones among the features."""
 
     loss: Loss
-    intercepts: int = 0
     long_columns: bool = False  # settled for all shards at once, so that ranks sum in one order
     by_hessians: bool = False  # likewise: least squares keeps each shard's Hessian, which is then the less work
-    estimator: Estimator | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -66,13 +62,13 @@ class Regression(Sharded):
         assert not isinstance(self.features, np.ndarray)
         return by_columns(self.features, self.shards.firsts)
 
-    @cached_property
-    def _memory(self) -> Memory:
-        return Memory.empty(self.held, self.dim)
-
     def _chunk(self, least: int = 0) -> Chunk:
         size = max(least, chunk_rows(self.features))
         return Chunk(np.zeros(size, np.uint32), aligned(size), aligned(size))
+
+    def _parts(self, x: View, least_rows: int = 0) -> tuple[Model, Shards, Chunk]:
+        dot, add = self._by_rows
+        return Model(fill_slopes, self.loss.row, *dot, *add), self.shards, self._chunk(least_rows)
 
     def _sum_over_rows(self, term: RowLoss, shards: Shards, x: View, out: View) -> Call:
         dot, _ = self._by_rows
@@ -90,25 +86,19 @@ class Regression(Sharded):
         return self.held_out._sum_over_rows(self.loss.tests[column], self.held_out.shards, x, out)
 
     def gradient(self, x: View, out: View) -> Call:
-        dot, add = self._by_rows
-        model = Model(fill_slopes, self.loss.row, *dot, *(self._by_columns if self.long_columns else add))
+        if not self.long_columns:
+            return super().gradient(x, out)
+        model = Model(fill_slopes, self.loss.row, *self._by_rows[0], *self._by_columns)
         return bind(shard_gradients, model, self.shards, ALL_ROWS, self._chunk(), STEP, FIRST, x, out)
 
     def estimate(self, x: View, out: View, seed: int) -> Call:
-        if self.by_hessians:
-            return affine_gradients(*self._affine_gradient, x, out)
-        if self.batch is None or self.batch == ALL_ROWS.size or self.evaluations is None:
-            return self.gradient(x, out)
-        dot, add = self._by_rows
-        model, batches = Model(fill_slopes, self.loss.row, *dot, *add), Batches(self.batch, seed, self.evaluations)
-        saga = int(self.estimator == "saga")
-        if self._has_small_batches(x):
-            memory = None if self.estimator is None else self._memory
-            return batch_gradients(saga, model, self.shards, batches, memory, self._chunk(), x, out)
-        if self.estimator is None:
-            return bind(shard_gradients, model, self.shards, batches, self._chunk(), STEP, FIRST, x, out)
-        chunk = self._chunk(min(self.batch, len(self.shards.targets)))
-        return bind(reduced_gradients, saga, model, self.shards, batches, self._memory, chunk, STEP, FIRST, x, out)
+        return affine_gradients(*self._affine_gradient, x, out) if self.by_hessians else super().estimate(x, out, seed)
+
+    def _batch_gradients(self, batches: Batches, x: View, out: View) -> Call:
+        if not self._has_small_batches(x):
+            return super()._batch_gradients(batches, x, out)
+        (model, shards, chunk), memory = self._parts(x), None if self.estimator is None else self._memory
+        return batch_gradients(int(self.estimator == "saga"), model, shards, batches, memory, chunk, x, out)
 
     def _has_small_batches(self, x: View) -> bool:
         is_plain = isinstance(self.features, np.ndarray) and not len(self.shards.centre) and x.even.dtype == np.float64
@@ -122,12 +112,6 @@ class Regression(Sharded):
         rows = [curved.gradients(np.broadcast_to(unit, shape)) for unit in np.eye(self.dim)]
         return np.stack(rows, axis=1).reshape(-1, self.dim), self.gradients(np.zeros(shape))
 
-    def memory(self) -> dict[str, tuple[Floats, Integers | None]]:
-        return {} if self.estimator is None else self._memory.saved(self.held)
-
-    def memory_size(self) -> Integers | int:
-        return 0 if self.estimator is None else self.held + self.dim + 1
-
     def _bounding_quadratic(self) -> Self:
         """The least squares problem, with no targets, whose Hessians bound these."""
         weight = self.shards.weight * self.loss.curvature_bound
@@ -138,25 +122,15 @@ class Regression(Sharded):
     def _largest_curvatures(self, directions: Floats) -> Floats:
         return power_iteration(self._bounding_quadratic().gradients, directions)
 
-    @cached_property
-    def _smoothness(self) -> float:
+    def _largest_curvature(self) -> float:
         return float(self._largest_curvatures(first_directions((len(self._distinct_shards()), self.dim))).max())
 
-    def smoothness(self, x: Floats) -> float:
-        return self._smoothness
-
-    def batch_smoothness(self) -> float | None:
-        if self.batch is None:
-            return None
-        longest = self._longest_rows()
-        held = self.held[: len(longest)]
-        row_smoothness = self.loss.curvature_bound * self.shards.weight * held * longest + self.shards.penalty.max()
-        return expected_smoothness(self._smoothness, row_smoothness, held, self.batch, self.estimator)
+    def _row_curvatures(self) -> Floats:
+        return self.loss.curvature_bound * self._longest_rows()
 
     @pooled_at_owners
     def pooled(self, particles: int) -> PooledRegression:
-        passes_per_step = float(self.used.sum() / len(self.shards.targets))
-        return PooledRegression(self.loss, self.features, self._pooled_shards(), passes_per_step)
+        return PooledRegression(self.loss, self.features, self._pooled_shards(), self._passes_per_step)
 
     def curvature(self) -> Curvature:
         pooled, bound = self.pooled(len(self.shards.ids)), self.loss.curvature_bound

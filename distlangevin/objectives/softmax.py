@@ -6,21 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from distlangevin.arrays import Floats, Integers
-from distlangevin.jit.bind import FIRST, STEP, Call, bind
+from distlangevin.arrays import Floats
+from distlangevin.jit.bind import FIRST, Call, bind
 from distlangevin.jit.lanes import covering
 from distlangevin.jit.views import CACHE_LINE, View, aligned
 from distlangevin.objectives import softmax_kernels as kernels
-from distlangevin.objectives.batches import Batches, Estimator, expected_smoothness
 from distlangevin.objectives.distributed import pooled_at_owners
 from distlangevin.objectives.errors import TESTS
-from distlangevin.objectives.estimators import Memory, reduced_gradients
+from distlangevin.objectives.linear_model import LinearModel
 from distlangevin.objectives.objective import Curvature, stiffest
 from distlangevin.objectives.pooled_softmax import PooledSoftmax
 from distlangevin.objectives.products import by_rows
-from distlangevin.objectives.regression import ALL_ROWS
-from distlangevin.objectives.sharded import Sharded
-from distlangevin.objectives.shards import Chunk, Model, Shards, shard_gradients, shard_values
+from distlangevin.objectives.shards import Chunk, Model, Shards, shard_values
 
 CURVATURE_BOUND = 0.5  # of a row's loss in its scores (Böhning, 1992)
 DENSE_CHUNK, SPARSE_CHUNK = 64, 256  # rows at a time, so that they are still in the cache for the second product
@@ -28,10 +25,8 @@ SCORE_NUDGE = 1e-6
 
 
 @dataclass(kw_only=True, eq=False)
-class SoftmaxRegression(Sharded):
+class SoftmaxRegression(LinearModel):
     classes: int
-    intercepts: int = 0
-    estimator: Estimator | None = None
     start_kind = "zeros"
 
     def __post_init__(self) -> None:
@@ -46,12 +41,12 @@ class SoftmaxRegression(Sharded):
         copy[:] = self.features
         return copy
 
-    @cached_property
-    def _memory(self) -> Memory:
-        return Memory.empty(self.held, self.dim, self.classes)
+    @property
+    def outputs(self) -> int:
+        return self.classes
 
     def _parts(self, x: View, least_rows: int = 0) -> tuple[Model, Shards, Chunk]:
-        """What the kernels of `shards` need. Dense products are in the precision of x."""
+        """Dense products are in the precision of x."""
         dense, columns = isinstance(self.features, np.ndarray), self.features.shape[1]
         # An estimator's memory would drift away from the sum of its rows in single precision.
         single = dense and x.even.dtype == np.float32 and self.estimator is None
@@ -84,31 +79,9 @@ class SoftmaxRegression(Sharded):
         assert self.held_out is not None
         return self.held_out._sum_over_rows(column == "test_accuracy", x, out)
 
-    def gradient(self, x: View, out: View) -> Call:
-        model, shards, chunk = self._parts(x)
-        return bind(shard_gradients, model, shards, ALL_ROWS, chunk, STEP, FIRST, x, out)
-
-    def estimate(self, x: View, out: View, seed: int) -> Call:
-        if self.batch is None or self.evaluations is None:
-            return self.gradient(x, out)
-        batches = Batches(self.batch, seed, self.evaluations)
-        if self.estimator is None:
-            model, shards, chunk = self._parts(x)
-            return bind(shard_gradients, model, shards, batches, chunk, STEP, FIRST, x, out)
-        model, shards, chunk = self._parts(x, min(self.batch, len(self.shards.targets)))
-        saga = int(self.estimator == "saga")
-        return bind(reduced_gradients, saga, model, shards, batches, self._memory, chunk, STEP, FIRST, x, out)
-
-    def memory(self) -> dict[str, tuple[Floats, Integers | None]]:
-        return {} if self.estimator is None else self._memory.saved(self.held)
-
-    def memory_size(self) -> Integers | int:
-        return 0 if self.estimator is None else self.held * self.classes + self.dim + 1
-
     @pooled_at_owners
     def pooled(self, particles: int) -> PooledSoftmax:
-        passes_per_step = float(self.used.sum() / len(self.shards.targets))
-        return PooledSoftmax(self.features, self._pooled_shards(), self.classes, passes_per_step)
+        return PooledSoftmax(self.features, self._pooled_shards(), self.classes, self._passes_per_step)
 
     @cached_property
     def _squared_norms(self) -> Floats:
@@ -128,19 +101,11 @@ class SoftmaxRegression(Sharded):
         largest = stiffest(hessians_times, (1, self.dim) if pooled else origin.shape)
         return CURVATURE_BOUND * self.classes * largest + float(self.shards.penalty.max())
 
-    @cached_property
-    def _smoothness(self) -> float:
+    def _largest_curvature(self) -> float:
         return self._curvature_bound(pooled=False)
 
-    def smoothness(self, x: Floats) -> float:
-        return self._smoothness
-
-    def batch_smoothness(self) -> float | None:
-        if self.batch is None:
-            return None
-        held = self.held[: len(self._squared_norms)]
-        of_rows = CURVATURE_BOUND * self.shards.weight * held * self._squared_norms + self.shards.penalty.max()
-        return expected_smoothness(self._smoothness, of_rows, held, self.batch, self.estimator)
+    def _row_curvatures(self) -> Floats:
+        return CURVATURE_BOUND * self._squared_norms
 
     def curvature(self) -> Curvature:
         penalty = float(self.shards.penalty.min())

@@ -18,7 +18,7 @@ from distlangevin.jit.kernel import kernel
 from distlangevin.jit.views import View, rows
 from distlangevin.objectives.batches import StepDraws
 from distlangevin.objectives.generators import generators_kept
-from distlangevin.objectives.objective import REACH, Objective
+from distlangevin.objectives.objective import REACH, Objective, secant_smoothness
 from distlangevin.objectives.pooled import Pooled
 from distlangevin.objectives.section import ObjectiveSection, probed_ids
 from distlangevin.objectives.source_file import SourceFile
@@ -90,7 +90,7 @@ class UserObjective(Objective):
         """Calls that repeat their draws can be differenced as usual. If not, the reach must outgrow the noise."""
         noise = np.linalg.norm(self.gradients(x) - self.gradients(x), axis=1).max() if self.draws_itself else 0.0
         for reach in (REACH, *NOISY_REACHES):
-            curvature = self._secant_smoothness(x, reach)
+            curvature = secant_smoothness(self.gradients, x, reach)
             if curvature * reach >= SIGNAL_TO_NOISE * noise:
                 break
         return curvature

@@ -1,6 +1,6 @@
 """The defaults that depend on the objective: where particles start, and how often statistics are recorded."""
 
-from distlangevin.engine.settings import Record
+from distlangevin.engine.settings import Record, Stop
 from distlangevin.engine.start import STARTS, FromModel, Start, Uniform
 from distlangevin.errors import InputError
 from distlangevin.objectives.objective import Objective
@@ -16,8 +16,10 @@ def start_for(given: Start | None, objective: Objective) -> Start:
     return STARTS[objective.start_kind]()
 
 
-def record_for(given: Record, objective: Objective) -> tuple[Record, list[str]]:
+def record_for(given: Record, stop: Stop, objective: Objective) -> tuple[Record, list[str]]:
     """Also a note, if statistics are recorded less often than usual."""
+    if stop.watched and "every" not in given.model_fields_set:  # A crossing between recorded steps would be missed.
+        return given.model_copy(update={"every": 1}), []
     every = objective.recording_interval()
     if "every" in given.model_fields_set or every <= given.every:
         return given, []

@@ -224,7 +224,7 @@ def assemble(config: Config, *, patient: bool = False) -> Problem:
     )
     start = start_for(config.init, objective)
     start.check(graph.nodes, objective.dim)
-    record, record_notes = record_for(config.record, objective)
+    record, record_notes = record_for(config.record, config.stop, objective)
     if isinstance(graph, Radius) and record.cluster_distance is None:
         record = record.model_copy(update={"cluster_distance": float(graph.radii[-1])})
     notes = [*graph.notes, *objective.notes, *record_notes, *figures.notes()]

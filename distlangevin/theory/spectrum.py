@@ -1,5 +1,6 @@
 """Everything that `distlangevin spectrum` reports."""
 
+import heapq
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,6 @@ from distlangevin.problem.problem import Problem
 from distlangevin.theory.costs.traffic import Traffic, graph_summary, placement
 from distlangevin.theory.figures import Figure, entries
 from distlangevin.theory.forecast.series import expand
-from distlangevin.theory.generator import generator_eigenvalues, proposition_2_rate
 from distlangevin.theory.linear.blocks import single_block
 from distlangevin.theory.rates.predicted import LINEARISED, why_not_linear
 from distlangevin.theory.stability.automatic_step import safe_limit
@@ -168,3 +168,21 @@ def _stable_step(problem: Problem) -> Figure:
         return Figure(limit, f"exact for {rule.name}")
     measured = " at the measured curvature" if problem.curvature is None else ""
     return Figure(limit, f"a safe bound for {rule.name}{measured}; larger steps may work")
+
+
+def generator_eigenvalues(rates: Floats, count: int) -> Floats:
+    """The `count` nearest to 0, with repeats, for dx = -Bx dt + sigma dW: minus the sums of B's, the `rates`."""
+    lowest = np.sort(rates)[:count]
+    # A sum grows only by rates from its last one on, so each is made once.
+    waiting, sums = [(0.0, 0)], []
+    for _ in range(count):
+        total, last = heapq.heappop(waiting)
+        sums.append(0.0 - total)
+        for k in range(last, len(lowest)):
+            heapq.heappush(waiting, (total + lowest[k], k))
+    return np.array(sums)
+
+
+def proposition_2_rate(nodes: int, spread: float) -> float | None:
+    """The rate that Borovykh et al. (2021) state, where it is defined. It can exceed the true gap."""
+    return 1 / (1 + 2 * nodes * spread / (nodes - spread)) if spread < nodes * (1 - 1e-12) else None

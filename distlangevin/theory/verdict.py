@@ -22,6 +22,8 @@ def conclusions(problem: Problem, series: Columns, exponent: Figure, *, doubtful
     error = leading_error(problem, series)
     costs = tenfold_costs(series, error)
     sentences = [_cost_sentence(problem, series, error, costs), _pace_sentence(problem, exponent, doubtful)]
+    if error == "consensus_error" and problem.has_objective and len(series.get("loss_at_mean", ())) > 1:
+        sentences.insert(0, _training_sentence(series))
     if on_the_network := network_sentence(problem, series):
         sentences.append(on_the_network)
     return {"verdict": " ".join(sentences), "costs_error": error, "costs": costs} | entries({"gap_exponent": exponent})
@@ -49,6 +51,13 @@ def _cost_sentence(problem: Problem, series: Columns, error: str, costs: list[di
     if level is not None:
         reached += f", and then levelled off near {level:.2g}{_floor_cause(problem)}"
     return f"{reached}."
+
+
+def _training_sentence(series: Columns) -> str:
+    """With no known optimum, the loss and the held-out score are what tell how far the run has come."""
+    loss = series["loss_at_mean"]
+    accuracy = f", and the test accuracy is {series['test_accuracy'][-1]:.1%}" if "test_accuracy" in series else ""
+    return f"The loss at the mean particle went from {loss[0]:.3g} to {loss[-1]:.3g}{accuracy}."
 
 
 def _floor_cause(problem: Problem) -> str:

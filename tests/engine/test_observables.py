@@ -115,7 +115,7 @@ def test_a_run_stops_once_every_level_and_limit_holds(stop, time):
     """Every particle follows x = (1, -1, 0) exp(-t)."""
     objective = {"kind": "quadratic", "matrix": (np.eye(3) / 2**0.5).tolist()}
     config = {"steps": 2000, "graph": {"kind": "ring", "nodes": 4}, "objective": objective, "stop": stop}
-    config |= {"dynamics": {"step": 0.001}, "record": {"every": 1}, "init": np.tile([1.0, -1.0, 0.0], (4, 1))}
+    config |= {"dynamics": {"step": 0.001}, "init": np.tile([1.0, -1.0, 0.0], (4, 1))}
     summary = distlangevin.run(config).summary
     assert summary["status"] == "crossed" and summary["final"]["time"] == pytest.approx(time, abs=0.002)
 

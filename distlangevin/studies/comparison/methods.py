@@ -118,6 +118,8 @@ def _validated(base: Document, name: str, changes: Mapping[str, Any]) -> Config:
 def _method(base: Document, name: str, changes: dict[str, Any], goal: Goal, ranks: int) -> Method:
     changes = changes | {"stop": {goal.error: goal.tolerance}}
     config = _validated(base, name, changes)
+    if config.chooses_steps:  # All methods must have the same cap, which [posterior] would choose for each.
+        changes["steps"] = config.steps
     if config.steps == 0:
         raise InputError("steps caps each run of a comparison, so it must be at least 1.")
     try:
