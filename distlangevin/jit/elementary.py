@@ -6,6 +6,7 @@ Each reduces its argument and sums a Taylor series, and is good to a few units i
 import math
 
 import numpy as np
+from numpy.polynomial import Chebyshev, Polynomial
 
 from distlangevin.jit.intrinsics import bits_of, float_from_bits, polynomial
 from distlangevin.jit.kernel import kernel
@@ -21,6 +22,26 @@ LN2_HEAD = 0.6931471803691238  # ends in zeros, so that its product with an expo
 LN2_TAIL = 1.9082149292705877e-10
 ROUNDER = 1.5 * 2**52  # adding this rounds to an integer, and leaves it in the low bits
 SQRT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
+
+
+def _economised(taylor: list[float], degree: int, reach: float) -> tuple[float, ...]:
+    """A shorter series that is as good within `reach`. Its high powers give way to their nearest lower polynomial."""
+    head, tail = Polynomial(taylor[: degree + 1]), Polynomial([0.0] * (degree + 1) + taylor[degree + 1 :])
+    lowered = tail.convert([-reach, reach], Chebyshev).cutdeg(degree).convert(kind=Polynomial)
+    return tuple((head + lowered).coef.tolist())
+
+
+EXP2 = _economised([LN2**k / math.factorial(k) for k in range(16)], 11, 0.5)
+
+
+@kernel
+def exp2(x: float) -> float:
+    """2^x, held within 2^-1021 and 2^1023. It takes a quarter fewer products than `exp`."""
+    x = -1021.0 if x < -1021.0 else x
+    x = 1023.0 if x > 1023.0 else x
+    shifted = x + ROUNDER
+    power = float_from_bits((bits_of(shifted) + np.uint64(1023)) << np.uint64(52))
+    return polynomial(x - (shifted - ROUNDER), EXP2) * power
 
 
 @kernel

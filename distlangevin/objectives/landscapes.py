@@ -9,7 +9,7 @@ import numpy as np
 
 from distlangevin.arrays import Floats
 from distlangevin.jit.bind import Call, bind
-from distlangevin.jit.elementary import exp, sin_cos
+from distlangevin.jit.elementary import LN2, exp, exp2, sin_cos
 from distlangevin.jit.intrinsics import flat
 from distlangevin.jit.kernel import kernel
 from distlangevin.jit.lanes import fma
@@ -17,6 +17,9 @@ from distlangevin.jit.views import View
 from distlangevin.objectives.objective import Minimiser, Objective
 from distlangevin.objectives.section import ObjectiveSection
 from distlangevin.section import key
+
+VECTOR_ROWS = 8
+Sums = tuple[float, float, float]  # a function of two coordinates, and its derivatives
 
 
 @dataclass
@@ -44,20 +47,22 @@ class Scaled(ObjectiveSection):
 
 
 @kernel
-def _bump(x: float, y: float, height: float, a: float, b: float, c: float) -> tuple[float, float, float]:
-    """height exp(a x^2 + b x y + c y^2), and its two derivatives."""
-    along_x, along_y = fma(2 * a, x, b * y), fma(2 * c, y, b * x)
-    value = height * exp(0.5 * fma(x, along_x, y * along_y))
-    return value, value * along_x, value * along_y
+def _add_bump(sums: Sums, x: float, y: float, height: float, a: float, b: float, c: float) -> Sums:
+    """Add height exp(a x^2 + b x y + c y^2), and its two derivatives in units of ln 2."""
+    along_x, along_y = (2 * a / LN2) * x, (2 * c / LN2) * y
+    if b != 0:
+        along_x, along_y = fma(b / LN2, y, along_x), fma(b / LN2, x, along_y)
+    value = height * exp2(0.5 * fma(x, along_x, y * along_y))
+    return sums[0] + value, fma(value, along_x, sums[1]), fma(value, along_y, sums[2])
 
 
 @kernel
-def _muller_brown(x: float, y: float, scale: float) -> tuple[float, float, float]:
-    p = _bump(x - 1.0, y, -200.0 * scale, -1.0, 0.0, -10.0)
-    q = _bump(x, y - 0.5, -100.0 * scale, -1.0, 0.0, -10.0)
-    r = _bump(x + 0.5, y - 1.5, -170.0 * scale, -6.5, 11.0, -6.5)
-    s = _bump(x + 1.0, y - 1.0, 15.0 * scale, 0.7, 0.6, 0.7)
-    return p[0] + q[0] + r[0] + s[0], p[1] + q[1] + r[1] + s[1], p[2] + q[2] + r[2] + s[2]
+def _muller_brown(x: float, y: float, scale: float) -> Sums:
+    sums = _add_bump((0.0, 0.0, 0.0), x - 1.0, y, -200.0, -1.0, 0.0, -10.0)
+    sums = _add_bump(sums, x, y - 0.5, -100.0, -1.0, 0.0, -10.0)
+    sums = _add_bump(sums, x + 0.5, y - 1.5, -170.0, -6.5, 11.0, -6.5)
+    sums = _add_bump(sums, x + 1.0, y - 1.0, 15.0, 0.7, 0.6, 0.7)
+    return scale * sums[0], (scale * LN2) * sums[1], (scale * LN2) * sums[2]
 
 
 @kernel
@@ -69,9 +74,12 @@ def _muller_brown_value(x: Floats, scale: float, out: Floats) -> None:
 
 @kernel
 def _muller_brown_gradient(x: Floats, scale: float, out: Floats) -> None:
-    points, slopes = flat(x), flat(out)
-    for i in range(len(x)):
-        _, slopes[2 * i], slopes[2 * i + 1] = _muller_brown(points[2 * i], points[2 * i + 1], scale)
+    # One vector that overlaps the last is faster than taking the leftover rows one at a time.
+    leftover = len(x) % VECTOR_ROWS
+    for first, last in (0, len(x) - leftover), (max(0, len(x) - VECTOR_ROWS), len(x) if leftover else 0):
+        points, slopes = flat(x[first:last]), flat(out[first:last])
+        for i in range(last - first):
+            _, slopes[2 * i], slopes[2 * i + 1] = _muller_brown(points[2 * i], points[2 * i + 1], scale)
 
 
 class MullerBrown(Scaled):

@@ -15,7 +15,7 @@ from distlangevin.engine.link.pair import Pairs, compute_forces, pairs_for
 from distlangevin.jit.bind import FIRST, Call, bind
 from distlangevin.jit.intrinsics import as_row
 from distlangevin.jit.kernel import kernel
-from distlangevin.jit.lanes import Zero, fma, load, store, width
+from distlangevin.jit.lanes import Zero, covering, fma, load, store, width
 from distlangevin.jit.views import View
 
 LONGEST_ROW = 4  # longer rows fill a vector by themselves
@@ -31,7 +31,7 @@ def stencil_coupling(block: Block, rows: Rows, x: View, out: View) -> Call:
     run_ends = np.zeros(len(rows.starts) - 1, np.uint32)
     bind(_find_runs, rows.starts, rows.columns, rows.weights, run_ends)()
     if block.job.force is None:
-        return bind(_couple, ZERO, run_ends, *rows, x, FIRST, out)
+        return bind(_couple, Zero(ZERO.width, ragged=False), covering(x.dim), run_ends, *rows, x, FIRST, out)
     pairs = pairs_for(block, int(np.diff(rows.starts).max()))
     return bind(_couple_pairs, ZERO, pairs, run_ends, *rows, x, FIRST, out)
 
@@ -53,6 +53,7 @@ def _find_runs(starts: Integers, columns: Integers, weights: Floats | None, run_
 @kernel
 def _couple(
     zero: Any,
+    row_zero: Any,
     run_ends: Integers,
     starts: Integers,
     columns: Integers,
@@ -65,13 +66,22 @@ def _couple(
     numbers, results, dim, i = as_row(x), as_row(out), x.shape[1], first
     while i < first + len(out):
         end = min(signed(run_ends[np.uint64(i)]), first + len(out))
-        arcs = range(starts[np.uint64(i)], starts[np.uint64(i + 1)])
-        for place in range(0, (end - i) * dim, width(zero)):
-            own, result = load(zero, numbers, 0, i * dim + place), zero
-            for arc in arcs:
-                gap = own - load(zero, numbers, 0, columns[arc] * dim + place)
-                result = result + gap if weights is None else fma(weights[arc], gap, result)
-            store(scale * result, results, 0, (i - first) * dim + place)
+        arcs, size = range(starts[np.uint64(i)], starts[np.uint64(i + 1)]), (end - i) * dim
+        if size >= width(zero):
+            for start in range(0, size, width(zero)):
+                place = min(start, size - width(zero))  # The last vector overlaps the one before, and needs no mask.
+                own, result = load(zero, numbers, 0, i * dim + place), zero
+                for arc in arcs:
+                    gap = own - load(zero, numbers, 0, columns[arc] * dim + place)
+                    result = result + gap if weights is None else fma(weights[arc], gap, result)
+                store(scale * result, results, 0, (i - first) * dim + place)
+        else:
+            for row in range(i, end):
+                own, result = load(row_zero, x, row, 0), row_zero
+                for arc in arcs:
+                    gap = own - load(row_zero, x, columns[arc] + (row - i), 0)
+                    result = result + gap if weights is None else fma(weights[arc], gap, result)
+                store(scale * result, out, row - first, 0)
         i = end
 
 
