@@ -9,7 +9,7 @@ import numpy as np  # noqa: F401  # the generated code uses it
 
 from distlangevin.engine.settings import STRETCH  # noqa: F401
 from distlangevin.jit.bind import STEP, Call, bind
-from distlangevin.jit.intrinsics import flat  # noqa: F401
+from distlangevin.jit.intrinsics import element, set_element  # noqa: F401
 from distlangevin.jit.kernel import kernel
 from distlangevin.jit.trigonometry import cos, sin  # noqa: F401
 from distlangevin.jit.views import View
@@ -64,11 +64,12 @@ class _Writer:
         self.arguments.append(value)
         return f"a{len(self.arguments) - 1}"
 
-    def _element(self, view: View, width: int) -> str:
+    def _place(self, view: View, width: int) -> str:
+        """An array, and the index in it of the number that the loop is at."""
         array = self.arrays[width] = self._argument(view)
         if self.is_flat:
-            return f"flat({array})[k]"
-        return f"{array}[i, k]" if width == VECTOR else f"{array}[i, 0]"
+            return f"{array}, k"
+        return f"{array}, i * dim + k" if width == VECTOR else f"{array}, i"
 
     def _assign(self, key: Any, width: int, expression: str) -> None:
         # Every value is rounded as if it were stored, so that results do not depend on where a pass is cut into loops.
@@ -79,13 +80,13 @@ class _Writer:
 
     def read(self, node: Node, source: Any) -> None:
         if isinstance(source, View):
-            expression = self._element(source, node.width)
+            expression = f"element({self._place(source, node.width)})"
         elif node.kind is Kind.ROW:
-            expression = f"{self._argument(source)}[0, k]"
+            expression = f"element({self._argument(source)}, k)"
         elif node.kind is Kind.CONSTANT:
             expression = self._argument(source)
         else:
-            expression = f"{self._argument(source)}[step % STRETCH]"
+            expression = f"element({self._argument(source)}, step % STRETCH)"
         self._assign(node, node.width, expression)
 
     def compute(self, node: Node) -> None:
@@ -103,7 +104,7 @@ class _Writer:
         self._assign(node, node.width, expression)
 
     def write(self, node: Node, view: View) -> None:
-        self.stores[node.width].append(f"{self._element(view, node.width)} = {self.names[node]}")
+        self.stores[node.width].append(f"set_element({self._place(view, node.width)}, {self.names[node]})")
 
     def source(self) -> str:
         lines, stores, any_array = self.lines, self.stores, next(iter(self.arrays.values()))
@@ -111,10 +112,12 @@ class _Writer:
             body = [*lines[SCALAR], *lines[VECTOR], *stores[VECTOR], *stores[SCALAR]]
             loop = [f"for k in range({any_array}.size):", *_indented(body)]
         else:
-            inner = []
+            dim, inner = [], []
             if stores[VECTOR]:
-                inner = [f"for k in range({self.arrays[VECTOR]}.shape[1]):", *_indented(lines[VECTOR] + stores[VECTOR])]
-            loop = [f"for i in range(len({any_array})):", *_indented([*lines[SCALAR], *inner, *stores[SCALAR]])]
+                dim = [f"dim = {self.arrays[VECTOR]}.shape[1]"]
+                inner = ["for k in range(dim):", *_indented(lines[VECTOR] + stores[VECTOR])]
+            body = [*lines[SCALAR], *inner, *stores[SCALAR]]
+            loop = [*dim, f"for i in range(len({any_array})):", *_indented(body)]
         parameters = ", ".join(f"a{number}" for number in range(len(self.arguments)))
         return "\n".join([f"(step, {parameters}):", *_indented(lines[SHARED] + loop)])
 

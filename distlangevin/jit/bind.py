@@ -22,9 +22,10 @@ from numba.core.errors import NumbaError
 from numba.core.registry import cpu_target
 from numba.extending import overload
 
-from distlangevin.jit.intrinsics import array_at, float_from_bits  # noqa: F401  # entry points use this
+from distlangevin.jit.intrinsics import float_from_bits  # entry points use this
 from distlangevin.jit.kernel import OPTIONS, file_digest, is_compilable, is_ours, source_digest
 from distlangevin.jit.lanes import Zero, zeros
+from distlangevin.jit.slots import array_in, integer_in, view_in  # noqa: F401
 from distlangevin.jit.views import View, whole
 
 FAILED = -1  # a call returns 0 to go on, a positive status to halt its program, or this
@@ -32,12 +33,12 @@ Entry = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_int64] * 4)
 Addresses = tuple[int, int]  # how a kernel receives a call among its arguments
 NUMBA_RAISED = "Your Numba function raised an exception or returned a wrong shape. Run it without Numba to see where."
 _raised = threading.local()
-for _module in (__name__, array_at.__module__, zeros.__module__):  # these define no kernel, which would do this
+# These modules define no kernel, which would have their digests taken.
+for _module in (__name__, float_from_bits.__module__, array_in.__module__, zeros.__module__):
     file_digest(_module)
 
 ENTRY = """
-def {name}(address, step, first, last):
-    slots = array_at(address, (1 << 20,), np.int64)
+def {name}(slots, step, first, last):
     return _status({expression})
 """
 # Our own kernels never raise, and a `try` would triple their time to compile. A user's code may.
@@ -46,9 +47,9 @@ GUARDED_ENTRY = (
     + ENTRY
     + """
 inner = {name}
-def {name}(address, step, first, last):
+def {name}(slots, step, first, last):
     try:
-        return inner(address, step, first, last)
+        return inner(slots, step, first, last)
     except Exception:
         return FAILED
 """
@@ -124,9 +125,10 @@ class _Writer:
     slots: list[int] = field(default_factory=list)
     names: dict[str, Any] = field(default_factory=dict)
 
-    def slot(self, value: int) -> str:
-        self.slots.append(value)
-        return f"slots[{len(self.slots) - 1}]"
+    def store(self, *values: int) -> int:
+        """Returns the place of the first."""
+        self.slots += values
+        return len(self.slots) - len(values)
 
     def name(self, value: Any) -> str:
         name = f"{value.__name__.strip('<>')}_{len(self.names)}"
@@ -136,14 +138,11 @@ class _Writer:
     def write(self, argument: Any) -> str:
         match argument:
             case np.ndarray():
-                shape = "".join(f"{self.slot(extent)}, " for extent in argument.shape)
-                address = self.slot(whole(argument).slots()[0])
-                return f"array_at({address}, ({shape}), np.{argument.dtype.name})"
-            case View():
-                address, swap, row, fixed, tiled, *rest = map(self.slot, argument.slots())
-                start = f"{address} + (step & 1) * {swap} + first * {row}"
-                shape = ", ".join([f"{fixed} + (last - first) * {tiled}", *rest])
-                return f"array_at({start}, ({shape},), np.{argument.even.dtype.name})"
+                place = self.store(whole(argument).slots()[0], *argument.shape)
+                return f"array_in(slots, {place}, {argument.ndim}, np.{argument.dtype.name})"
+            case View(even=array):
+                place = self.store(*argument.slots())
+                return f"view_in(slots, {place}, {array.ndim}, np.{array.dtype.name}, step, first, last)"
             case Place() | Constant():
                 return str(argument.value)
             case Call():
@@ -154,9 +153,9 @@ class _Writer:
                 named = self.name(type(argument)) if type(argument) is not tuple else ""
                 return f"{named}({''.join(self.write(each) + ', ' for each in argument)})"
             case float():
-                return f"float_from_bits({self.slot(int(np.float64(argument).view(np.int64)))})"
+                return f"float_from_bits({self.write(int(np.float64(argument).view(np.int64)))})"
             case int() | np.integer():
-                return self.slot(int(argument))
+                return f"integer_in(slots, {self.store(int(argument))})"
             case None:
                 return "None"
         return self.name(argument)

@@ -1,5 +1,6 @@
 """The few machine operations that Numba has no spelling for."""
 
+from functools import reduce
 from typing import Any
 
 from llvmlite import ir
@@ -19,51 +20,85 @@ def fused(builder: Any, a: Any, b: Any, c: Any) -> Any:
     return builder.call(function, [a, b, c])
 
 
-def _make_array(context: Any, builder: Any, array_type: Any, pointer: Any, shape: list[Any]) -> Any:
-    array = context.make_array(array_type)(context, builder)
-    itemsize = WORD(array_type.dtype.bitwidth // 8 if array_type.dtype != types.boolean else 1)
+def array_field(context: Any, builder: Any, array_type: Any, array: Any, name: str) -> Any:
+    """Emit a read of an array's "data", "shape" or "nitems". Numba's own way takes far longer to compile."""
+    return context.data_model_manager[array_type].get(builder, array, name)
+
+
+def make_array(context: Any, builder: Any, array_type: Any, pointer: Any, shape: list[Any]) -> Any:
+    """Emit the C-ordered array at a pointer. It owns nothing, so using it counts no references."""
+    item = context.get_data_type(array_type.dtype)
+    itemsize = WORD(context.get_abi_sizeof(item))
     strides = [itemsize]
     for extent in shape[:0:-1]:
         strides.insert(0, builder.mul(strides[0], extent))
-    data = builder.bitcast(pointer, array.data.type)
-    context.populate_array(array, data=data, shape=shape, strides=strides, itemsize=itemsize, meminfo=None)
-    return array._getvalue()
+    fields = {
+        "nitems": reduce(builder.mul, shape),
+        "itemsize": itemsize,
+        "data": builder.bitcast(pointer, item.as_pointer()),
+        "shape": cgutils.pack_array(builder, shape),
+        "strides": cgutils.pack_array(builder, strides),
+    }
+    model, array = context.data_model_manager[array_type], context.get_constant_null(array_type)
+    for name, value in fields.items():
+        array = model.set(builder, array, value, name)
+    return array
 
 
 @intrinsic
 def array_at(typing: Any, address: Any, shape: Any, dtype: Any) -> Any:
-    """The C-ordered array at an address. It owns nothing, so using it counts no references."""
     array_type = types.Array(dtype.instance_type, len(shape), "C")
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         pointer = builder.inttoptr(values[0], cgutils.voidptr_t)
-        return _make_array(context, builder, array_type, pointer, cgutils.unpack_tuple(builder, values[1]))
+        return make_array(context, builder, array_type, pointer, cgutils.unpack_tuple(builder, values[1]))
 
     return array_type(types.int64, types.UniTuple(types.int64, len(shape)), dtype), emit
+
+
+def _as_one_row(array: Any, ndim: int) -> Any:
+    row_type = array.copy(ndim=ndim)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        data, size = (array_field(context, builder, array, values[0], name) for name in ("data", "nitems"))
+        return make_array(context, builder, row_type, data, [WORD(1)] * (ndim - 1) + [size])
+
+    return (row_type(array), emit) if array.layout == "C" else None
 
 
 @intrinsic
 def flat(typing: Any, array: Any) -> Any:
     """A C-ordered array as one long row, so that a single loop over it vectorises."""
-    row_type = array.copy(ndim=1)
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        source = context.make_array(array)(context, builder, values[0])
-        return _make_array(context, builder, row_type, source.data, [source.nitems])
-
-    return (row_type(array), emit) if array.layout == "C" else None
+    return _as_one_row(array, 1)
 
 
 @intrinsic
 def as_row(typing: Any, array: Any) -> Any:
     """A C-ordered array as a matrix of one row."""
-    row_type = array.copy(ndim=2)
+    return _as_one_row(array, 2)
+
+
+@intrinsic
+def element(typing: Any, array: Any, index: Any) -> Any:
+    """flat(array)[index], for an index that is not negative. It compiles several times as fast."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        source = context.make_array(array)(context, builder, values[0])
-        return _make_array(context, builder, row_type, source.data, [WORD(1), source.nitems])
+        data = array_field(context, builder, array, values[0], "data")
+        return context.unpack_value(builder, array.dtype, builder.gep(data, [values[1]], inbounds=True))
 
-    return (row_type(array), emit) if array.layout == "C" else None
+    return array.dtype(array, types.int64), emit
+
+
+@intrinsic
+def set_element(typing: Any, array: Any, index: Any, value: Any) -> Any:
+    """The reverse of `element`."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        data = array_field(context, builder, array, values[0], "data")
+        number = context.cast(builder, values[2], value, array.dtype)
+        context.pack_value(builder, array.dtype, number, builder.gep(data, [values[1]], inbounds=True))
+
+    return types.none(array, types.int64, value), emit
 
 
 @intrinsic
@@ -123,6 +158,6 @@ def copy_bytes(typing: Any, target: Any, source: Any, count: Any) -> Any:
 @intrinsic
 def address_of(typing: Any, array: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.ptrtoint(context.make_array(array)(context, builder, values[0]).data, WORD)
+        return builder.ptrtoint(array_field(context, builder, array, values[0], "data"), WORD)
 
     return types.int64(array), emit

@@ -13,7 +13,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
-from distlangevin.jit.intrinsics import DOUBLE, WORD, fused
+from distlangevin.jit.intrinsics import DOUBLE, WORD, array_field, fused
 from distlangevin.jit.views import CACHE_LINE
 
 INDEX = ir.IntType(32)
@@ -61,9 +61,9 @@ def _spread(builder: Any, value: Any, width: int) -> Any:
 def _locate(context: Any, builder: Any, lanes: LanesType, matrix_type: Any, values: Any) -> tuple[Any, Any]:
     """The address of matrix[row, column], and which lanes from there lie within the row."""
     matrix, row, column = values
-    array = context.make_array(matrix_type)(context, builder, matrix)
-    columns = builder.extract_value(array.shape, 1)
-    address = builder.gep(array.data, [builder.add(builder.mul(row, columns), column)])
+    data, shape = (array_field(context, builder, matrix_type, matrix, name) for name in ("data", "shape"))
+    columns = builder.extract_value(shape, 1)
+    address = builder.gep(data, [builder.add(builder.mul(row, columns), column)])
     left = _spread(builder, builder.trunc(builder.sub(columns, column), INDEX), lanes.width)
     mask = builder.icmp_signed("<", left.type([INDEX(lane) for lane in range(lanes.width)]), left)
     return builder.bitcast(address, _stored_as(context, lanes, matrix_type).as_pointer()), mask
@@ -117,7 +117,7 @@ def load_row(typing: Any, like: Any, matrix: Any, row: Any) -> Any:
     """A row that is exactly one vector wide, and so needs no mask."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        start = context.make_array(matrix)(context, builder, values[1]).data
+        start = array_field(context, builder, matrix, values[1], "data")
         address = builder.gep(builder.bitcast(start, _stored_as(context, like, matrix).as_pointer()), [values[2]])
         return _converted(builder, builder.load(address, align=matrix.dtype.bitwidth // 8), like.vector)
 

@@ -54,7 +54,7 @@ class View:
         return int(self.even.shape[1])
 
     def slots(self) -> list[int]:
-        """Integers from which compiled code finds `at(step, first, last)`; see `bind`."""
+        """Integers from which compiled code finds `at(step, first, last)`; see `slots.view_in`."""
         if not self.even.flags.c_contiguous:
             raise ValueError("kernels take C-ordered arrays")
         address = self.even.ctypes.data
