@@ -10,7 +10,7 @@ import numpy as np
 
 from distlangevin.arrays import Integers
 from distlangevin.engine.phases import is_pointwise
-from distlangevin.jit.bind import STEP, Call, bind
+from distlangevin.jit.bind import FIRST, LAST, STEP, Call, bind
 from distlangevin.jit.kernel import kernel
 from distlangevin.jit.program import invoke
 from distlangevin.jit.views import View
@@ -18,7 +18,6 @@ from distlangevin.tracing.nodes import SHARED, VECTOR, Kind, Node
 
 LONG_DIM = 2048
 SEGMENT_BYTES = 4096
-BAND_ROWS = 64  # go through the coordinates together, so that neighbours find each other's segments in the cache
 
 
 def can_be_cut(nodes: Sequence[Node], outputs: Sequence[Node]) -> bool:
@@ -33,24 +32,24 @@ def end_to_end(view: View) -> View:
     """A view of a tile's rows as one of a segment: a column with an entry for each of its places."""
     even = view.even.reshape(-1, 1)
     odd = even if view.odd is view.even else view.odd.reshape(-1, 1)
-    return replace(view, even=even, odd=odd, origin=(view.origin or 0) * view.dim)
+    return replace(view, even=even, odd=odd, origin=(view.origin or 0) * view.dim, wraps=view.origin is None)
 
 
-def in_segments(calls: Sequence[Call], first: int, last: int, dim: int, length: int) -> Call:
-    """Make some calls on each segment of the rows from `first` to `last`."""
+def in_segments(calls: Sequence[Call], dim: int, length: int) -> Call:
+    """Make some calls on each segment of a tile."""
     table = np.array([call.addresses for call in calls], np.int64).reshape(-1, 2)
-    bound = bind(_sweep, table, first, last, dim, length, STEP)
+    bound = bind(_sweep, table, FIRST, LAST, dim, length, STEP)
     return replace(bound, arguments=(*bound.arguments, calls))
 
 
 @kernel
 def _sweep(table: Integers, first: int, last: int, dim: int, length: int, step: int) -> int:
-    for band in range(first, last, BAND_ROWS):
-        for column in range(0, dim, length):
-            for row in range(band, min(band + BAND_ROWS, last)):
-                start, stop = row * dim + column, row * dim + min(column + length, dim)
-                for call in range(len(table)):
-                    status = invoke((table[call, 0], table[call, 1]), step, start, stop)
-                    if status != 0:
-                        return status
+    # The rows go through the coordinates together, so that neighbours find each other's segments in the cache.
+    for column in range(0, dim, length):
+        for row in range(first, last):
+            start, stop = row * dim + column, row * dim + min(column + length, dim)
+            for call in range(len(table)):
+                status = invoke((table[call, 0], table[call, 1]), step, start, stop)
+                if status != 0:
+                    return status
     return 0

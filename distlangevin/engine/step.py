@@ -8,11 +8,10 @@ The step is cut at each round of messages. Between two cuts, the particles go th
     receive
     for each tile of boundary rows:   the rest
 
-Long states take the gradients and the noise first, and then go through the rest in segments of their rows.
+A tile of long states takes the gradients and the noise first, and then goes through the rest in segments of its rows.
 """
 
-from collections import ChainMap
-from collections.abc import Callable, MutableMapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -44,13 +43,17 @@ class Stepper:
         self._tiles = Pool(lambda columns: scratch(block.tile, columns, dtype=block.dtype))
         self._boundaries = Pool(lambda columns: rows(block.array(block.count - interior, columns), interior))
         self._arrays = Pool(lambda columns: whole(block.array(block.held, columns)))
-        self._early = Pool(lambda columns: rows(block.array(block.count, columns)))
+        self._early = Pool(lambda columns: scratch(block.tile, columns, dtype=block.dtype))
         self._segments = Pool(lambda _: scratch(SEGMENT_BYTES // block.dtype.itemsize, 1, dtype=block.dtype))
         self._built: dict[int, Call] = {}
         self._build(self.trace.branch_numbers(np.arange(min(block.job.steps, STRETCH))))
 
     def refill(self, start: int, stop: int) -> int:
         """Prepare for some steps, at most STRETCH. Returns how many rounds of messages they have."""
+        if self.trace.is_constant:  # One step stands for all. Tabulating each would add a tenth to a small run.
+            branches, table = self.trace.table(np.array([start]))
+            self._coefficients[:], self.programs[:] = table.T, self._build(branches)[branches]
+            return (stop - start) * int(self.trace.rounds[branches[0]])
         branches, table = self.trace.table(np.arange(start, stop))
         _put_in_ring(self._coefficients.T, start, table)
         _put_in_ring(self.programs, start, self._build(branches).take(branches, axis=0))
@@ -106,7 +109,7 @@ class Stepper:
         trip = (
             self.link.round(list(messages.values())) if messages else Round([], [], _no_coupling, takes_segments=False)
         )
-        sources = ChainMap({node: view.rows for node, view in stored.items()}, self._given)
+        sources = self._given | {node: view.rows for node, view in stored.items()}
 
         def couple(node: Node, out: View) -> Call:
             return trip.couple(messages[node.detail.message], node.detail.weights, out)
@@ -115,38 +118,44 @@ class Stepper:
         late = [node for node in nodes if node not in early]
         needed = {each for node in late for each in node.inputs} | {node for node, _ in stores}
 
-        def early_calls(pool: Pool) -> list[Call]:
+        def early_calls(pool: Pool) -> tuple[list[Call], Mapping[Node, Any]]:
             """Compute the early nodes, and keep those that the late ones need in arrays from a pool."""
             pool.reset()
-            sources.update({n: pool.take(n.columns(block.job.dim)) for n in early if n in needed and n not in sources})
-            return pass_calls(block, early, sources, [], couple, self._tiles)
+            kept = {n: pool.take(n.columns(block.job.dim)) for n in early if n in needed and n not in sources}
+            return pass_calls(block, early, sources | kept, [], couple, self._tiles), sources | kept
 
         if block.job.dim >= LONG_DIM and trip.takes_segments and can_be_cut(late, [node for node, _ in stores]):
-            first = block.tiles(early_calls(self._early))
-            inner, outer = self._in_segments(late, sources, stores, couple)
-            return [*trip.send, first, inner, *trip.receive, outer]
+            (inner, of_tile), (overlapped, of_boundary) = early_calls(self._early), early_calls(self._boundaries)
+            inner.append(self._in_segments(late, of_tile, stores, couple))
+            outer = block.tiles([self._in_segments(late, of_boundary, stores, couple)], interior)
+            return [
+                *trip.send,
+                block.tiles(inner, 0, interior),
+                block.tiles(overlapped, interior),
+                *trip.receive,
+                outer,
+            ]
         everything = pass_calls(block, nodes, sources, stores, couple, self._tiles)
         if not (messages and len(block.layout.halo.sources)):  # there is nothing to overlap
             return [*trip.send, *trip.receive, block.tiles(everything)]
-        inner_tiles, overlapped = block.tiles(everything, 0, interior), early_calls(self._boundaries)
-        rest = pass_calls(block, late, sources, stores, couple, self._tiles)
+        inner_tiles, (overlapped, of_boundary) = block.tiles(everything, 0, interior), early_calls(self._boundaries)
+        rest = pass_calls(block, late, of_boundary, stores, couple, self._tiles)
         return [*trip.send, inner_tiles, block.tiles(overlapped, interior), *trip.receive, block.tiles(rest, interior)]
 
     def _in_segments(
         self,
         nodes: list[Node],
-        sources: MutableMapping[Node, Any],
+        sources: Mapping[Node, Any],
         stores: Sequence[tuple[Node, View]],
         couple: Callable[[Node, View], Call],
-    ) -> list[Call]:
-        """The same pass over the segments of the interior rows, and over those of the boundary rows."""
-        block, interior = self.block, self.block.layout.interior
+    ) -> Call:
+        """A pass over the segments of a tile."""
+        block = self.block
         cut = {node: end_to_end(each) if isinstance(each, View) else each for node, each in sources.items()}
         calls = pass_calls(
             block, nodes, cut, [(node, end_to_end(view)) for node, view in stores], couple, self._segments
         )
-        shape = block.job.dim, SEGMENT_BYTES // block.dtype.itemsize
-        return [in_segments(calls, 0, interior, *shape), in_segments(calls, interior, block.count, *shape)]
+        return in_segments(calls, block.job.dim, SEGMENT_BYTES // block.dtype.itemsize)
 
     def _messages(self, nodes: list[Node], stored: dict[Node, View]) -> dict[str, Message]:
         """What a phase's exchanges send. A value goes once, however many of them use it."""

@@ -142,7 +142,8 @@ class _Writer:
                 return f"array_in(slots, {place}, {argument.ndim}, np.{argument.dtype.name})"
             case View(even=array):
                 place = self.store(*argument.slots())
-                return f"view_in(slots, {place}, {array.ndim}, np.{array.dtype.name}, step, first, last)"
+                first = f"first % {self.write(len(array))}" if argument.wraps else "first"
+                return f"view_in(slots, {place}, {array.ndim}, np.{array.dtype.name}, step, {first}, last - first)"
             case Place() | Constant():
                 return str(argument.value)
             case Call():

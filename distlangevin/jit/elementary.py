@@ -1,4 +1,4 @@
-"""exp, log, sin and cos without branches or library calls, so that loops over them vectorise.
+"""Exponentials, log, sin and cos without branches or library calls, so that loops over them vectorise.
 
 Each reduces its argument and sums a Taylor series, and is good to a few units in the last place.
 """
@@ -36,12 +36,12 @@ EXP2 = _economised([LN2**k / math.factorial(k) for k in range(16)], 11, 0.5)
 
 @kernel
 def exp2(x: float) -> float:
-    """2^x, held within 2^-1021 and 2^1023. It takes a quarter fewer products than `exp`."""
+    """2^x, held within 2^-1021 and 2^1023. It takes a third fewer products than `exp`."""
     x = -1021.0 if x < -1021.0 else x
     x = 1023.0 if x > 1023.0 else x
     shifted = x + ROUNDER
-    power = float_from_bits((bits_of(shifted) + np.uint64(1023)) << np.uint64(52))
-    return polynomial(x - (shifted - ROUNDER), EXP2) * power
+    mantissa = polynomial(x - (shifted - ROUNDER), EXP2)
+    return float_from_bits(bits_of(mantissa) + (bits_of(shifted) << np.uint64(52)))
 
 
 @kernel

@@ -38,15 +38,15 @@ def array_in(typing: Any, slots: Any, place: Any, ndim: Any, dtype: Any) -> Any:
 
 
 @intrinsic(prefer_literal=True)
-def view_in(typing: Any, slots: Any, place: Any, ndim: Any, dtype: Any, step: Any, first: Any, last: Any) -> Any:
-    """`View.at(step, first, last)`, from `View.slots()`."""
+def view_in(typing: Any, slots: Any, place: Any, ndim: Any, dtype: Any, step: Any, first: Any, count: Any) -> Any:
+    """`View.at(step, first, first + count)`, from `View.slots()`."""
     array_type = types.Array(dtype.instance_type, ndim.literal_value, "C")
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         address, swap, row, fixed, tiled, *rest = _read(builder, values[0], place.literal_value, 4 + array_type.ndim)
-        step, first, last = values[4:]
+        step, first, count = values[4:]
         offset = builder.add(builder.mul(builder.and_(step, WORD(1)), swap), builder.mul(first, row))
-        length = builder.add(fixed, builder.mul(builder.sub(last, first), tiled))
+        length = builder.add(fixed, builder.mul(count, tiled))
         start = builder.inttoptr(builder.add(address, offset), cgutils.voidptr_t)
         return make_array(context, builder, array_type, start, [length, *rest])
 

@@ -21,12 +21,14 @@ class View:
     odd: NDArray[Any]
     tiled: bool = False  # just as many rows as the tile has
     origin: int | None = None  # the row that the array starts at; None if every tile reuses its start
+    wraps: bool = False  # later rows go round the array again
 
     def at(self, step: int, first: int = 0, last: int = 0) -> NDArray[Any]:
         array = self.odd if step % 2 else self.even
         if not self.tiled:
             return array
         start = 0 if self.origin is None else first - self.origin
+        start = start % len(array) if self.wraps else start
         return array[start : start + last - first]
 
     @property

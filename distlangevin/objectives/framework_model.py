@@ -14,6 +14,7 @@ from distlangevin.errors import InputError
 from distlangevin.objectives.user_code import Unsent, UserCode
 
 MOST_ROWS_PER_CALL = 1024  # of all particles together. It bounds the memory for activations
+MOST_BYTES_PER_CALL = 1 << 20  # of parameters, so that they and their gradients are still in the cache when next used
 
 
 class Batch(NamedTuple):
@@ -47,8 +48,8 @@ class FrameworkModel(Unsent, ABC):
     def computing(self) -> AbstractContextManager[Any]:
         """The framework's settings for the methods below. The user's own are back afterwards."""
 
-    def particles_per_call(self, rows: int) -> int:
-        return max(1, MOST_ROWS_PER_CALL // rows)
+    def particles_per_call(self, rows: int, dim: int) -> int:
+        return max(1, min(MOST_ROWS_PER_CALL // rows, MOST_BYTES_PER_CALL // (dim * np.dtype(self.dtype).itemsize)))
 
     @abstractmethod
     def gradients(self, x: Floats, batch: Batch, out: Floats) -> None:

@@ -48,11 +48,11 @@ class Scaled(ObjectiveSection):
 
 @kernel
 def _add_bump(sums: Sums, x: float, y: float, height: float, a: float, b: float, c: float) -> Sums:
-    """Add height exp(a x^2 + b x y + c y^2), and its two derivatives in units of ln 2."""
-    along_x, along_y = (2 * a / LN2) * x, (2 * c / LN2) * y
+    """Add height exp(a x^2 + b x y + c y^2), and its two derivatives in units of 2 ln 2."""
+    along_x, along_y = (a / LN2) * x, (c / LN2) * y
     if b != 0:
-        along_x, along_y = fma(b / LN2, y, along_x), fma(b / LN2, x, along_y)
-    value = height * exp2(0.5 * fma(x, along_x, y * along_y))
+        along_x, along_y = fma(b / 2 / LN2, y, along_x), fma(b / 2 / LN2, x, along_y)
+    value = height * exp2(fma(x, along_x, y * along_y))
     return sums[0] + value, fma(value, along_x, sums[1]), fma(value, along_y, sums[2])
 
 
@@ -62,7 +62,7 @@ def _muller_brown(x: float, y: float, scale: float) -> Sums:
     sums = _add_bump(sums, x, y - 0.5, -100.0, -1.0, 0.0, -10.0)
     sums = _add_bump(sums, x + 0.5, y - 1.5, -170.0, -6.5, 11.0, -6.5)
     sums = _add_bump(sums, x + 1.0, y - 1.0, 15.0, 0.7, 0.6, 0.7)
-    return scale * sums[0], (scale * LN2) * sums[1], (scale * LN2) * sums[2]
+    return scale * sums[0], (2 * LN2 * scale) * sums[1], (2 * LN2 * scale) * sums[2]
 
 
 @kernel
@@ -74,7 +74,7 @@ def _muller_brown_value(x: Floats, scale: float, out: Floats) -> None:
 
 @kernel
 def _muller_brown_gradient(x: Floats, scale: float, out: Floats) -> None:
-    # One vector that overlaps the last is faster than taking the leftover rows one at a time.
+    # One more vector, which overlaps, is faster than taking the leftover rows one at a time.
     leftover = len(x) % VECTOR_ROWS
     for first, last in (0, len(x) - leftover), (max(0, len(x) - VECTOR_ROWS), len(x) if leftover else 0):
         points, slopes = flat(x[first:last]), flat(out[first:last])

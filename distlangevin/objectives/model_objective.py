@@ -150,7 +150,7 @@ class ModelObjective(Sharded):
     def _batches(self, selection: Selection) -> Iterator[tuple[slice, Batch]]:
         """The groups of particles that the model takes in one call, each with its rows."""
         count, size = selection.rows.shape
-        group = min(count, self.model.particles_per_call(size))
+        group = min(count, self.model.particles_per_call(size, self.dim))
         room = aligned(group * size, self.features.shape[1], dtype=self.model.dtype)
         for start in range(0, count, group):
             part = slice(start, start + group)

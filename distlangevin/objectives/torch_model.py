@@ -13,6 +13,7 @@ import torch
 
 from distlangevin.arrays import Floats, Integers
 from distlangevin.errors import InputError
+from distlangevin.jit.views import aligned
 from distlangevin.objectives.framework_model import Batch, FrameworkModel
 
 MODEL, LOSS = "model()", "loss(output, target)"
@@ -118,15 +119,27 @@ class TorchModel(FrameworkModel):
 
     @torch.enable_grad()
     def gradients(self, x: Floats, batch: Batch, out: Floats) -> None:
-        """One backward pass serves all the particles, as starting one costs as much as a small layer does."""
-        shapes, loss = self._instance.shapes, self._instance.loss
-        particles = [[piece.detach().requires_grad_() for piece in pieces] for pieces in _pieces(x, shapes)]
+        """One backward pass serves several particles, as starting one costs as much as a small layer does."""
+        particles, loss = self._staged(x), self._instance.loss
         losses = [loss(output, targets) for _, output, targets in self._outputs(particles, batch)]
-        means = torch.stack([each.mean() if each.ndim else each for each in losses])
-        weights = torch.tensor(batch.weights[batch.counts > 0], dtype=means.dtype)
+        means = [each.mean() if each.ndim else each for each in losses]
+        weights = torch.from_numpy(batch.weights[batch.counts > 0].astype(self.dtype)).unbind()
         gradients = torch.autograd.grad(means, list(chain(*particles)), weights, materialize_grads=True)
-        for place, gradient in zip(chain(*_pieces(out, shapes)), gradients, strict=True):
-            place.copy_(gradient.to_dense() if gradient.is_sparse else gradient)
+        torch.cat([each.to_dense().reshape(-1) for each in gradients], out=torch.from_numpy(out).view(-1))
+
+    def _staged(self, x: Floats) -> list[list[torch.Tensor]]:
+        """Copies of some particles, as parameters. Copying into the same ones is faster than making new views."""
+        stage = self._stage
+        while len(stage) < len(x):
+            row = aligned(1, x.shape[1], dtype=x.dtype)
+            stage.append((row, [piece.detach().requires_grad_() for piece in _pieces(row, self._instance.shapes)[0]]))
+        for (row, _), point in zip(stage, x, strict=False):
+            row[0] = point
+        return [parameters for _, parameters in stage[: len(x)]]
+
+    @cached_property
+    def _stage(self) -> list[tuple[Floats, list[torch.Tensor]]]:
+        return []
 
     @torch.no_grad()
     def measure(self, x: Floats, batch: Batch, accuracy: bool) -> Floats:

@@ -31,6 +31,10 @@ class Traceable(Protocol):
     def sigma(self) -> float: ...
     @property
     def widths(self) -> dict[str, int]: ...
+    @property
+    def step_schedule(self) -> object: ...
+    @property
+    def sigma_schedule(self) -> object: ...
     def advance(self, state: State, op: Operations) -> State: ...
     def first_state(self, x: Floats, z: Floats | None) -> dict[str, Any]: ...
     def step_sizes(self, k: Integers) -> Floats: ...
@@ -120,6 +124,12 @@ class Trace:
     def rounds(self) -> Integers:
         """How many rounds of messages each branch has."""
         return np.array([len(branch.rounds) for branch in self.branches])
+
+    @property
+    def is_constant(self) -> bool:
+        """Whether every step takes the same branch, with the same coefficients."""
+        varying = Kind.STEP, Kind.COIN
+        return not (self.rule.step_schedule or self.rule.sigma_schedule or any(n.kind in varying for n in self._shared))
 
     def branch_numbers(self, steps: Integers) -> Integers:
         """The branch that each step takes."""

@@ -12,14 +12,15 @@ from distlangevin.arrays import Floats, Integers, signed
 from distlangevin.engine.block import Block
 from distlangevin.engine.layout import Rows
 from distlangevin.engine.link.pair import Pairs, compute_forces, pairs_for
-from distlangevin.jit.bind import FIRST, Call, bind
+from distlangevin.jit.bind import FIRST, Call, Constant, bind
 from distlangevin.jit.intrinsics import as_row
 from distlangevin.jit.kernel import kernel
 from distlangevin.jit.lanes import Zero, covering, fma, load, store, width
 from distlangevin.jit.views import View
 
 LONGEST_ROW = 4  # longer rows fill a vector by themselves
-# A vector may run past the end of a run. What it writes there is overwritten by the next run.
+MOST_UNROLLED = 8  # arcs of a row
+# Under a pair force, a vector may run past the end of a run. The next run overwrites what it writes there.
 ZERO = Zero(16, ragged=True)
 
 
@@ -30,9 +31,12 @@ def suits_stencil(rows: Rows, x: View) -> bool:
 def stencil_coupling(block: Block, rows: Rows, x: View, out: View) -> Call:
     run_ends = np.zeros(len(rows.starts) - 1, np.uint32)
     bind(_find_runs, rows.starts, rows.columns, rows.weights, run_ends)()
+    degrees = np.diff(rows.starts)
     if block.job.force is None:
-        return bind(_couple, Zero(ZERO.width, ragged=False), covering(x.dim), run_ends, *rows, x, FIRST, out)
-    pairs = pairs_for(block, int(np.diff(rows.starts).max()))
+        unrolled = degrees.min() == degrees.max() <= MOST_UNROLLED
+        zeros, degree = (Zero(ZERO.width, ragged=False), covering(x.dim)), Constant(int(degrees[0]) if unrolled else 0)
+        return bind(_couple, *zeros, degree, run_ends, *rows, x, FIRST, out)
+    pairs = pairs_for(block, int(degrees.max()))
     return bind(_couple_pairs, ZERO, pairs, run_ends, *rows, x, FIRST, out)
 
 
@@ -54,6 +58,7 @@ def _find_runs(starts: Integers, columns: Integers, weights: Floats | None, run_
 def _couple(
     zero: Any,
     row_zero: Any,
+    degree: int,
     run_ends: Integers,
     starts: Integers,
     columns: Integers,
@@ -63,22 +68,26 @@ def _couple(
     first: int,
     out: Floats,
 ) -> None:
+    """`degree` is that of every row, or 0 if they differ."""
     numbers, results, dim, i = as_row(x), as_row(out), x.shape[1], first
     while i < first + len(out):
         end = min(signed(run_ends[np.uint64(i)]), first + len(out))
-        arcs, size = range(starts[np.uint64(i)], starts[np.uint64(i + 1)]), (end - i) * dim
+        begin, size = signed(starts[np.uint64(i)]), (end - i) * dim
+        arcs = range(degree or signed(starts[np.uint64(i + 1)]) - begin)
         if size >= width(zero):
             for start in range(0, size, width(zero)):
                 place = min(start, size - width(zero))  # The last vector overlaps the one before, and needs no mask.
                 own, result = load(zero, numbers, 0, i * dim + place), zero
-                for arc in arcs:
+                for k in arcs:
+                    arc = np.uint64(begin + k)
                     gap = own - load(zero, numbers, 0, columns[arc] * dim + place)
                     result = result + gap if weights is None else fma(weights[arc], gap, result)
                 store(scale * result, results, 0, (i - first) * dim + place)
         else:
             for row in range(i, end):
                 own, result = load(row_zero, x, row, 0), row_zero
-                for arc in arcs:
+                for k in arcs:
+                    arc = np.uint64(begin + k)
                     gap = own - load(row_zero, x, columns[arc] + (row - i), 0)
                     result = result + gap if weights is None else fma(weights[arc], gap, result)
                 store(scale * result, out, row - first, 0)
