@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from distlangevin.jit.elementary import exp, log, sin_cos
+from distlangevin.jit.elementary import exp, exp2, log, sin_cos
 from distlangevin.noise import Stream, draw, philox
 
 KNOWN_ANSWERS = [  # counter, key and block of Philox4x32-10
@@ -26,7 +26,7 @@ def compiled_philox(key, a, b, c, d):
 
 @numba.njit
 def elementary(x, positive, turns):
-    return exp(x), log(positive), *sin_cos(turns)
+    return exp(x), exp2(x), log(positive), *sin_cos(turns)
 
 
 def block(seed, *counter):
@@ -68,9 +68,10 @@ def test_elementary_functions_are_good_to_a_few_ulps():
     random = np.random.default_rng(0)
     x = np.append(random.uniform(-700, 700, 20_000), random.normal(size=20_000))
     turns = random.uniform(-3, 3, len(x))
-    exps, logs, sines, cosines = np.array([*map(elementary, x, np.exp(x), turns)]).T
-    for ours, theirs in ((exps, np.exp(x)), (logs, np.log(np.exp(x)))):
+    exps, powers, logs, sines, cosines = np.array([*map(elementary, x, np.exp(x), turns)]).T
+    for ours, theirs in ((exps, np.exp(x)), (powers, np.exp2(x)), (logs, np.log(np.exp(x)))):
         assert np.max(np.abs(ours - theirs) / np.spacing(np.abs(theirs))) <= 3
     angles = 2 * np.pi * (turns - np.rint(turns))
     assert np.abs([sines - np.sin(angles), cosines - np.cos(angles)]).max() < 6e-16
-    assert np.isnan(elementary(np.nan, 1.0, 0.0)[0])
+    assert np.isnan(elementary(np.nan, 1.0, 0.0)[:2]).all()
+    assert [elementary(x, 1.0, 0.0)[1] for x in (-np.inf, 0.0, np.inf)] == [2.0**-1021, 1.0, 2.0**1023]

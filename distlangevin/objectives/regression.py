@@ -137,6 +137,8 @@ class Regression(LinearModel):
         penalty, constant = float(self.shards.penalty.min()), self.loss == SQUARED
         if constant and self.dim <= LARGEST_DENSE_HESSIAN:
             eigenvalues = np.maximum(np.linalg.eigvalsh(np.asarray(pooled.hessian(np.zeros(self.dim)))), penalty)
+        elif self.dim <= LONGEST_ROW:  # Forming the Hessian at 0, where it is largest, beats power iteration.
+            eigenvalues = np.array([penalty, np.linalg.eigvalsh(np.asarray(pooled.hessian(np.zeros(self.dim))))[-1]])
         else:
             largest = stiffest(lambda direction: pooled.gram_times(bound, direction[0])[None], (1, self.dim))
             eigenvalues = np.array([penalty, largest])

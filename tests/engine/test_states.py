@@ -91,10 +91,20 @@ def test_ranks_and_a_resume_change_no_bit(alone, optional_shim, tmp_path):
         assert np.array_equal(resumed, alone[name].state)
 
 
-@pytest.mark.parametrize("interaction", ["linear", "kuramoto"])
-def test_runs_of_lattice_rows_change_no_bit(interaction, monkeypatch):
-    graph = {"kind": "grid", "shape": [23, 29]}  # its weights and degrees differ along the sides
-    config = cases.graph_case("torus", graph=graph, interaction={"kind": interaction}, steps=3)
+def test_long_states_in_several_tiles_agree_with_the_dense_update():
+    x = np.random.default_rng(2).normal(size=(70, LONG))
+    state = distlangevin.run(long_case({"kind": "ring", "nodes": 70, "weights": "metropolis"}, init=x, steps=1)).state
+    mixed = (x + np.roll(x, 1, axis=0) + np.roll(x, -1, axis=0)) / 3
+    np.testing.assert_allclose(state, mixed - 0.05 * x + 0.3 * 0.05**0.5 * textbook.kicks(7, x.shape)(0), atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("kind", "shape", "interaction"),
+    # A grid's weights and degrees differ along its sides. The torus has one degree, and runs shorter than a vector.
+    [("grid", [23, 29], "linear"), ("grid", [23, 29], "kuramoto"), ("torus", [12, 7], "linear")],
+)
+def test_runs_of_lattice_rows_change_no_bit(kind, shape, interaction, monkeypatch):
+    config = cases.graph_case("torus", graph={"kind": kind, "shape": shape}, interaction={"kind": interaction}, steps=3)
     monkeypatch.setattr(stored, "stencil_coupling", stencil := Mock(wraps=stored.stencil_coupling))
     state = distlangevin.run(config).state
     assert stencil.called
