@@ -1,15 +1,15 @@
-import gc
 import os
 from pathlib import Path
 
 import pytest
 
+from distlangevin.garbage import collect_less_often
+
 # Tests run side by side, and beside MPI jobs: a BLAS pool of their own would only spin.
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
 # Ranks outnumber the cores and mostly wait for root, so under MPICH they should sleep and not spin.
 os.environ.update(MPIR_CVAR_ENABLE_HEAVY_YIELD="1")
-# As in the command line. Compiling makes many objects, and at the default threshold they would be rescanned often.
-gc.set_threshold(20_000)
+collect_less_often()
 pytest.register_assert_rewrite("support")
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"

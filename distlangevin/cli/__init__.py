@@ -17,6 +17,7 @@ import distlangevin
 from distlangevin.cli.options import BAD_INPUT, FAILED, is_root_process
 from distlangevin.comm.launcher import THREAD_VARIABLES
 from distlangevin.errors import InputError, explain
+from distlangevin.garbage import collect_less_often
 
 COMMANDS = (
     "run",
@@ -58,9 +59,7 @@ def main(words: list[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Printing a name that the locale cannot encode must not end a job.
         sys.stdout.reconfigure(errors="backslashreplace")
-    # At its default threshold, the garbage collector rescans the objects that imports create many times.
-    gc.set_threshold(20_000)
-    atexit.register(gc.freeze)  # Its last scan, at exit, would take a tenth of a small run's time.
+    collect_less_often()
     try:
         arguments = build_parser().parse_args(words)
         return int(arguments.main(arguments))

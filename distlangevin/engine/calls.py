@@ -37,9 +37,9 @@ def call_for(block: Block, nodes: Sequence[Node], inputs: Sequence[Any], outs: S
         case Kind.MATMUL:
             return affine(inputs[0], node.detail, None, out)
         case Kind.REDUCE if node.detail == "sum":
-            return bind(_sum_rows, covering(inputs[0].dim), inputs[0], out)
+            return bind(_row_totals, covering(inputs[0].dim), inputs[0], out)
         case Kind.REDUCE:
-            return bind(_max_rows, inputs[0], out)
+            return bind(_row_maxima, inputs[0], out)
         case Kind.NUMPY:
             return bind(_call_numpy, node.detail, tuple(inputs), STEP, out)
     places = tuple(each.detail[1] for each in nodes)
@@ -63,7 +63,7 @@ def _call_formula(formula: Formula, places: Sequence[int], inputs: Sequence[Any]
 
 
 @kernel
-def _sum_rows(zero: Any, x: Floats, out: Floats) -> None:
+def _row_totals(zero: Any, x: Floats, out: Floats) -> None:
     for i in range(len(x)):
         partial = zero
         for column in range(0, x.shape[1], width(zero)):
@@ -72,7 +72,7 @@ def _sum_rows(zero: Any, x: Floats, out: Floats) -> None:
 
 
 @kernel
-def _max_rows(x: Floats, out: Floats) -> None:
+def _row_maxima(x: Floats, out: Floats) -> None:
     for i in range(len(x)):
         largest = x[i, 0]
         for a in range(1, x.shape[1]):

@@ -17,7 +17,7 @@ from distlangevin.jit.intrinsics import flat
 from distlangevin.jit.kernel import kernel
 from distlangevin.jit.program import Stage, Tiles, tile_rows
 from distlangevin.jit.trigonometry import cos, sin
-from distlangevin.jit.views import View, scratch
+from distlangevin.jit.views import View, add_all, scratch
 from distlangevin.tracing.formulas import compiled_number
 
 
@@ -64,7 +64,7 @@ class Observables:
         if observable.takes_rows and (traced := compiled_number(function, block.job.dim)):
             values = scratch(block.tile, 1, dtype=block.dtype)
             calls = function_calls(block, *traced, x, values)
-            return block.tiles([*calls, bind(_add_values, values, total)])
+            return block.tiles([*calls, bind(add_all, values, total)])
         return Tiles([bind(_in_python(function), x, total)], 0, block.count, tile_rows(block.job.dim, compiled=False))
 
 
@@ -74,14 +74,6 @@ def _in_python(function: Callable[[Floats], Any]) -> Callable[[Floats, Floats], 
             total[0] += np.sum(function(x.astype(float)), dtype=float)  # the copy keeps the run safe from the function
 
     return add
-
-
-@kernel
-def _add_values(values: Floats, total: Floats) -> None:
-    part = 0.0
-    for value in flat(values):
-        part += value
-    total[0] += part
 
 
 @kernel

@@ -29,7 +29,7 @@ class RowStages(NamedTuple):
 
 
 class Overlap:
-    """`first` is the buffer that `before` fills. Its last entry is spare, and its first is the sum of the losses."""
+    """`first` is the buffer that `before` fills. It starts with the loss, and ends with room for sum x^2."""
 
     def __init__(self, block: Block, first: Floats, second: Floats, runaway: float) -> None:
         self.block, self.first, self.second, self.runaway = block, first, second, runaway
@@ -62,7 +62,7 @@ def _keep(zero: Any, x: Floats, copy: Floats, squares: Floats) -> None:
 
 @kernel
 def _move_on(between: Addresses, after: Addresses, summed: Floats, limit: float, under_way: Integers, step: int) -> int:
-    """`under_way` says whether a first sum is, and whether a second one is."""
+    """`under_way` has a flag for the first sum, and one for the second."""
     status = 0
     if under_way[1]:
         under_way[1], status = 0, invoke(after, step, 0, 0)

@@ -6,13 +6,11 @@ A segment is a range of places in a block's rows, laid end to end. It never cros
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from distlangevin.arrays import Integers
 from distlangevin.engine.phases import is_pointwise
 from distlangevin.jit.bind import FIRST, LAST, STEP, Call, bind
 from distlangevin.jit.kernel import kernel
-from distlangevin.jit.program import invoke
+from distlangevin.jit.program import address_table, invoke_each
 from distlangevin.jit.views import View
 from distlangevin.tracing.nodes import SHARED, VECTOR, Kind, Node
 
@@ -37,8 +35,7 @@ def end_to_end(view: View) -> View:
 
 def in_segments(calls: Sequence[Call], dim: int, length: int) -> Call:
     """Make some calls on each segment of a tile."""
-    table = np.array([call.addresses for call in calls], np.int64).reshape(-1, 2)
-    bound = bind(_sweep, table, FIRST, LAST, dim, length, STEP)
+    bound = bind(_sweep, address_table(calls), FIRST, LAST, dim, length, STEP)
     return replace(bound, arguments=(*bound.arguments, calls))
 
 
@@ -47,9 +44,7 @@ def _sweep(table: Integers, first: int, last: int, dim: int, length: int, step: 
     # The rows go through the coordinates together, so that neighbours find each other's segments in the cache.
     for column in range(0, dim, length):
         for row in range(first, last):
-            start, stop = row * dim + column, row * dim + min(column + length, dim)
-            for call in range(len(table)):
-                status = invoke((table[call, 0], table[call, 1]), step, start, stop)
-                if status != 0:
-                    return status
+            status = invoke_each(table, step, row * dim + column, row * dim + min(column + length, dim))
+            if status != 0:
+                return status
     return 0

@@ -26,7 +26,7 @@ from distlangevin.graphs.graph import Graph
 from distlangevin.graphs.trees import spanning_trees
 from distlangevin.jit.bind import FIRST, LAST, Addresses, bind
 from distlangevin.jit.kernel import kernel
-from distlangevin.jit.program import invoke, program
+from distlangevin.jit.program import address_table, invoke, invoke_each, program
 from distlangevin.jit.views import whole
 from distlangevin.noise import Stream, draw
 from distlangevin.objectives.objective import Objective
@@ -57,7 +57,7 @@ class Simulation:
             self.stepper = AsynchronousStepper(block, link) if isinstance(link, Mailboxes) else Stepper(block, link)
             self.statistics = Statistics(block, self.transfer, link.times)
             self.accumulators = _accumulators(block)
-            accumulating = np.array([each.call.addresses for each in self.accumulators], np.int64).reshape(-1, 2)
+            accumulating = address_table(each.call for each in self.accumulators)
             recording = accumulating, self.statistics.record_later, job.record.every, job.steps
             self._advance = bind(_advance, self.stepper.programs, *recording, FIRST, LAST, self._reached)
 
@@ -160,8 +160,7 @@ def _advance(
     for step in range(start, stop):
         status = invoke((programs[step % STRETCH, 0], programs[step % STRETCH, 1]), step, 0, 0)
         reached[0] = step + 1
-        for k in range(len(accumulating)):
-            status = status or invoke((accumulating[k, 0], accumulating[k, 1]), step + 1, 0, 0)
+        status = status or invoke_each(accumulating, step + 1, 0, 0)
         if status == 0 and ((step + 1) % record_every == 0 or step + 1 == final):
             status = invoke(record, step + 1, 0, 0)
         if status != 0:

@@ -16,11 +16,13 @@ import cloudpickle
 from distlangevin.comm.channel import world
 from distlangevin.errors import InputError
 from distlangevin.experiment.spawn import OUTCOME, PARENT_LOCK, REQUEST
+from distlangevin.garbage import collect_less_often
 
 REPEAT_SECONDS = 0.2
 
 
 def main(folder: Path) -> None:
+    collect_less_often()
     everyone = world()
 
     def abort(communicator: Any, status: int) -> None:

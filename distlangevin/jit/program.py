@@ -51,15 +51,29 @@ def invoke(addresses: Addresses, step: int, first: int, last: int) -> int:
     return call_for_int(addresses[0], (addresses[1], step, first, last))
 
 
+def address_table(calls: Iterable[Call]) -> Integers:
+    """What `invoke_each` takes. The caller must keep the calls alive for as long as it is used."""
+    return np.array([call.addresses for call in calls], np.int64).reshape(-1, 2)
+
+
+@kernel
+def invoke_each(table: Integers, step: int, first: int, last: int) -> int:
+    """Make some calls in turn. The first status other than 0 ends that, and is returned."""
+    for call in range(len(table)):
+        status = invoke((table[call, 0], table[call, 1]), step, first, last)
+        if status != 0:
+            return status
+    return 0
+
+
 @kernel
 def execute(table: Integers, step: int) -> int:
     line = 0
     while line < len(table):
         calls, last, size = table[line, 2], table[line, 4], table[line, 5]
         for first in range(table[line, 3], last, size):
-            for call in range(line, line + calls):
-                status = invoke((table[call, 0], table[call, 1]), step, first, min(first + size, last))
-                if status != 0:
-                    return status
+            status = invoke_each(table[line : line + calls], step, first, min(first + size, last))
+            if status != 0:
+                return status
         line += calls
     return 0

@@ -87,6 +87,15 @@ def copy_rows(source: NDArray[Any], target: NDArray[Any]) -> None:
         flat(target)[k] = flat(source)[k]
 
 
+@kernel
+def add_all(values: NDArray[Any], total: NDArray[Any]) -> None:
+    """Add the sum of a tile's values to total[0]."""
+    part = 0.0
+    for value in flat(values):
+        part += value
+    total[0] += part
+
+
 def aligned(*shape: int, dtype: DTypeLike = float) -> NDArray[Any]:
     """Zeros that start on a cache line, so that vector loads do not straddle two."""
     size = prod(shape)

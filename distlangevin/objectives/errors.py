@@ -14,7 +14,7 @@ from distlangevin.arrays import Floats
 from distlangevin.jit.bind import Call, bind
 from distlangevin.jit.kernel import kernel
 from distlangevin.jit.lanes import covering, load, store, width
-from distlangevin.jit.views import View, scratch, whole
+from distlangevin.jit.views import View, add_all, scratch, whole
 from distlangevin.objectives.constraints import Box
 from distlangevin.objectives.objective import Objective
 from distlangevin.objectives.optimum import Optimum
@@ -88,10 +88,10 @@ class MeanErrors:
             self.per_tile.append(objective.divergence(optimum.point, asked, self._repeated(optimum.point), values))
         else:
             self.per_tile.append(objective.value(points, values))
-        self.per_tile.append(bind(_add_values, values, sums.value, 0))
+        self.per_tile.append(bind(add_all, values, sums.value))
         for name in tests:
             self.per_tile.append(objective.test_sum(name, points, values))
-            self.per_tile.append(bind(_add_values, values, sums.tests, TESTS.index(name)))
+            self.per_tile.append(bind(add_all, values, sums.tests[TESTS.index(name) :]))
         terms = 1 if objective.shared else self.particles  # in each sum of values or gradients
         if with_gradient:
             gradients = scratch(self.tile, objective.dim)
@@ -147,14 +147,6 @@ def _repeat(zero: Any, row: Floats, origin: Floats, out: Floats) -> None:
         offset = load(zero, row, 0, column) - load(zero, origin, 0, column)
         for i in range(len(out)):
             store(offset, out, i, column)
-
-
-@kernel
-def _add_values(values: Floats, sums: Floats, index: int) -> None:
-    total = 0.0
-    for value in values:
-        total += value
-    sums[index] += total
 
 
 @kernel

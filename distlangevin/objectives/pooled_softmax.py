@@ -3,8 +3,8 @@
 from typing import Any
 
 import numpy as np
+import scipy  # `scipy.special` loads on first use, which spares other runs its start-up
 from scipy.sparse import csr_array
-from scipy.special import log_softmax, softmax
 
 from distlangevin.arrays import Floats
 from distlangevin.objectives.pooled import (
@@ -57,16 +57,16 @@ class PooledSoftmax(Pooled):
         return self.shards.weight * np.append(weights, sums)[: self.dim]
 
     def value(self, x: Floats) -> float:
-        losses = -log_softmax(self._scores(x), axis=1)[self.own_classes]
+        losses = -scipy.special.log_softmax(self._scores(x), axis=1)[self.own_classes]
         return float(self.shards.weight * losses.sum() + self.shards.penalty @ x**2 / 2)
 
     def gradient(self, x: Floats) -> Floats:
-        slopes = softmax(self._scores(x), axis=1)
+        slopes = scipy.special.softmax(self._scores(x), axis=1)
         slopes[self.own_classes] -= 1
         return self._combine_rows(slopes) + self.shards.penalty * x
 
     def hessian(self, x: Floats) -> Hessian:
-        probabilities = softmax(self._scores(x), axis=1)
+        probabilities = scipy.special.softmax(self._scores(x), axis=1)
         flat = np.zeros(self.dim) if self.flat is None else self.flat
         if self.dense:
             return self._gram(probabilities) + np.diag(self.shards.penalty) + np.outer(flat, flat)

@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+from support.jobs import bare_run
 
 import distlangevin
 
@@ -14,7 +15,7 @@ def logistic(shared, table, split="contiguous", **tables):
     graph = {"kind": "file", "path": shared / "data/graphs/Geant2012.graphml"}
     objective = {"kind": "logistic", "data": shared / "data/tables" / table, "l2": 0.01, "split": split}
     optimum = json.loads((shared / "data/truth.json").read_text())["tables"][table]["logistic"]
-    return distlangevin.run({"graph": graph, "objective": objective, "record": {"every": 100}} | tables), optimum
+    return bare_run({"graph": graph, "objective": objective, "record": {"every": 100}} | tables), optimum
 
 
 @pytest.mark.parametrize("kind", ["gradient_tracking", "extra", "nids"])
@@ -109,7 +110,7 @@ def test_rounds_on_rings(method):
                 "stop": {"consensus_error": 1e-12 * start.var()},
                 "record": {"every": 1 + published // 200},
             }
-            rounds.append(distlangevin.run(config | limits, init=start).summary["steps"])
+            rounds.append(bare_run(config | limits | {"init": start}).summary["steps"])
         assert np.median(rounds) == pytest.approx(published, rel=0.15)
 
 
@@ -128,7 +129,7 @@ def test_the_automatic_step_is_near_the_best_and_is_written_down(kind):
     for factor in np.geomspace(0.2, 3, 16):
         try:
             dynamics = {"kind": kind, "step": factor * automatic.config["dynamics"]["step"]}
-            best = min(best, distlangevin.run(config | {"dynamics": dynamics}).summary["steps"])
+            best = min(best, bare_run(config | {"dynamics": dynamics}).summary["steps"])
         except distlangevin.InputError:
             break
     assert automatic.summary["steps"] <= 1.3 * best < np.inf

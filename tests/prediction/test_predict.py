@@ -6,7 +6,7 @@ from unittest.mock import Mock
 import numpy as np
 import pytest
 from support.cases import DIM, GRAPHS, RULES, START, graph_case, rule_case
-from support.jobs import run_on
+from support.jobs import bare_run, run_on
 
 import distlangevin
 from distlangevin import predict, run
@@ -117,7 +117,7 @@ def test_with_noise_it_lies_within_five_standard_errors_of_200_trials(name):
             }
         }
     predicted = predict(config).columns
-    trials = [run(config | {"seed": seed}, set=UNPROBED).columns for seed in range(200)]
+    trials = [bare_run(config | {"seed": seed}).columns for seed in range(200)]
     for column in {"loss", "loss_at_mean", "consensus_error", "energy", "gradient_norm"} & set(predicted):
         power = 2 if column == "gradient_norm" else 1
         values = np.array([trial[column] for trial in trials]) ** power
@@ -132,7 +132,7 @@ def test_a_random_start_matches_runs_from_its_sigma_points(rule, objective):
     config = quiet(case(rule, objective)) | {"steps": 150}
     predicted = predict(config | {"init": {"mean": 0.5, "scale": 2.0}}).columns
     nudges = 2.0 * np.sqrt(START.size) * np.eye(START.size).reshape(-1, *START.shape)
-    runs = [run(config | {"init": 0.5 + nudge}, set=UNPROBED).columns for nudge in (*nudges, *-nudges)]
+    runs = [bare_run(config | {"init": 0.5 + nudge}).columns for nudge in (*nudges, *-nudges)]
     for name in ("loss", "loss_at_mean", "consensus_error", "energy", "gradient_norm"):
         power = 2 if name == "gradient_norm" else 1
         mean = np.mean([columns[name] ** power for columns in runs], axis=0)

@@ -21,8 +21,9 @@ PERMISSIONS = {
     "OMPI_MCA_rmaps_base_oversubscribe": "1",
 }
 BATCH = """
-import gc, pickle, sys
-gc.set_threshold(20_000)
+import pickle, sys
+from distlangevin.garbage import collect_less_often
+collect_less_often()
 import distlangevin
 from mpi4py import MPI
 
@@ -34,7 +35,6 @@ for config, options in jobs:
         results[-1].columns, results[-1].state
 if MPI.COMM_WORLD.rank == 0:
     pickle.dump(results, open(sys.argv[2], "wb"))
-gc.freeze()  # which spares a last collection at exit
 """
 
 
@@ -56,6 +56,13 @@ def python(ranks, *words, cwd=None, preload=(), env=None):
 
 def cli(ranks, *words, **options):
     return python(ranks, "-m", "distlangevin", *words, **options)
+
+
+def bare_run(config):
+    """In this process, and without the accounting, which is most of a short run's time."""
+    from distlangevin.experiment.run import Request, execute
+
+    return execute(Request(config, accounting=False))
 
 
 def run_on(ranks, configs, folder, shim=None, earlier=()):

@@ -14,7 +14,7 @@ from distlangevin.engine.passes import function_calls
 from distlangevin.jit.bind import FIRST, Call, bind
 from distlangevin.jit.kernel import kernel
 from distlangevin.jit.lanes import covering, fma, load, store, width
-from distlangevin.jit.program import invoke, tile_rows
+from distlangevin.jit.program import address_table, invoke_each, tile_rows
 from distlangevin.jit.views import View, scratch
 from distlangevin.tracing.formulas import of_rows
 from distlangevin.tracing.nodes import Kind, ancestors
@@ -38,7 +38,7 @@ def pairs_for(block: Block, most_arcs: int) -> Pairs:
     differences, forces = (scratch(capacity, dim, dtype=block.dtype) for _ in range(2))
     calls = function_calls(block, difference, force, differences, forces)
     block.cleanup.callback(calls.clear)  # this keeps the calls alive for as long as their addresses are used
-    return Pairs(np.array([call.addresses for call in calls], np.int64), differences.even, forces.even)
+    return Pairs(address_table(calls), differences.even, forces.even)
 
 
 def pair_coupling(block: Block, rows: Rows, x: View, out: View) -> Call:
@@ -61,11 +61,7 @@ def gather_differences(
 
 @kernel
 def compute_forces(pairs: Pairs, count: int) -> int:
-    for call in range(len(pairs.calls)):
-        status = invoke((pairs.calls[call, 0], pairs.calls[call, 1]), 0, 0, count)
-        if status != 0:
-            return status
-    return 0
+    return invoke_each(pairs.calls, 0, 0, count)
 
 
 @kernel

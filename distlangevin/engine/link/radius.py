@@ -24,7 +24,7 @@ from distlangevin.jit.views import View, aligned, copy_rows, rows, whole
 UNROLLED_DIMS = 4
 
 
-class Kernel(NamedTuple):
+class DistanceWeights(NamedTuple):
     """The weight of a pair as a function of its distance."""
 
     limits: Floats  # squared radii
@@ -64,7 +64,7 @@ def _search(
     """Couples the first `last` rows of the fields. `ids` has their particles, and `order` lists them by particle."""
     job, dim, capacity = block.job, block.job.dim, len(order)
     scale = graph.strength / (graph.nodes if graph.normalize == "nodes" else 1)
-    weights = Kernel(squared_limits(graph.radii), graph.values, scale, int(graph.normalize == "row"))
+    weights = DistanceWeights(squared_limits(graph.radii), graph.values, scale, int(graph.normalize == "row"))
     cells, placed = empty_cells(capacity, graph.radii[-1]), tuple(aligned(capacity, field.dim) for field in fields)
     found = np.zeros(capacity + 1, np.uint32), np.zeros(capacity + 1)
     zero = covering(dim)
@@ -105,7 +105,7 @@ class _Pool:
 
 @kernel
 def _neighbours(
-    dim: int, weights: Kernel, cells: Cells, runs: int, points: Floats, i: int, near: Integers, found: Floats
+    dim: int, weights: DistanceWeights, cells: Cells, runs: int, points: Floats, i: int, near: Integers, found: Floats
 ) -> Any:
     """List the points within reach of point i, itself among them, with their squared distances."""
     count, reach = np.uint64(0), weights.limits[-1]
@@ -118,7 +118,7 @@ def _neighbours(
 
 
 @kernel
-def _weigh(weights: Kernel, count: int, found: Floats) -> tuple[int, float]:
+def _weigh(weights: DistanceWeights, count: int, found: Floats) -> tuple[int, float]:
     """Turn squared distances into weights. Returns how many are not 0, and their sum."""
     linked, weight_sum = 0, 0.0
     for k in range(count):
@@ -161,7 +161,7 @@ def _pulls(
 def _couple(
     zero: Any,
     dim: int,
-    weights: Kernel,
+    weights: DistanceWeights,
     pairs: Pairs | None,
     failures: Failures | None,
     step: int,

@@ -20,7 +20,7 @@ from distlangevin.engine.settings import STRETCH
 from distlangevin.engine.step import Stepper
 from distlangevin.jit.bind import STEP, Addresses, Call, bind
 from distlangevin.jit.kernel import kernel
-from distlangevin.jit.program import invoke, program
+from distlangevin.jit.program import address_table, invoke, invoke_each, program
 from distlangevin.jit.views import View, scratch
 from distlangevin.tracing.nodes import Kind, Node
 from distlangevin.tracing.trace import Branch
@@ -53,7 +53,7 @@ class AsynchronousStepper(Stepper):
         calls = self._update(branch, coefficients.by_update)
         rows = np.full(block.job.nodes, -1)
         rows[np.append(block.layout.ids, block.layout.ghosts)] = np.arange(block.held)
-        held, table = Held(rows, link.departures, link.times, link.updates), np.array([c.addresses for c in calls])
+        held, table = Held(rows, link.departures, link.times, link.updates), address_table(calls)
         updates = bind(_updates, link.events, held, coefficients, table, link.receive, int(bool(branch.rounds)), STEP)
         updates = replace(updates, arguments=(*updates.arguments, calls))
         return program([updates, *(link.count_round() if branch.rounds else [])])
@@ -90,10 +90,9 @@ def _updates(
             held.times[row], held.updates[row] = now, count + 1
             for k in range(len(coefficients.by_step)):
                 coefficients.by_update[k, count % STRETCH] = coefficients.by_step[k, step % STRETCH]
-            for call in range(len(calls)):
-                status = invoke((calls[call, 0], calls[call, 1]), count, row, row + 1)
-                if status != 0:
-                    return status
+            status = invoke_each(calls, count, row, row + 1)
+            if status != 0:
+                return status
         if row >= 0:
             held.departures[row, count % held.departures.shape[1]] = now
         end_update(events, particle)
