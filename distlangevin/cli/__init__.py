@@ -4,8 +4,6 @@ Commands import what they need inside `main`, so that `--help` is instant.
 """
 
 import argparse
-import atexit
-import gc
 import io
 import os
 import sys

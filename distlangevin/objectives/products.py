@@ -85,6 +85,7 @@ def _dense_dot(zero: Any, features: Floats, rows: Integers, x: Floats, i: int, o
     for k in range(len(rows)):
         products = zero
         for a in range(0, features.shape[1], width(zero)):
+            prefetch(zero, features, rows[k] + len(rows), a)  # for the next chunk
             products = fma(load(zero, features, rows[k], a), load(zero, x, i, a), products)
         out[k] = total(products)
 
@@ -94,7 +95,6 @@ def _dense_add(zero: Any, features: Floats, rows: Integers, slopes: Floats, out:
     for a in range(0, features.shape[1], width(zero)):
         gradient = zero
         for k in range(len(rows)):
-            prefetch(zero, features, rows[k] + len(rows), a)  # memory would idle while this chunk is read again
             gradient = fma(slopes[k], load(zero, features, rows[k], a), gradient)
         store(load(zero, out, i, a) + gradient, out, i, a)
 

@@ -17,6 +17,7 @@ from distlangevin.noise import Stream, uniform_pair
 
 COMPRESSION = int(Stream.COMPRESSION)
 SAMPLE = 512  # of a long change's coordinates, from which top-k guesses how large the largest ones are
+MOST_COMPARISONS = 256  # up to this many, a partial sort is faster than quickselect
 
 
 class Terms(NamedTuple):
@@ -112,12 +113,27 @@ def _decode_float32(terms: Terms, step: int, particle: int, code: Bytes, copy: F
 
 
 @kernel
+def _kth_by_sorting(sizes: Floats, count: int, k: int) -> tuple[float, int]:
+    """What `_kth_largest` returns, from the first k passes of a selection sort."""
+    largest, ties = np.inf, 0
+    for place in range(np.uint64(k)):
+        previous, largest = largest, sizes[place]
+        for other in range(place + np.uint64(1), np.uint64(count)):
+            size = sizes[other]
+            largest, sizes[other] = (size if size > largest else largest), (largest if largest < size else size)
+        ties = 1 + (ties if largest == previous else 0)
+    return largest, ties
+
+
+@kernel
 def _kth_largest(sizes: Floats, spare: Floats, count: int, k: int) -> tuple[float, int]:
     """The k-th largest of the first `count` sizes, and how many that equal it are among the k largest.
 
     This is quickselect, and it overwrites both arrays. It copies each side without branching, as a branch
     would be mispredicted half the time.
     """
+    if k * count <= MOST_COMPARISONS:
+        return _kth_by_sorting(sizes, count, k)
     while True:
         one, two, three = sizes[0], sizes[count // 2], sizes[count - 1]
         pivot, above, below = max(min(one, two), min(max(one, two), three)), np.uint64(0), np.uint64(0)
@@ -137,12 +153,15 @@ def _kth_largest(sizes: Floats, spare: Floats, count: int, k: int) -> tuple[floa
 @kernel
 def _candidates(terms: Terms, change: Floats) -> int:
     """List in `terms.order` some places that include those of the largest changes, and return how many they are."""
-    dim, sizes, floor = len(change), terms.sizes[0], 0.0
-    if dim >= 4 * SAMPLE:
-        for k in range(SAMPLE):
-            sizes[k] = _magnitude(change[k * dim // SAMPLE])
-        expected = terms.kept * SAMPLE / dim
-        floor = _kth_largest(sizes, terms.sizes[1], SAMPLE, min(SAMPLE, int(expected + 3 * expected**0.5) + 2))[0]
+    dim, sizes = len(change), terms.sizes[0]
+    if dim < 4 * SAMPLE:
+        for a in range(dim):
+            terms.order[a] = a
+        return dim
+    for k in range(SAMPLE):
+        sizes[k] = _magnitude(change[k * dim // SAMPLE])
+    expected = terms.kept * SAMPLE / dim
+    floor = _kth_largest(sizes, terms.sizes[1], SAMPLE, min(SAMPLE, int(expected + 3 * expected**0.5) + 2))[0]
     while True:
         count = 0
         for start in range(0, dim, 64):
@@ -168,7 +187,7 @@ def _encode_top(terms: Terms, step: int, particle: int, change: Floats, code: By
     for k in range(candidates):
         size = _magnitude(change[np.uint64(best[k])])
         is_tie = (size == limit) & (ties > 0)
-        best[count] = best[k]
+        best[np.uint64(count)] = best[k]
         count, ties = count + ((size > limit) | is_tie), ties - is_tie
     for k in range(terms.kept):
         _floats(code)[k] = change[np.uint64(best[k])]
