@@ -46,14 +46,18 @@ class Stepper:
         self._early = Pool(lambda columns: scratch(block.tile, columns, dtype=block.dtype))
         self._segments = Pool(lambda _: scratch(SEGMENT_BYTES // block.dtype.itemsize, 1, dtype=block.dtype))
         self._built: dict[int, Call] = {}
-        self._build(self.trace.branch_numbers(np.arange(min(block.job.steps, STRETCH))))
+        self._constant_rounds: int | None = None
+        if self.trace.is_constant and block.job.steps:  # One step stands for all, so nothing needs refilling.
+            (branch,), table = self.trace.table(np.zeros(1, np.int64))
+            self._coefficients[:], self.programs[:] = table.T, self._build(np.array([branch]))[branch]
+            self._constant_rounds = int(self.trace.rounds[branch])
+        else:
+            self._build(self.trace.branch_numbers(np.arange(min(block.job.steps, STRETCH))))
 
     def refill(self, start: int, stop: int) -> int:
         """Prepare for some steps, at most STRETCH. Returns how many rounds of messages they have."""
-        if self.trace.is_constant:  # One step stands for all. Tabulating each would add a tenth to a small run.
-            branches, table = self.trace.table(np.array([start]))
-            self._coefficients[:], self.programs[:] = table.T, self._build(branches)[branches]
-            return (stop - start) * int(self.trace.rounds[branches[0]])
+        if self._constant_rounds is not None:
+            return (stop - start) * self._constant_rounds
         branches, table = self.trace.table(np.arange(start, stop))
         _put_in_ring(self._coefficients.T, start, table)
         _put_in_ring(self.programs, start, self._build(branches).take(branches, axis=0))

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from itertools import groupby
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -35,7 +36,10 @@ def tile_rows(dim: int, compiled: bool = True) -> int:
 
 def program(stages: Iterable[Stage]) -> Call:
     """One call that runs stages in order. The first status other than 0 ends it, and is returned."""
-    passes = [Tiles([stage], 0, 1, 1) if isinstance(stage, Call) else stage for stage in stages]
+    passes: list[Tiles] = []
+    for is_call, group in groupby(stages, lambda stage: isinstance(stage, Call)):
+        run: list[Any] = list(group)
+        passes += [Tiles(run, 0, 1, 1)] if is_call else run
     table = [
         (*call.addresses, len(tiles.calls), tiles.first, tiles.last, tiles.size)
         for tiles in passes
@@ -70,10 +74,11 @@ def invoke_each(table: Integers, step: int, first: int, last: int) -> int:
 def execute(table: Integers, step: int) -> int:
     line = 0
     while line < len(table):
-        calls, last, size = table[line, 2], table[line, 4], table[line, 5]
-        for first in range(table[line, 3], last, size):
+        calls, first, last, size = table[line, 2], table[line, 3], table[line, 4], table[line, 5]
+        while first < last:  # A range with a stride would cost a division, which shows in a small step.
             status = invoke_each(table[line : line + calls], step, first, min(first + size, last))
             if status != 0:
                 return status
+            first += size
         line += calls
     return 0

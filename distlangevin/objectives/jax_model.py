@@ -65,7 +65,9 @@ class JaxModel(FrameworkModel):
         return [slice(start, end) for start, end in zip([0, *ends], ends, strict=False)]
 
     def _pieces(self, point: Any) -> list[Any]:
-        return [point[part].reshape(shape) for part, shape in zip(self._slices, self._shapes, strict=True)]
+        """Views of a particle, or of each of some particles, in the shapes of the parameters."""
+        parts = zip(self._slices, self._shapes, strict=True)
+        return [point[..., part].reshape((*point.shape[:-1], *shape)) for part, shape in parts]
 
     def _parameters(self, pieces: list[Any]) -> Any:
         (leaves, structure), trained = self._template, iter(pieces)
@@ -99,10 +101,10 @@ class JaxModel(FrameworkModel):
         return weights @ jax.vmap(lambda row, target: jnp.mean(loss(row[None], target[None])))(output, targets)
 
     def _compiled(self, function: Callable[..., Any]) -> Callable[..., Any]:
-        def of_particle(point: Any, *batch: Any) -> Any:
-            return function(self._pieces(point), *batch)
+        def of_one_or_all(pieces: list[Any], features: Any, targets: Any, *rest: Any) -> Any:
+            return (function if targets.ndim == 1 else jax.vmap(function))(pieces, features, targets, *rest)
 
-        return jax.jit(lambda x, *batch: (of_particle if x.ndim == 1 else jax.vmap(of_particle))(x, *batch))
+        return jax.jit(of_one_or_all)
 
     @cached_property
     def _gradients(self) -> Callable[..., Any]:
@@ -120,12 +122,11 @@ class JaxModel(FrameworkModel):
         keys = _key_data(batch.keys) if batch.training and self._takes_key else None
         places: Any = range(len(x)) if size * x.shape[1] >= WORK_OF_LONE_PARTICLE else [slice(None)]
         for i in places:
-            yield i, function(x[i], batch.features[i], targets[i], weights[i], None if keys is None else keys[i])
+            key = None if keys is None else keys[i]
+            yield i, function(self._pieces(x[i]), batch.features[i], targets[i], weights[i], key)
 
     def gradients(self, x: Floats, batch: Batch, out: Floats) -> None:
-        pieces = [
-            out[:, part].reshape(len(out), *shape) for part, shape in zip(self._slices, self._shapes, strict=True)
-        ]
+        pieces = self._pieces(out)
         for place, gradients in self._calls(self._gradients, x, batch):
             for piece, gradient in zip(pieces, gradients, strict=True):
                 piece[place] = np.asarray(gradient)

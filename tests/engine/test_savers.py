@@ -131,7 +131,8 @@ def test_payloads_are_really_packed(optional_shim, tmp_path):
 def test_top_k_takes_the_first_of_equal_changes(dim, k):
     x = np.random.default_rng(k).integers(-3, 4, (2, dim)).astype(float)
     graph, saver = {"kind": "path", "nodes": 2, "weights": "unit", "strength": 0.25}, {"compression": "top_k", "k": k}
-    config = {"steps": 1, "graph": graph, "objective": {"kind": "zero", "dim": dim}, "dynamics": {"kind": "dgd"}}
-    state = distlangevin.run(config | {"communication": saver | {"gain": 1.0}}, init=x).state
+    config = {"steps": 1, "graph": graph, "objective": {"kind": "zero", "dim": dim}}
+    config |= {"dynamics": {"kind": "dgd", "step": 1.0}, "communication": saver | {"gain": 1.0}}
+    state = distlangevin.run(config, init=x).state
     public = x * (np.argsort(np.argsort(-np.abs(x), axis=1, kind="stable"), axis=1) < k)
     assert np.array_equal(state, x - 0.25 * (public - public[::-1]))
