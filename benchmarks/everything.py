@@ -7,6 +7,7 @@ import platform
 import re
 import subprocess
 import sys
+import time
 from importlib.metadata import version
 from pathlib import Path
 
@@ -15,8 +16,8 @@ from harness import ALL_CORES, REFERENCE
 HERE = Path(__file__).parent
 GRAPHS = REFERENCE / "data/graphs"
 TABLES = [
-    *("headline", "regression", "floors", "rules", "methods", "models", "long_states", "kuramoto"),
-    *("two_ranks", "network", "features", "scaling", "commands"),
+    *("headline", "floors", "rules", "methods", "models", "long_states", "kuramoto"),
+    *("two_ranks", "network", "features", "sizes", "scaling", "commands"),
 ]
 PLAIN = {
     "theory": ["mesh", "expander", "predict", GRAPHS / "4elt.graph", GRAPHS / "facebook_combined.txt"],
@@ -34,8 +35,12 @@ def fill(page, section, text):
 
 def hardware():
     processor = Path("/proc/cpuinfo").read_text()
-    name = re.search(r"model name\s*: (.*)", processor)[1] + " with AVX-512" * ("avx512f" in processor)
-    libraries = ", ".join(f"{library} {version(library)}" for library in ("numpy", "scipy", "numba", "jax", "mpich"))
+    name = re.search(r"model name\s*: (.*)", processor)[1]
+    if "avx512f" in processor:
+        name += " with AVX-512"
+    libraries = ", ".join(
+        f"{library} {version(library)}" for library in ("numpy", "scipy", "numba", "jax", "torch", "mpich")
+    )
     return f"{len(ALL_CORES)} cores of an {name}; Python {platform.python_version()}, {libraries}."
 
 
@@ -50,8 +55,8 @@ if __name__ == "__main__":
     fill("docs/performance.md", "hardware", hardware())
     for section in sys.argv[1:] or [*TABLES, *PLAIN]:
         line = [sys.executable, HERE / f"{section}.py", *PLAIN.get(section, [])]
-        text = subprocess.check_output(line, text=True).rstrip()
-        print(text, end="\n\n", flush=True)
+        began, text = time.perf_counter(), subprocess.check_output(line, text=True).rstrip()
+        print(f"{section}, in {time.perf_counter() - began:.0f} s:\n{text}\n", flush=True)
         fill("docs/performance.md", section, text if section in TABLES else f"```text\n{text}\n```")
         if section == "headline":
             fill("README.md", section, headline(text))

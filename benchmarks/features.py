@@ -27,6 +27,7 @@ import numba
 import numpy as np
 from scipy import sparse, special
 
+import distlangevin
 from distlangevin.files.graphs import read_graph
 
 random = np.random.default_rng(0)
@@ -215,6 +216,12 @@ def gradient(x, ids):
     return x @ HESSIAN - 1.0
 
 
+class Euler(distlangevin.Rule):
+    def advance(self, state, op):
+        drift = op.gradient(state.x) + op.laplacian(state.x)
+        return state.replace(x=state.x - op.step_size * drift + op.sigma * np.sqrt(op.step_size) * op.normal())
+
+
 def own_code():
     particles, mesh = WORKLOADS["mesh"]
     work, ways = baselines().WORKLOADS["mesh"]()
@@ -224,6 +231,8 @@ def own_code():
         fastest(work, {"numpy": ways["numpy"]}),
         ours(particles, config, value=value, gradient=gradient),
     )
+    own_rule = mesh | {"dynamics": Euler(**mesh["dynamics"])}
+    yield "mesh, your rule, against the built-in one", ours(particles, mesh), ours(particles, own_rule)
     compiled = {"value": numba.njit(value), "gradient": numba.njit(gradient)}
     yield (
         "mesh, your Numba gradient, against the built-in one",

@@ -1,4 +1,4 @@
-"""The headline workloads beside an earlier commit, in turns on one core, and a user's rule beside a built-in one.
+"""The headline workloads beside an earlier commit, in turns on one core.
 
 python benchmarks/regression.py [COMMIT [WORKLOAD ...]]
 """
@@ -16,24 +16,16 @@ ROOT, RELEASE, TURNS = Path(__file__).parents[1], "b0b36bc", 5
 
 
 def serve():
-    """Answer each line "WORKLOAD STEPS RECORD_EVERY RULE" with the processor time of such a run."""
-    import numpy as np
-
+    """Answer each line "WORKLOAD STEPS RECORD_EVERY" with the processor time of such a run."""
     import distlangevin
     from distlangevin.engine.settings import Record
 
-    class Euler(distlangevin.Rule):
-        def advance(self, state, op):
-            drift = op.gradient(state.x) + op.laplacian(state.x)
-            return state.replace(x=state.x - op.step_size * drift + op.sigma * np.sqrt(op.step_size) * op.normal())
-
     for line in sys.stdin:
-        name, steps, every, rule = line.split()
+        name, steps, every = line.split()
         config = WORKLOADS[name][1]
         record = {"every": int(every)} | ({"probe": False} if "probe" in Record.model_fields else {})
-        dynamics = Euler(**config["dynamics"]) if rule == "own" else config["dynamics"]
         began = time.process_time()
-        distlangevin.run(config | {"steps": int(steps), "record": record, "dynamics": dynamics})
+        distlangevin.run(config | {"steps": int(steps), "record": record})
         print(time.process_time() - began, flush=True)
 
 
@@ -56,8 +48,7 @@ def measure(commit=RELEASE, *names):
         archive = subprocess.check_output(["git", "-C", ROOT, "archive", commit, "distlangevin"])
         subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
         with worker(folder) as old, worker(ROOT) as new:
-            runs = [(old, 100, "built-in"), (new, 100, "built-in"), (new, 100, "own")]
-            runs += [(old, 10, "built-in"), (new, 10, "built-in")]
+            runs = [(old, 100), (new, 100), (old, 10), (new, 10)]
             for name in names or WORKLOADS:
                 particles, config = WORKLOADS[name]
                 # A run of a tenth of the steps has the same set-up and closing, which the difference leaves out.
@@ -68,9 +59,9 @@ def measure(commit=RELEASE, *names):
                 ]
                 long, short = ([min(turn[k][place] for turn in times) for k in range(len(runs))] for place in (0, 1))
                 ns = [(a - b) / (lengths[0] - lengths[1]) / particles * 1e9 for a, b in zip(long, short, strict=True)]
-                ratios = ns[1] / ns[0], ns[4] / ns[3], ns[2] / ns[1]
+                ratios = ns[1] / ns[0], ns[3] / ns[2]
                 rows.append([name, f"{ns[0]:,.1f}", f"{ns[1]:,.1f}", *(f"{ratio:.2f}" for ratio in ratios)])
-    header = ["workload", f"{commit}, ns", "now, ns", "ratio", "ratio, recording every 10", "user's rule / built-in"]
+    header = ["workload", f"{commit}, ns", "now, ns", "ratio", "ratio, recording every 10"]
     return table(header, rows)
 
 

@@ -157,12 +157,13 @@ def _advance(
     stop: int,
     reached: Integers,
 ) -> int:
+    due = start - start % record_every + record_every
     for step in range(start, stop):
         status = invoke((programs[step % STRETCH, 0], programs[step % STRETCH, 1]), step, 0, 0)
         reached[0] = step + 1
         status = status or invoke_each(accumulating, step + 1, 0, 0)
-        if status == 0 and ((step + 1) % record_every == 0 or step + 1 == final):
-            status = invoke(record, step + 1, 0, 0)
+        if status == 0 and (step + 1 == due or step + 1 == final):
+            status, due = invoke(record, step + 1, 0, 0), due + record_every
         if status != 0:
             return status
     return 0

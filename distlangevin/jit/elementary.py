@@ -31,7 +31,7 @@ def _economised(taylor: list[float], degree: int, reach: float) -> tuple[float, 
     return tuple((head + lowered).coef.tolist())
 
 
-EXP2 = _economised([LN2**k / math.factorial(k) for k in range(16)], 11, 0.5)
+EXP2 = _economised([LN2**k / math.factorial(k) for k in range(16)], 10, 0.5)
 
 
 @kernel
