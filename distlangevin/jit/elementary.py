@@ -28,7 +28,7 @@ def _economised(taylor: list[float], degree: int, reach: float) -> tuple[float, 
     """A shorter series that is as good within `reach`. Its high powers give way to their nearest lower polynomial."""
     head, tail = Polynomial(taylor[: degree + 1]), Polynomial([0.0] * (degree + 1) + taylor[degree + 1 :])
     lowered = tail.convert([-reach, reach], Chebyshev).cutdeg(degree).convert(kind=Polynomial)
-    return tuple((head + lowered).coef.tolist())
+    return tuple(map(float, (head + lowered).coef))
 
 
 EXP2 = _economised([LN2**k / math.factorial(k) for k in range(16)], 10, 0.5)

@@ -3,6 +3,7 @@
 import random
 import traceback
 from collections import Counter
+from functools import partial
 
 import numpy as np
 
@@ -25,16 +26,63 @@ GRAPHS = [
     {"kind": "radius", "nodes": NODES, "radii": [2.0], "values": [0.5], "normalize": "nodes"},
 ]
 CONSTRAINTS = [{"kind": "box", "low": -0.2, "high": 0.3}, {"kind": "ball", "radius": 0.5}, {"kind": "simplex"}]
+RARER_GRAPHS = [
+    {"kind": "empty", "nodes": NODES},
+    {"kind": "grid", "shape": [3, 4]},
+    {"kind": "torus", "shape": [3, 4]},
+    {"kind": "hypercube", "dimension": 3},
+    {"kind": "barbell", "clique": 4, "bridge": 2},
+    {"kind": "random_regular", "nodes": 12, "degree": 3},
+    {"kind": "geometric", "nodes": NODES, "radius": 0.6},
+    {"kind": "scale_free", "nodes": NODES, "attach": 2},
+    {"kind": "stochastic_block", "sizes": [5, 6], "probabilities": [[0.9, 0.2], [0.2, 0.9]]},
+    {"kind": "networkx", "name": "florentine_families"},
+]
+RARER_OBJECTIVES = [
+    {"kind": "softmax", "data": (cases.FEATURES[:, :2], cases.FEATURES.argmax(axis=1)), "l2": 0.1},
+    {"kind": "quadratic", "dim": DIM, "condition": 30},
+    {"kind": "muller_brown", "scale": 1e-3},
+    *({"kind": kind, "dim": DIM} for kind in ("rosenbrock", "rastrigin", "ackley")),
+    {"kind": "saddle", "P": [[1.0, 0.5]], "R": [[1.0, 0.0], [0.0, 0.5]]},
+]
+WEIGHTS = ["metropolis", "hastings", "max_degree", "best_constant", "fastest_mixing"]
+
+
+def _sometimes(draw, chance, **options):
+    """Each key, with some chance, at one of its values."""
+    return {name: draw.choice(values) for name, values in options.items() if draw.random() < chance}
+
+
+def with_rarer_keys(config, draw):
+    sometimes, dynamics, saver = partial(_sometimes, draw), config["dynamics"], config["communication"]
+    config |= sometimes(0.3, objective=RARER_OBJECTIVES, checkpoint=[{"every_steps": 9}])
+    if draw.random() < 0.5:
+        config["graph"] = draw.choice(RARER_GRAPHS) | sometimes(0.5, weights=WEIGHTS, strength=[0.5])
+    if config["objective"]["kind"] in ("least_squares", "logistic") and draw.random() < 0.3:
+        noise = {"noise_scale": 1.0} if config["objective"]["kind"] == "least_squares" else {}
+        config["objective"] = {name: config["objective"][name] for name in ("kind", "data")}
+        config |= {"posterior": {"prior_scale": 1.0} | noise, "dynamics": {}}
+    elif "data" in config["objective"]:
+        config["objective"] = config["objective"] | sometimes(0.3, intercept=[True], reduction=["sum"])
+    noisy, compression = "sigma" in dynamics, saver.get("compression")
+    dynamics |= sometimes(0.3 * noisy, sigma_schedule=[{"scale": 20}])
+    dynamics |= sometimes(0.5 * (dynamics["kind"] in ("dsgd", "all_reduce")), momentum=[0.5])
+    dynamics |= sometimes(0.5 * (dynamics["kind"] == "overdamped"), scheme=["leimkuhler_matthews"])
+    saver |= sometimes(0.5 * ("drop" in saver), burst=[3])
+    saver |= sometimes(0.5 * ("threshold" in saver), threshold_decay=[0.9])
+    saver |= sometimes(0.5 * (compression == "quantize"), bits=[2, 8])
+    saver |= sometimes(0.5 * (compression in ("top_k", "random_k")), k=[2])
+    config["record"] |= sometimes(0.2, energy=[True], probe=[False])
+    config["record"] |= sometimes(0.3 * (noisy and "sigma_schedule" not in dynamics), gap=[True])
+    if draw.random() < 0.2:
+        config["record"] |= {"clusters": True, "cluster_distance": 0.5}
+    return config
 
 
 def random_config(seed):
     """Every automatic key is left at "auto"."""
     draw = random.Random(seed)
-
-    def sometimes(chance, **options):
-        """Each key, with some chance, at one of its values."""
-        return {name: draw.choice(values) for name, values in options.items() if draw.random() < chance}
-
+    sometimes = partial(_sometimes, draw)
     kind = draw.choice(list(RULES))
     objective = draw.choice(
         [
@@ -61,7 +109,8 @@ def random_config(seed):
     config |= {"communication": communication, "record": record}
     config |= sometimes(0.25, network=[network], trial=[3], partition=[{"kind": "block"}])
     config |= sometimes(0.1, dtype=["float32"], init=[{"kind": "uniform"}, {"kind": "zeros"}])
-    return config | sometimes(0.06, interaction=[{"kind": "kuramoto"}], stop=[{"consensus_error": 1e-30}])
+    config |= sometimes(0.06, interaction=[{"kind": "kuramoto"}], stop=[{"consensus_error": 1e-30}])
+    return with_rarer_keys(config, draw) if seed % 2 else config
 
 
 def differences(result, expected, exact_columns):
@@ -84,7 +133,7 @@ def check(seeds, folder, shim=None):
             try:
                 whole = distlangevin.run(config, home / "whole")
             except distlangevin.InputError as error:
-                refusals[str(error).replace(config["dynamics"]["kind"], "RULE")[:70]] += 1
+                refusals[str(error).replace(config["dynamics"].get("kind", "RULE"), "RULE")[:70]] += 1
                 continue
             distlangevin.run(config | {"steps": 23}, home / "halves")
             others = {
