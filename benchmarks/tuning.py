@@ -47,7 +47,7 @@ def median_rounds(config, keys, trials, most):
     for trial in range(trials):
         try:
             summary = distlangevin.run(config, set=keys | {"trial": trial, "steps": most}).summary
-        except (distlangevin.InputError, distlangevin.Diverged):
+        except distlangevin.InputError, distlangevin.Diverged:
             return np.inf
         if summary["status"] == "finished":
             return np.inf

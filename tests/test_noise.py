@@ -68,7 +68,7 @@ def test_elementary_functions_are_good_to_a_few_ulps():
     random = np.random.default_rng(0)
     x = np.append(random.uniform(-700, 700, 20_000), random.normal(size=20_000))
     turns = random.uniform(-3, 3, len(x))
-    exps, powers, logs, sines, cosines = np.array([*map(elementary, x, np.exp(x), turns)]).T
+    exps, powers, logs, sines, cosines = np.array([*map(elementary, x, np.exp(x), turns, strict=True)]).T
     for ours, theirs in ((exps, np.exp(x)), (powers, np.exp2(x)), (logs, np.log(np.exp(x)))):
         assert np.max(np.abs(ours - theirs) / np.spacing(np.abs(theirs))) <= 3
     angles = 2 * np.pi * (turns - np.rint(turns))

@@ -27,7 +27,7 @@ def main(arguments: Namespace) -> int:
     return FAILED if found.problems else DONE
 
 
-def describe(found: "Diagnosis") -> str:
+def describe(found: Diagnosis) -> str:
     def figure(value: float | None, scale: float, unit: str) -> str:
         return "not measured" if value is None else f"{value * scale:,.2f} {unit}"
 

@@ -38,7 +38,7 @@ def add_study_options(parser: ArgumentParser, unit: str, default_ranks: str) -> 
     )
 
 
-def request_from_arguments(arguments: Namespace) -> "StudyRequest":
+def request_from_arguments(arguments: Namespace) -> StudyRequest:
     from distlangevin.cli.sweep_display import RunCounter
     from distlangevin.config.document import parse_settings
     from distlangevin.studies.sweeps import StudyRequest

@@ -8,7 +8,7 @@ import time
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,7 +26,6 @@ try:
 except (ImportError, RuntimeError) as missing:
     raise InputError(missing_library_message(str(missing))) from missing
 
-T = TypeVar("T")
 LARGEST_MESSAGE = 1 << 30  # before MPI 4, a count is a C int
 BLOCK_BYTES = 256  # collective calls count pickles in such blocks, so that one may exceed 2 GiB
 SPIN_SECONDS = 0.01
@@ -50,7 +49,7 @@ def library() -> str:
 
 
 @contextmanager
-def open_channel(communicator: Any = None) -> Iterator["Channel"]:
+def open_channel(communicator: Any = None) -> Iterator[Channel]:
     """Collective. An exception that only some ranks meet ends the whole job, as the others would hang."""
     channel = Channel((world() if communicator is None else communicator).Dup())
     channel.communicator.Set_errhandler(MPI.ERRORS_ARE_FATAL)  # compiled code does not check return codes
@@ -68,7 +67,7 @@ def open_channel(communicator: Any = None) -> Iterator["Channel"]:
         channel.communicator.Free()
 
 
-def lone_channel() -> "Channel":
+def lone_channel() -> Channel:
     """For work that this rank does by itself."""
     return Channel(MPI.COMM_SELF)
 
@@ -94,7 +93,7 @@ class _Question(NamedTuple):
     function: Callable[[], Any]
 
 
-def _attempt(function: Callable[[], T], rank: int) -> T | Exception:
+def _attempt[T](function: Callable[[], T], rank: int) -> T | Exception:
     """A failure is returned, in a form that can be sent, since the other ranks wait for this one."""
     try:
         return function()
@@ -117,7 +116,7 @@ class Channel:
         self.refusal: InputError | None = None
         self._acting: Purpose | None = None  # on root, within `on_root`
 
-    def on_root(self, action: Callable[[], T], purpose: Purpose = Purpose.SETUP) -> T:
+    def on_root[T](self, action: Callable[[], T], purpose: Purpose = Purpose.SETUP) -> T:
         """Collective. Root acts; every rank gets its answer, or raises its InputError. Meanwhile root may `ask`."""
         answer: Any = None
         if self.is_root:
@@ -134,7 +133,7 @@ class Channel:
             raise answer
         return answer
 
-    def ask(self, function: Callable[[], T]) -> list[T]:
+    def ask[T](self, function: Callable[[], T]) -> list[T]:
         """For root, within `on_root`: what the function returns on each rank. The first rank's failure is raised."""
         if self._acting is None:
             raise RuntimeError("the other ranks answer questions only while they wait in on_root")
@@ -155,7 +154,7 @@ class Channel:
         if self.is_root:
             self.broadcast(None, Purpose.SETUP)
 
-    def broadcast(self, item: T, purpose: Purpose) -> T:
+    def broadcast[T](self, item: T, purpose: Purpose) -> T:
         """Collective."""
         if self.size == 1:
             return item
@@ -167,7 +166,7 @@ class Channel:
             self._collective(purpose).Bcast([data, block])
         return item if self.is_root else self._unpickled(data)
 
-    def gather(self, item: T, purpose: Purpose) -> list[T]:
+    def gather[T](self, item: T, purpose: Purpose) -> list[T]:
         """Collective. Root gets every rank's item, and the others an empty list."""
         if self.size == 1:
             return [item]

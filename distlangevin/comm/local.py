@@ -80,7 +80,7 @@ def launchers() -> Iterator[Launcher]:
 def identify(path: str) -> Launcher:
     try:
         asked = subprocess.run([path, "--version"], capture_output=True, timeout=TIMEOUT)
-    except (OSError, subprocess.TimeoutExpired):
+    except OSError, subprocess.TimeoutExpired:
         return Launcher(path, None)
     if b"Open MPI" in asked.stdout or b"OpenRTE" in asked.stdout:
         return Launcher(path, "openmpi")

@@ -18,7 +18,7 @@ class Transfer:
         self.by_id = np.argsort(ids, kind="stable").astype(np.uint32)
         self.sorted_ids = ids[self.by_id]
 
-    def for_rows(self, counts: Integers, purpose: Purpose) -> "Transfer":
+    def for_rows(self, counts: Integers, purpose: Purpose) -> Transfer:
         """Collective. The transfer of an array in which each of our particles has some number of consecutive rows."""
         all_counts = self.gather(counts[:, None].astype(float), purpose)
         firsts = np.zeros((len(counts), 1))

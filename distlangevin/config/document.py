@@ -46,7 +46,7 @@ class Document:
     def validated(self) -> Config:
         return validate(self.tables, self.folder)
 
-    def changed(self, changes: Mapping[str, Any]) -> "Document":
+    def changed(self, changes: Mapping[str, Any]) -> Document:
         """A copy with values set under dotted keys."""
         tables = dict(self.tables)
         # Whole tables and kinds go first, so that they do not undo the other changes.
@@ -63,7 +63,7 @@ class Document:
         return Document(tables, self.folder, self.name)
 
 
-def read(source: "Source | Document", *, graph_files: bool = False) -> Document:
+def read(source: Source | Document, *, graph_files: bool = False) -> Document:
     """A dict, a TOML file, the name of a shipped example or, if allowed, a graph file."""
     if isinstance(source, Document):
         return source

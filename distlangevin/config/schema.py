@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from pydantic import ValidationError
@@ -23,8 +23,6 @@ from distlangevin.graphs.partition import PARTITIONS, Partition
 from distlangevin.objectives.kinds import OBJECTIVES
 from distlangevin.objectives.section import ObjectiveSection
 from distlangevin.section import Section, key
-
-AnySection = TypeVar("AnySection", bound=Section)
 
 
 class Top(Section):
@@ -147,7 +145,7 @@ def _parse_kind(name: str, table: Any, folder: Path) -> Section:
     return parse(section, keys, name, folder)
 
 
-def parse(section: type[AnySection], table: Any, name: str, folder: Path) -> AnySection:
+def parse[AnySection: Section](section: type[AnySection], table: Any, name: str, folder: Path) -> AnySection:
     """Validate one table, or say in one line what is wrong with it."""
     if isinstance(table, section):
         return table

@@ -25,10 +25,10 @@ class EdgeList:
     def __len__(self) -> int:
         return len(self.tails)
 
-    def __getitem__(self, chosen: np.ndarray) -> "EdgeList":
+    def __getitem__(self, chosen: np.ndarray) -> EdgeList:
         return EdgeList(self.nodes, self.tails[chosen], self.heads[chosen])
 
-    def __add__(self, other: "EdgeList") -> "EdgeList":
+    def __add__(self, other: EdgeList) -> EdgeList:
         return EdgeList(self.nodes, np.r_[self.tails, other.tails], np.r_[self.heads, other.heads])
 
     @property

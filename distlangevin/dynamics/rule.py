@@ -101,7 +101,7 @@ class Rule(Section):
         """The fields, other than x, that do not start at 0. z is standard normal, or None without noise."""
         return {}
 
-    def settled(self, setting: Setting) -> "Rule":
+    def settled(self, setting: Setting) -> Rule:
         """This rule with its own "auto" keys resolved. The step is resolved afterwards."""
         return self
 

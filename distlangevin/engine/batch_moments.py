@@ -21,13 +21,13 @@ class BatchMoments(NamedTuple):
     squares: Floats
 
     @classmethod
-    def from_rows(cls, rows: Floats, steps: int) -> "BatchMoments":
+    def from_rows(cls, rows: Floats, steps: int) -> BatchMoments:
         length = 1 << (max(steps - 1, 0) // BATCHES).bit_length()
         counts = np.diff(np.append(np.arange(0, steps, length), steps))
         means, squares = rows.reshape(len(rows), BATCHES, 2, -1)[:, : len(counts)].transpose(2, 1, 0, 3)
         return cls(counts, means, squares)
 
-    def after(self, batches: int) -> "BatchMoments":
+    def after(self, batches: int) -> BatchMoments:
         return BatchMoments(self.counts[batches:], self.means[batches:], self.squares[batches:])
 
     def pooled(self) -> tuple[Floats, Floats]:

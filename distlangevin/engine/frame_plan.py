@@ -25,7 +25,7 @@ class FramePlan:
     dim: int
 
     @classmethod
-    def of(cls, job: Job) -> "FramePlan":
+    def of(cls, job: Job) -> FramePlan:
         """A rule's other fields are kept if there is room, because with them the frames are Markov."""
         others = [name for name, width in job.rule.widths.items() if width == VECTOR and name != "x"]
         fields = ("x", *others) if (1 + len(others)) * job.dim <= LARGEST_WIDTH else ("x",)

@@ -30,7 +30,7 @@ class Rows(NamedTuple):
         farthest = self.columns[self.starts[1:SAMPLE_ROWS].astype(np.int64) - 1]
         return bool(np.count_nonzero(np.diff(farthest) == 1) > 0.6 * len(farthest))
 
-    def copy(self) -> "Rows":
+    def copy(self) -> Rows:
         weights = None if self.weights is None else self.weights.copy()
         return Rows(self.starts.copy(), self.columns.copy(), weights, self.scale)
 

@@ -58,7 +58,7 @@ class EarlierRun:
         """
         try:
             stored = tomllib.loads((self.folder / CONFIG).read_text("utf-8"))
-        except (OSError, ValueError):
+        except OSError, ValueError:
             return config  # if the keys then come out differently, the comparison of identities says so
         for dotted in set(self.solved) & set(open_keys(config)):
             table, _, name = dotted.partition(".")

@@ -5,7 +5,7 @@ import threading
 from contextlib import ExitStack
 
 # Every active Signals gets each signal, so that a batch of runs stops even if the current run ends without checking.
-_listening: list["Signals"] = []
+_listening: list[Signals] = []
 
 
 class Signals:

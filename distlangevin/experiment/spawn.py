@@ -14,20 +14,19 @@ from contextlib import suppress
 from numbers import Integral
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import IO, Any, TypeVar, cast
+from typing import IO, Any, cast
 
 from distlangevin.comm.launcher import THREAD_VARIABLES, launched_size, outer_job_variables
 from distlangevin.comm.local import mpirun_command
 from distlangevin.errors import InputError
 from distlangevin.results.result import Result
 
-T = TypeVar("T")
 REQUEST, OUTCOME, PARENT_LOCK, LOG = "request", "outcome", "parent-lock", "log"
 MOST_RANKS = 1024
 LOG_TAIL = 4000  # characters
 
 
-def on_ranks(task: Callable[[Any], T], ranks: int | None, comm: Any) -> T:
+def on_ranks[T](task: Callable[[Any], T], ranks: int | None, comm: Any) -> T:
     """Call the collective `task(communicator)` on so many new ranks, or else on those that exist."""
     if ranks is not None:
         check_ranks(ranks, comm)
@@ -97,7 +96,7 @@ def child_environment() -> dict[str, str]:
     return dict.fromkeys(THREAD_VARIABLES, "1") | kept | {"PYTHONPATH": path}
 
 
-def _wait(job: "subprocess.Popen[bytes]", lock: IO[bytes]) -> bool:
+def _wait(job: subprocess.Popen[bytes], lock: IO[bytes]) -> bool:
     """Whether Ctrl-C came. The first lets the ranks write a checkpoint, and a second kills them."""
     try:
         job.wait()
@@ -111,7 +110,7 @@ def _wait(job: "subprocess.Popen[bytes]", lock: IO[bytes]) -> bool:
     return False
 
 
-def _kill(job: "subprocess.Popen[bytes]") -> None:
+def _kill(job: subprocess.Popen[bytes]) -> None:
     import psutil
 
     descendants = psutil.Process(job.pid).children(recursive=True)

@@ -81,7 +81,7 @@ class Sheet:
             "That is right if the lines just end in a separator. If values are missing there, fill them in."
         )
 
-    def below_header(self) -> "Sheet":
+    def below_header(self) -> Sheet:
         """The first row as the header, unless there is one already. R's has no cell above the row labels."""
         if self.header:
             return self

@@ -69,7 +69,7 @@ class Heading(NamedTuple):
     empty: Table  # the file's table without its rows
 
     @classmethod
-    def of(cls, path: Path, table: Table) -> "Heading":
+    def of(cls, path: Path, table: Table) -> Heading:
         empty = replace(table, features=np.zeros((0, 0)), target=np.zeros(0))
         return cls(path, len(table.target), issparse(table.features), table.has_classes, empty)
 

@@ -56,7 +56,7 @@ def cycle_contraction(adjacencies: Sequence[csr_array], effort: Effort) -> float
     try:
         with np.errstate(over="raise", invalid="raise"):
             radius = period_radius(adjacencies, effort)
-    except (FloatingPointError, np.linalg.LinAlgError):
+    except FloatingPointError, np.linalg.LinAlgError:
         return None
     if radius is None:
         return None

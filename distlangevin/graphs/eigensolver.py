@@ -53,7 +53,7 @@ class Effort:
     factor_entries: int  # The number of entries in the largest matrix that may be factorised.
     factor_band: float  # The largest product of such a matrix's size and the size of its separators.
 
-    def halved(self) -> "Effort":
+    def halved(self) -> Effort:
         return Effort(self.work / 2, self.factor_entries // 2, self.factor_band / 2)
 
 
@@ -103,7 +103,7 @@ def worth_factorising(adjacency: csr_array, effort: Effort) -> bool:
     return separator <= small and separator * nodes <= effort.factor_band
 
 
-def factorise(matrix: sparray) -> "SuperLU":
+def factorise(matrix: sparray) -> SuperLU:
     """The sparse factors of a symmetric matrix, without pivoting."""
     from scipy.sparse.linalg import splu
 
@@ -127,7 +127,7 @@ class SpectralTransform:
         values, vectors = found
         return self.invert(values), vectors
 
-    def deflated(self, known: Floats) -> "SpectralTransform":
+    def deflated(self, known: Floats) -> SpectralTransform:
         """The transform without the modes whose eigenvectors are the rows of `known`."""
 
         def apply(vector: Floats) -> Floats:

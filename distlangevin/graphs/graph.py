@@ -85,7 +85,7 @@ class GraphInterface(ABC):
         return ()
 
     @property
-    def known_lattice(self) -> "Lattice | None":
+    def known_lattice(self) -> Lattice | None:
         """The lattice whose edges are exactly this graph's, whatever their weights."""
         return None
 
@@ -107,7 +107,7 @@ class GraphInterface(ABC):
         """A for each round of one period, or for the first `sample` rounds that a random graph draws from `seed`."""
 
     @abstractmethod
-    def mean_graph(self) -> "Static | Complete":
+    def mean_graph(self) -> Static | Complete:
         """The fixed undirected graph whose weights are the symmetric part of this one's, averaged over the rounds."""
 
     def laplacians(self, seed: int = 0, sample: int = SAMPLED_ROUNDS) -> list[csr_array]:
@@ -192,10 +192,10 @@ class Static(GraphInterface):
     def adjacencies(self, seed: int = 0, sample: int = SAMPLED_ROUNDS) -> list[csr_array]:
         return [self.adjacency]
 
-    def mean_graph(self) -> "Static":
+    def mean_graph(self) -> Static:
         return Static((self.adjacency + self.adjacency.T) / 2) if self.directed else self
 
-    def as_static(self) -> "Static":
+    def as_static(self) -> Static:
         return self
 
     def largest_component(self) -> Self:

@@ -20,7 +20,7 @@ def uniforms(seed: int, start: int, stop: int, width: int) -> Floats:
     return np.random.Generator(bits).random((stop - start, counters * DRAWS_PER_COUNTER))[:, :width]
 
 
-def active_layers(graph: "Scheduled", seed: int, start: int, stop: int) -> Flags:
+def active_layers(graph: Scheduled, seed: int, start: int, stop: int) -> Flags:
     """Entry (r, k) says whether layer k is on in round start + r. Rounds are numbered from 0."""
     count = len(graph.layers)
     if graph.schedule == "each_at_random":

@@ -37,7 +37,7 @@ class GraphFile(Topology):
     def label(self) -> str:
         return self.path.name
 
-    def recorded_edges(self, weight: "Weight") -> "Edges":
+    def recorded_edges(self, weight: Weight) -> Edges:
         """The edges as the source lists them, with some attribute in place of their weights."""
         from distlangevin.files.graphs import read_edges
 
@@ -63,7 +63,7 @@ class GraphObject(Topology):
     def label(self) -> str:
         return "the graph"
 
-    def recorded_edges(self, weight: "Weight") -> "Edges":
+    def recorded_edges(self, weight: Weight) -> Edges:
         """The edges as the source lists them, with some attribute in place of their weights."""
         from distlangevin.files.graphs import object_edges
 

@@ -5,12 +5,10 @@ import sys
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numba.extending import is_jitted, register_jitable
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 # No fastmath: every operation rounds the same way in vector and scalar code, so a particle's path does
 # not depend on where in a tile it falls. Kernels that want a fused multiply-add ask for one.
@@ -19,7 +17,7 @@ PACKAGE = __name__.partition(".")[0]
 _kernels: set[Callable[..., Any]] = set()
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Let compiled code call `function`. From Python it stays the plain function that it was."""
     _kernels.add(function)
     if is_ours(function):

@@ -32,16 +32,16 @@ class View:
         return array[start : start + last - first]
 
     @property
-    def following(self) -> "View":
+    def following(self) -> View:
         """The buffer that is current at the next step."""
         return replace(self, even=self.odd, odd=self.even)
 
     @property
-    def rows(self) -> "View":
+    def rows(self) -> View:
         return replace(self, tiled=True, origin=0)
 
     @property
-    def column(self) -> "View":
+    def column(self) -> View:
         """A view of one column as a one-dimensional array."""
         even = self.even[:, 0]
         return replace(self, even=even, odd=even if self.odd is self.even else self.odd[:, 0])

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial, wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, cast
 
 import numpy as np
 
@@ -19,10 +19,6 @@ from distlangevin.objectives.pooled import Hessian, Pooled
 
 if TYPE_CHECKING:
     from distlangevin.objectives.sharded import Sharded
-
-S = TypeVar("S", bound="Sharded")
-T = TypeVar("T")
-Method = TypeVar("Method", bound=Callable[..., Any])
 
 
 class Rows(NamedTuple):
@@ -77,7 +73,7 @@ def file_digests(objective: Objective) -> dict[str, tuple[Path, str]]:
     return {} if remote is None else remote.owners.digests
 
 
-def with_own_rows(objective: S, ids: Integers, *, alone: bool = False) -> S:
+def with_own_rows[S: Sharded](objective: S, ids: Integers, *, alone: bool = False) -> S:
     """The objective of some of this rank's particles. With `alone`, it has one particle's rows and no others."""
     remote = _remote(objective)
     held = remote.owners.held
@@ -95,7 +91,7 @@ def with_own_rows(objective: S, ids: Integers, *, alone: bool = False) -> S:
     return replace(objective, features=features, shards=shards, held_out=held_out)
 
 
-def _owners_knowing(objective: "Sharded") -> Owners:
+def _owners_knowing(objective: Sharded) -> Owners:
     """The owners, once they have this objective. It is sent only once, as a model is compiled on each arrival."""
     remote = _remote(objective)
     if remote.owners.held.get("objective") is not objective:
@@ -103,15 +99,15 @@ def _owners_knowing(objective: "Sharded") -> Owners:
     return remote.owners
 
 
-def _learn(owners: Owners, objective: "Sharded") -> None:
+def _learn(owners: Owners, objective: Sharded) -> None:
     owners.held["objective"] = objective
 
 
-def at_owners(method: Method) -> Method:
+def at_owners[Method: Callable[..., Any]](method: Method) -> Method:
     """Run a method where the rows are. Its result, and its argument if it has one, have an entry for each particle."""
 
     @wraps(method)
-    def wherever_rows_are(objective: "Sharded", *arguments: Floats) -> Any:
+    def wherever_rows_are(objective: Sharded, *arguments: Floats) -> Any:
         if remote_features(objective) is None:
             return method(objective, *arguments)
         ids = objective.shards.ids[: len(arguments[0])] if arguments else objective.shards.ids
@@ -133,18 +129,18 @@ def _call_for_own(owners: Owners, name: str, ids: Integers, arguments: tuple[Flo
     return getattr(objective, name)(*(argument[own] for argument in arguments))
 
 
-def at_first_owner(objective: S, function: Callable[[S], T]) -> T:
+def at_first_owner[S: Sharded, T](objective: S, function: Callable[[S], T]) -> T:
     """`function(objective)`. If the owners hold the rows, the function sees only those of the first particle."""
     if remote_features(objective) is None:
         return function(objective)
     return _owners_knowing(objective).each(_call_alone, function, ids=objective.shards.ids[:1])[0]
 
 
-def _call_alone(owners: Owners, particle: int, function: Callable[[Any], T]) -> T:
+def _call_alone[T](owners: Owners, particle: int, function: Callable[[Any], T]) -> T:
     return function(with_own_rows(owners.held["objective"], np.array([particle]), alone=True))
 
 
-def condensed_at_owners(objective: S) -> S:
+def condensed_at_owners[S: Sharded](objective: S) -> S:
     remote = _remote(objective)
     owners, sizes = _owners_knowing(objective), remote.sizes.copy()
     for rank, own_sizes in enumerate(owners.tell(_condense, remote.name, float(sizes.mean()))):
@@ -163,11 +159,11 @@ def _condense(owners: Owners, name: str, mean_rows: float) -> Integers:
     return objective.held
 
 
-def pooled_at_owners(method: Method) -> Method:
+def pooled_at_owners[Method: Callable[..., Any]](method: Method) -> Method:
     """Make `Objective.pooled` return a function that the owners evaluate, if they hold the rows."""
 
     @wraps(method)
-    def wherever_rows_are(objective: "Sharded", particles: int) -> Any:
+    def wherever_rows_are(objective: Sharded, particles: int) -> Any:
         return method(objective, particles) if remote_features(objective) is None else PooledAtOwners(objective)
 
     return cast(Method, wherever_rows_are)
@@ -179,7 +175,7 @@ class PooledAtOwners(Pooled):
     TRAITS = "dim", "convex", "strictly_convex", "exact", "dense", "flat"
     WORK = "gradient_work", "hessian_work", "step_work"
 
-    def __init__(self, objective: "Sharded") -> None:
+    def __init__(self, objective: Sharded) -> None:
         self.objective, self.ids = objective, objective.shards.ids
         vars(self).update(at_first_owner(objective, _traits))
         work = _owners_knowing(objective).total(_call_alone, _work, ids=self.ids, size=len(self.WORK))
@@ -205,21 +201,21 @@ class PooledAtOwners(Pooled):
         return self._mean(_of_pooled, "gram_times", (curvature, direction), size=self.dim)
 
 
-def _traits(objective: "Sharded") -> dict[str, Any]:
+def _traits(objective: Sharded) -> dict[str, Any]:
     function = objective.pooled(1)
     return {name: getattr(function, name) for name in PooledAtOwners.TRAITS}
 
 
-def _work(objective: "Sharded") -> Floats:
+def _work(objective: Sharded) -> Floats:
     function = objective.pooled(1)
     return np.array([getattr(function, name) for name in PooledAtOwners.WORK])
 
 
-def _of_pooled(name: str, arguments: tuple[Any, ...], objective: "Sharded") -> Any:
+def _of_pooled(name: str, arguments: tuple[Any, ...], objective: Sharded) -> Any:
     return getattr(objective.pooled(1), name)(*arguments)
 
 
-def _hessian_times(x: Floats, direction: Floats, objective: "Sharded") -> Floats:
+def _hessian_times(x: Floats, direction: Floats, objective: Sharded) -> Floats:
     times = objective.pooled(1).hessian(x)
     assert not isinstance(times, np.ndarray)
     return times(direction)

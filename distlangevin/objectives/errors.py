@@ -47,7 +47,7 @@ class MeanSums(NamedTuple):
         return 2 * dim + 1 + len(TESTS)
 
     @classmethod
-    def within(cls, buffer: Floats, dim: int) -> "MeanSums":
+    def within(cls, buffer: Floats, dim: int) -> MeanSums:
         deviations, gradient, value, tests = np.split(buffer, [dim, 2 * dim, 2 * dim + 1])
         return cls(deviations[None], value, tests, gradient[None])
 

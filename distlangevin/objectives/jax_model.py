@@ -181,7 +181,7 @@ def _on_numpy(function: Callable[..., Any]) -> Callable[..., Floats]:
         with jax.enable_x64(True):
             try:
                 return np.asarray(chosen(x, ids, **extras))
-            except (jax.errors.JAXTypeError, jax.errors.JAXIndexError):
+            except jax.errors.JAXTypeError, jax.errors.JAXIndexError:
                 chosen = function
                 return np.asarray(chosen(jnp.asarray(x), ids, **extras))
 

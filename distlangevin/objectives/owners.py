@@ -9,14 +9,13 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from distlangevin.arrays import Floats, Integers
 from distlangevin.errors import InputError
 
-T = TypeVar("T")
 Ask = Callable[[Callable[[], Any]], list[Any]]  # has every rank call a function, and returns their answers
 NUMBERS_AT_ONCE = 1 << 22  # in the messages of one question
 
@@ -46,11 +45,11 @@ class Owners:
         self.rank_of, self.digests = rank_of, {}
         self.held.clear()
 
-    def tell(self, function: Callable[..., T], *arguments: Any) -> list[T]:
+    def tell[T](self, function: Callable[..., T], *arguments: Any) -> list[T]:
         """`function(owners, *arguments)` on every rank."""
         return self._ask(partial(function, self, *arguments))
 
-    def each(self, function: Callable[..., T], *arguments: Any, ids: Integers | None = None) -> list[T]:
+    def each[T](self, function: Callable[..., T], *arguments: Any, ids: Integers | None = None) -> list[T]:
         """`function(owners, particle, *arguments)` at the owner of each particle. The first one's refusal is raised."""
         ids = np.arange(len(self.rank_of)) if ids is None else ids
         found: dict[int, Any] = {}

@@ -2,6 +2,7 @@
 
 import inspect
 import traceback
+from annotationlib import Format
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -56,7 +57,7 @@ class UserCode(Unsent):
         """The function's arguments past those of the signature. If it takes any keyword, it takes all parameters."""
         function = self._as_written(signature)
         try:
-            arguments = inspect.signature(function).parameters.values()
+            arguments = inspect.signature(function, annotation_format=Format.FORWARDREF).parameters.values()
         except ValueError:  # a compiled function may not say
             return {}
         positional = 0 if signature.endswith("()") else 1 + signature.count(",")

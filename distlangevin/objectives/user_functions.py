@@ -64,7 +64,7 @@ class UserFunctions(Unsent):
 
     @cached_property
     def _repeatable(self) -> tuple[Function, ...]:
-        return tuple(map(self._with_fixed_draws, self._pair, self._asked))
+        return tuple(map(self._with_fixed_draws, self._pair, self._asked, strict=True))
 
     def repeatable(self) -> tuple[Function, Function]:
         """The value and the gradient as functions of (x, ids): on all rows, and with the same draws at each call."""

@@ -168,14 +168,14 @@ class Problem:
         """The step size that a schedule has reached at the end of a run of so many steps."""
         return float(self.config.dynamics.step_sizes(np.array([max(steps - 1, 0)]))[0])
 
-    def with_config(self, **parts: Any) -> "Problem":
+    def with_config(self, **parts: Any) -> Problem:
         """The same graph and objective, with some parts of the config replaced."""
         return replace(self, config=replace(self.config, **parts))
 
-    def with_notes(self, *notes: str) -> "Problem":
+    def with_notes(self, *notes: str) -> Problem:
         return replace(self, notes=(*self.notes, *notes))
 
-    def with_scaled_weights(self, factor: float, *, patient: bool = False) -> "Problem":
+    def with_scaled_weights(self, factor: float, *, patient: bool = False) -> Problem:
         if factor == 1:
             return self
         graph = self.graph.scaled(factor)

@@ -4,11 +4,9 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, cast
 
 from distlangevin.section import Section
-
-T = TypeVar("T")
 
 
 class Built(NamedTuple):
@@ -30,7 +28,7 @@ def reusing() -> Iterator[None]:
         _latest.reset(token)
 
 
-def reused(name: str, build: Callable[..., T], *inputs: Any) -> T:
+def reused[T](name: str, build: Callable[..., T], *inputs: Any) -> T:
     """`build(*inputs)`, or inside `reusing` the last value of that name, if its inputs were the same.
 
     Only the last value is kept, so that a sweep over large graphs never holds two of them.
@@ -55,5 +53,5 @@ def _same(one: Any, other: Any) -> bool:
     if isinstance(one, Mapping):
         return one.keys() == other.keys() and all(_same(one[name], other[name]) for name in one)
     if isinstance(one, list | tuple):
-        return len(one) == len(other) and all(map(_same, one, other))
+        return len(one) == len(other) and all(map(_same, one, other, strict=True))
     return isinstance(one, str | int | float | Path) and bool(one == other)

@@ -54,12 +54,12 @@ def plot(
     runs: Runs,
     x: str | None = None,
     y: str | None = None,
-    ax: "Axes | None" = None,
+    ax: Axes | None = None,
     *,
     log: bool | None = None,
     log_x: bool | None = None,
     **style: Any,
-) -> "Axes":
+) -> Axes:
     """Draw a curve for each setting, and return the axes.
 
     runs: as for `write_report`. Runs that differ only in their seeds, or share a label or an inner list,

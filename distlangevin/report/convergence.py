@@ -121,7 +121,7 @@ def _exchange_rates(x: str, repeats: Mapping[str, float]) -> str:
     return f"\n(per {AXIS_UNITS[x]}: {', '.join(amounts)})" if amounts and x in AXIS_UNITS else ""
 
 
-def _draw_settings(ax: "Axes", settings: Sequence[Setting], x: str, y: str) -> None:
+def _draw_settings(ax: Axes, settings: Sequence[Setting], x: str, y: str) -> None:
     for number, setting in enumerate(settings):
         label = literal(textwrap.fill(setting.label, LABEL_WIDTH, max_lines=3, placeholder="…"))
         style: dict[str, Any] = {"color": colour(number), "linewidth": 1.6, "label": label}
@@ -136,14 +136,14 @@ def _draw_settings(ax: "Axes", settings: Sequence[Setting], x: str, y: str) -> N
         ax.ticklabel_format(axis="y", useOffset=False)
 
 
-def _unmark_invisible_curves(ax: "Axes") -> None:
+def _unmark_invisible_curves(ax: Axes) -> None:
     """matplotlib cannot space markers along a curve with no point on the scales, such as an error of 0 throughout."""
     for line in ax.lines:
         if not np.isfinite(ax.transScale.transform(line.get_xydata())).all(axis=1).any():
             line.set_markevery(None)
 
 
-def _fit_to_tolerance(ax: "Axes", y: str, tolerance: float) -> None:
+def _fit_to_tolerance(ax: Axes, y: str, tolerance: float) -> None:
     values = drawn_values(ax)
     if y != "test_accuracy" and tolerance > 0 and (values > 0).any():
         ax.set_yscale("log", nonpositive="mask")

@@ -58,7 +58,7 @@ def cost_against_gap(study: Study) -> Panel:
     return Panel(figure, caption)
 
 
-def _plain_ticks(axis: "Axis") -> None:
+def _plain_ticks(axis: Axis) -> None:
     """A log axis that spans under two decades needs more labels than its powers of ten."""
     from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 

@@ -74,7 +74,7 @@ def _frame(points: Floats) -> tuple[Floats, Floats]:
     return low - margin, high + margin
 
 
-def _contours(ax: "Axes", objective: Objective, nodes: int, low: Floats, high: Floats) -> str:
+def _contours(ax: Axes, objective: Objective, nodes: int, low: Floats, high: Floats) -> str:
     def mean_value(point: Floats) -> float:
         return float(objective.values(np.tile(point, (nodes, 1))).mean())
 

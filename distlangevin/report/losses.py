@@ -42,7 +42,7 @@ def particle_losses(run: Rebuilt) -> Panel:
     return Panel(_histogram({"": losses}, "particles"), caption)
 
 
-def _histogram(groups: Mapping[str, Floats], unit: str) -> "Figure":
+def _histogram(groups: Mapping[str, Floats], unit: str) -> Figure:
     from matplotlib.ticker import MaxNLocator
 
     groups = {label: values[np.isfinite(drawable(values))] for label, values in groups.items()}

@@ -112,7 +112,7 @@ def _layout(linked: csr_array, shape: tuple[int, ...]) -> Floats:
     return np.array([places[node] for node in range(count)])
 
 
-def _draw(ax: "Axes", linked: csr_array, places: Floats, owners: Integers, names: Any) -> str:
+def _draw(ax: Axes, linked: csr_array, places: Floats, owners: Integers, names: Any) -> str:
     from matplotlib.collections import LineCollection
 
     pairs = np.column_stack(triu(linked, 1).coords)
@@ -138,7 +138,7 @@ def _draw(ax: "Axes", linked: csr_array, places: Floats, owners: Integers, names
     return caption
 
 
-def _draw_arrowheads(ax: "Axes", arcs: csr_array, places: Floats) -> str:
+def _draw_arrowheads(ax: Axes, arcs: csr_array, places: Floats) -> str:
     if arcs.nnz > MOST_ARROWS:
         return " The graph is directed, with too many arcs to show their directions."
     receivers, senders = arcs.nonzero()
@@ -153,7 +153,7 @@ def _draw_arrowheads(ax: "Axes", arcs: csr_array, places: Floats) -> str:
     return " Arrows point from sender to receiver."
 
 
-def _rank_legend(ax: "Axes", ranks: int) -> None:
+def _rank_legend(ax: Axes, ranks: int) -> None:
     from matplotlib.lines import Line2D
 
     if 1 < ranks <= HUES:

@@ -11,7 +11,7 @@ WIDE, HALF = (11.0, 3.1), (5.4, 3.9)  # inches, so that text has one size across
 
 @dataclass(frozen=True)
 class Panel:
-    figure: "Figure"
+    figure: Figure
     caption: str
 
 

@@ -148,7 +148,7 @@ def _read_record(path: Path, *keys: str) -> dict[str, Any]:
     try:
         record = json.loads(path.read_bytes())
         parts = {name: record[name] for name in keys}
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         raise InputError(
             f"{path} is damaged. Delete it and the other {path.stem} files beside it, and run the command again: "
             "finished runs are kept."

@@ -32,7 +32,7 @@ LONGEST_LABEL = 44
 
 def new_figure(
     rows: int = 1, columns: int = 1, size: tuple[float, float] | None = None, **options: Any
-) -> tuple["Figure", Any]:
+) -> tuple[Figure, Any]:
     """A figure and its axes, shaped as `pyplot.subplots` gives them. `size` is the whole, in inches."""
     from matplotlib.backends.backend_agg import FigureCanvasAgg
     from matplotlib.figure import Figure
@@ -49,7 +49,7 @@ def short(label: str) -> str:
     return literal(textwrap.wrap(label, LONGEST_LABEL)[0] + "…" if len(label) > LONGEST_LABEL else label)
 
 
-def legend_below(figure: "Figure", source: "Axes") -> None:
+def legend_below(figure: Figure, source: Axes) -> None:
     """In as many columns as fit. The figure grows, so that the panels keep their size."""
     handles, labels = source.get_legend_handles_labels()
     longest = max(len(line) for label in labels for line in label.split("\n"))
@@ -61,7 +61,7 @@ def legend_below(figure: "Figure", source: "Axes") -> None:
     figure.legend(handles, labels, loc="outside lower center", ncols=columns, frameon=False, fontsize=9)
 
 
-def save_figure(figure: "Figure", stem: str | Path) -> list[Path]:
+def save_figure(figure: Figure, stem: str | Path) -> list[Path]:
     """Write STEM.png and STEM.pdf, and return their paths. The same figure gives the same bytes."""
     png, pdf = Path(f"{stem}.png"), Path(f"{stem}.pdf")
     png.parent.mkdir(parents=True, exist_ok=True)

@@ -46,7 +46,7 @@ class Table:
 def text_table(rows: Iterable[Iterable[Any]], header: Iterable[str]) -> str:
     lines = [[*map(figure_text, row)] for row in [header, *rows]]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    return "\n".join("   ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+    return "\n".join("   ".join(map(str.ljust, line, widths, strict=True)).rstrip() for line in lines)
 
 
 def csv_cell(value: Any) -> Any:

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 STILL = 1e-9  # a chain that moves by less than this share of its largest value has stopped
 
 
-def inference_data(trajectories: Sequence["xarray.Dataset | None"], warmup: float) -> Any:
+def inference_data(trajectories: Sequence[xarray.Dataset | None], warmup: float) -> Any:
     """A chain for each trajectory. Particles are coupled, so they are a dimension, and never chains."""
     import xarray
 

@@ -66,11 +66,11 @@ def draw_curves(
     groups: Mapping[str, Sequence[Columns]],
     x: str | None,
     y: str | None,
-    ax: "Axes | None",
+    ax: Axes | None,
     log: bool | None = None,
     log_x: bool | None = None,
     **style: Any,
-) -> "Axes":
+) -> Axes:
     """A curve for each group of trials, with a legend of the labels that are not empty."""
     runs = [columns for trials in groups.values() for columns in trials]
     x, y = x or _leading_cost(runs), y or _leading_error(runs)
@@ -107,7 +107,7 @@ def _leading_error(runs: Sequence[Columns]) -> str:
     return "suboptimality" if all("suboptimality" in columns for columns in runs) else "loss"
 
 
-def draw_trials(ax: "Axes", trials: Sequence[Columns], x: str, y: str, **style: Any) -> None:
+def draw_trials(ax: Axes, trials: Sequence[Columns], x: str, y: str, **style: Any) -> None:
     """The mean of the trials, in a band from the lowest to the highest, over the steps that all recorded."""
     shared = reduce(np.intersect1d, (columns["step"] for columns in trials))
     steps = shared[thinned(len(shared))]
@@ -131,11 +131,11 @@ def draw_trials(ax: "Axes", trials: Sequence[Columns], x: str, y: str, **style: 
             ax.plot(columns[x][rows], drawable(columns[y][rows]), linewidth=0.8, color=shade, alpha=0.5)
 
 
-def drawn_values(ax: "Axes") -> Floats:
+def drawn_values(ax: Axes) -> Floats:
     return np.concatenate([np.asarray(line.get_ydata(), float) for line in ax.lines])
 
 
-def settling_points(ax: "Axes") -> list[float]:
+def settling_points(ax: Axes) -> list[float]:
     """For each curve, the x by which it has made nearly all of its change, as the y axis shows it."""
     points = []
     for line in ax.lines:
@@ -152,14 +152,14 @@ def settling_points(ax: "Axes") -> list[float]:
     return points
 
 
-def is_squeezed(ax: "Axes") -> bool:
+def is_squeezed(ax: Axes) -> bool:
     """Whether a linear x axis would press most curves, or the whole of one, against its left edge."""
     points, narrow = settling_points(ax), SQUEEZED_SHARE * ax.get_xlim()[1]
     ends = [x[-1] for line in ax.lines if len(x := np.asarray(line.get_xdata(), float))]
     return bool(points) and (0 < float(np.median(points)) < narrow or any(0 < end < narrow / 2 for end in ends))
 
 
-def finish_axes(ax: "Axes", x: str, y: str, log: bool | None = None, log_x: bool | None = None) -> None:
+def finish_axes(ax: Axes, x: str, y: str, log: bool | None = None, log_x: bool | None = None) -> None:
     """`log` and `log_x` choose the scales. None leaves a scale as it is, unless the curves call for a logarithm."""
     from matplotlib.ticker import EngFormatter, MaxNLocator
 
@@ -180,7 +180,7 @@ def finish_axes(ax: "Axes", x: str, y: str, log: bool | None = None, log_x: bool
     ax.set(xlabel=axis_name(x), ylabel=axis_name(y))
 
 
-def _use_log_x(ax: "Axes") -> None:
+def _use_log_x(ax: Axes) -> None:
     """The start, at a cost of 0, drops out of view, and so no longer stretches the y axis."""
     bands = [path.vertices for band in ax.collections for path in band.get_paths()]
     points = np.concatenate([*(np.asarray(line.get_xydata()) for line in ax.lines), *bands])

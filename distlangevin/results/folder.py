@@ -88,7 +88,7 @@ class Folder:
     def holds_posterior_run(self) -> bool:
         try:
             return "posterior.prior_scale" in json.loads((self.path / SUMMARY).read_bytes())["identity"]
-        except (OSError, ValueError, LookupError, TypeError):
+        except OSError, ValueError, LookupError, TypeError:
             return False
 
     def require_empty(self, overwrite: bool, choices: str = "--overwrite") -> None:

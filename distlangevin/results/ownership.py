@@ -21,7 +21,7 @@ def read_record(path: Path) -> dict[str, Any] | None:
     """The content of a record that distlangevin wrote. None if the file is missing, damaged or someone else's."""
     try:
         record = json.loads(path.read_bytes())
-    except (OSError, ValueError, RecursionError):
+    except OSError, ValueError, RecursionError:
         return None
     if not isinstance(record, dict) or not isinstance(record.get("format_version"), int):
         return None
@@ -56,6 +56,6 @@ def _is_checkpoint(path: Path) -> bool:
     try:
         with zipfile.ZipFile(path) as archive:
             meta = json.loads(archive.read(META))
-    except (OSError, zipfile.BadZipFile, KeyError, ValueError):
+    except OSError, zipfile.BadZipFile, KeyError, ValueError:
         return False
     return isinstance(meta, dict) and {"format_version", "identity", "totals"} <= meta.keys()

@@ -26,7 +26,7 @@ def literal(text: object) -> str:
     return f" {plain}" if plain.startswith("_") else plain
 
 
-def style_axes(axes: "Axes") -> None:
+def style_axes(axes: Axes) -> None:
     axes.set_prop_cycle(color=PALETTE)
     axes.spines[["top", "right"]].set_visible(False)
     axes.spines[["left", "bottom"]].set_color(MUTED)

@@ -69,7 +69,7 @@ class Result:
         return columns
 
     @cached_property
-    def series(self) -> "pandas.DataFrame":
+    def series(self) -> pandas.DataFrame:
         """A row for each recorded step."""
         import pandas
 
@@ -98,7 +98,7 @@ class Result:
             return dict(arrays)
 
     @cached_property
-    def trajectory(self) -> "xarray.Dataset | None":
+    def trajectory(self) -> xarray.Dataset | None:
         """The variable `x` over step, particle and dim, if `record.states_every` asked for it."""
         import xarray
 
@@ -136,12 +136,12 @@ class Result:
         self,
         y: str | None = None,
         x: str | None = None,
-        ax: "Axes | None" = None,
+        ax: Axes | None = None,
         *,
         label: str | None = None,
         log: bool | None = None,
         **style: Any,
-    ) -> "Axes":
+    ) -> Axes:
         """Draw one column of the series against another, and return the axes.
 
         y: by default `suboptimality`, or `loss` if the optimum is unknown, or `consensus_error` with no objective.
@@ -152,11 +152,11 @@ class Result:
         """
         return draw_curves({label or "": [self.columns]}, x, y, ax, log, **style)
 
-    def to_pandas(self) -> "pandas.DataFrame":
+    def to_pandas(self) -> pandas.DataFrame:
         """A copy of the series, with a row for each recorded step."""
         return self.series.copy()
 
-    def to_xarray(self) -> "xarray.Dataset":
+    def to_xarray(self) -> xarray.Dataset:
         """The series over `step`, the final `state`, and any trajectory as `x` over the steps in `frame`."""
         import xarray
 

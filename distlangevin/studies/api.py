@@ -25,7 +25,7 @@ def sweep(
     comm: Any = None,
     overwrite: bool = False,
     **objects: Unpack[Objects],
-) -> "Sweep":
+) -> Sweep:
     """Run every point of a config's [sweep]. Under mpirun this is collective, and every rank gets the sweep.
 
     config: a TOML file, the name of a shipped example, or a dict of the same shape.
@@ -45,7 +45,7 @@ def sweep(
     return done
 
 
-def _sweep(request: Mapping[str, Any], comm: Any) -> "Sweep":
+def _sweep(request: Mapping[str, Any], comm: Any) -> Sweep:
     from distlangevin.studies.sweeps import StudyRequest, execute_sweep  # starts MPI
 
     return execute_sweep(StudyRequest(**request), comm)
@@ -61,7 +61,7 @@ def compare(
     comm: Any = None,
     overwrite: bool = False,
     **objects: Unpack[Objects],
-) -> "Comparison":
+) -> Comparison:
     """Tune each method of a config's [compare], and run its trials. Under mpirun this is collective.
 
     config, set, graph, data, value, gradient, init, ranks, comm: as for `run`. `compare.methods` may hold your
@@ -81,7 +81,7 @@ def compare(
     return done
 
 
-def _compare(request: Mapping[str, Any], comm: Any) -> "Comparison":
+def _compare(request: Mapping[str, Any], comm: Any) -> Comparison:
     from distlangevin.studies.comparison.execute import execute_comparison  # starts MPI
     from distlangevin.studies.sweeps import StudyRequest
 
@@ -113,7 +113,7 @@ def design_graph(
     *,
     set: Mapping[str, Any] | None = None,
     overwrite: bool = False,
-) -> "Designed":
+) -> Designed:
     """Choose weights or edges for the goal in [design]. This needs no MPI.
 
     config_or_graph: a config as `run` takes it, a graph file, a networkx graph or an adjacency matrix.

@@ -4,7 +4,7 @@ import signal
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -19,7 +19,6 @@ from distlangevin.experiment.signals import Signals
 from distlangevin.problem.reuse import reusing
 from distlangevin.results.result import Result
 
-T = TypeVar("T")
 Outcome = Result | InputError  # a run that diverged or was interrupted has a Result too
 
 
@@ -56,7 +55,7 @@ class Worker:
         return result
 
 
-def run_tasks(
+def run_tasks[T](
     count: int, task: Callable[[int, Worker], T], *, ranks_per_run: int | None = None, comm: Any = None
 ) -> tuple[dict[int, T], bool]:
     """Collective. For each index below `count`, all ranks of one group call `task(index, worker)`.
@@ -81,7 +80,7 @@ def run_tasks(
         return channel.broadcast((dict(sorted(merged.items())), interrupted), Purpose.SETUP)
 
 
-def run_batch(
+def run_batch[T](
     requests: Sequence[Request],
     keep: Callable[[int, Outcome], T],
     *,

@@ -34,7 +34,7 @@ def draw(sweep: Sweep, stem: Path) -> list[Path]:
     return [] if figure is None else save_figure(figure, stem)
 
 
-def gap_figure(sweep: Sweep) -> "Figure | None":
+def gap_figure(sweep: Sweep) -> Figure | None:
     """A panel for each method, and a colour for each family of graphs."""
     from matplotlib.lines import Line2D
 
@@ -65,7 +65,7 @@ def gap_figure(sweep: Sweep) -> "Figure | None":
     return figure
 
 
-def _draw_family(panel: "Axes", sweep: Sweep, rows: list[Row], number: int) -> None:
+def _draw_family(panel: Axes, sweep: Sweep, rows: list[Row], number: int) -> None:
     gaps, costs = ([row[name] for row in rows] for name in ("lambda2", sweep.cost))
     panel.plot(gaps, costs, ls="", marker=marker(number), markersize=5, color=colour(number), alpha=0.8)
     column = f"predicted_{sweep.cost}"
@@ -74,7 +74,7 @@ def _draw_family(panel: "Axes", sweep: Sweep, rows: list[Row], number: int) -> N
     panel.plot(*line, color=colour(number), lw=1, marker="+", markersize=10, markeredgewidth=0.7)
 
 
-def points_figure(sweep: Sweep) -> "Figure | None":
+def points_figure(sweep: Sweep) -> Figure | None:
     """`sweep.y` against `sweep.x`, with a curve for each setting of the other keys. Points with a caveat are hollow."""
     x, y, warmup, log = sweep.section.x, sweep.section.y, sweep.section.warmup, sweep.section.log or ""
     points = [point for point in sweep.points if point["value"] is not None]
@@ -111,7 +111,7 @@ def points_figure(sweep: Sweep) -> "Figure | None":
     return figure
 
 
-def pareto_figure(sweep: Sweep) -> "Figure | None":
+def pareto_figure(sweep: Sweep) -> Figure | None:
     curves = curves_of(sweep)
     if not any(((curve.costs > 0) & (curve.errors > 0)).any() for curve in curves):
         return None

@@ -47,7 +47,7 @@ class Sweep:
         return describe({name: row[name] for name in self.keys})
 
     @cached_property
-    def table(self) -> "pandas.DataFrame":
+    def table(self) -> pandas.DataFrame:
         """A row for each run, as in sweep.csv."""
         import pandas
 

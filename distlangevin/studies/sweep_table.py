@@ -38,7 +38,7 @@ def stored_summary(folder: Path) -> Summary | None:
     """None for a run that has not begun, or whose summary a crash has left unreadable."""
     try:
         summary: Summary | None = json.loads((folder / SUMMARY).read_bytes())
-    except (FileNotFoundError, ValueError):
+    except FileNotFoundError, ValueError:
         summary = None
     if not has_ended(summary) and (folder / REFUSAL).exists():
         return refused((folder / REFUSAL).read_text("utf-8").strip())

@@ -9,7 +9,7 @@ class Figure(NamedTuple):
     remark: str | None = None  # why there is no value, or how to read it
 
     @classmethod
-    def failed(cls, error: Exception) -> "Figure":
+    def failed(cls, error: Exception) -> Figure:
         """No value, with the error's message for the reason."""
         return cls(None, str(error).rstrip("."))
 

@@ -141,7 +141,7 @@ def overshoot(matrix: ArrayLike, rate: float = 0.0) -> Overshoot:
 def _finite(matrix: ArrayLike, name: str) -> Floats:
     try:
         array = np.atleast_2d(np.asarray_chkfinite(matrix)).astype(float, casting="same_kind")
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"{name} must be a matrix of finite real numbers.") from None
     return array
 

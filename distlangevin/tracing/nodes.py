@@ -66,7 +66,7 @@ class Formula(NamedTuple):
 @dataclass(frozen=True, eq=False, repr=False)
 class Node:
     kind: Kind
-    inputs: tuple["Node", ...]
+    inputs: tuple[Node, ...]
     detail: Any
     width: int
     number: int  # nodes are numbered as they are made, so inputs have lower numbers

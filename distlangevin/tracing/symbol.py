@@ -53,7 +53,7 @@ class Symbol(NDArrayOperatorsMixin):
             return _REDUCTIONS[function](self)
         return self._through_numpy(function, arguments, options)
 
-    def __getitem__(self, index: Any) -> "Symbol":
+    def __getitem__(self, index: Any) -> Symbol:
         # A reduction always keeps its axis, so the usual way of restoring that axis changes nothing.
         if self.node.columns(self.tape.dim) == 1 and index in (np.s_[:, None], np.s_[..., None]):
             return self
@@ -74,16 +74,16 @@ class Symbol(NDArrayOperatorsMixin):
     def min(self, axis: int | None = None, keepdims: bool = False) -> Any:
         return np.min(self, axis=axis, keepdims=keepdims)
 
-    def copy(self) -> "Symbol":
+    def copy(self) -> Symbol:
         return self
 
-    def _ufunc(self, name: str, *operands: Any) -> "Symbol":
+    def _ufunc(self, name: str, *operands: Any) -> Symbol:
         return Symbol(self.tape, self.tape.ufunc(name, *(node_of(self.tape, operand) for operand in operands)))
 
-    def _reduced(self, how: str) -> "Symbol":
+    def _reduced(self, how: str) -> Symbol:
         return Symbol(self.tape, self.tape.node(Kind.REDUCE, (self.tape.as_array(self.node, VECTOR),), how, SCALAR))
 
-    def _times_matrix(self, rows: Any, matrix: Any) -> "Symbol":
+    def _times_matrix(self, rows: Any, matrix: Any) -> Symbol:
         if rows is not self or isinstance(matrix, Symbol) or np.shape(matrix) != (self.tape.dim, self.tape.dim):
             return self._through_numpy(np.matmul, (rows, matrix), {})
         if self.node.is_zero:
@@ -91,7 +91,7 @@ class Symbol(NDArrayOperatorsMixin):
         inputs = (self.tape.as_array(self.node, VECTOR),)
         return Symbol(self.tape, self.tape.node(Kind.MATMUL, inputs, np.array(matrix, float), VECTOR))
 
-    def _through_numpy(self, function: Callable[..., Any], arguments: Any, options: dict[str, Any]) -> "Symbol":
+    def _through_numpy(self, function: Callable[..., Any], arguments: Any, options: dict[str, Any]) -> Symbol:
         symbols: list[Symbol] = []
         _substituted((arguments, options), symbols.append)
 

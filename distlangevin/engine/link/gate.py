@@ -25,7 +25,7 @@ class Failures(NamedTuple):
     burst: int
 
     @classmethod
-    def of(cls, job: Job) -> "Failures":
+    def of(cls, job: Job) -> Failures:
         return cls(job.seed, job.communication.drop, job.communication.burst)
 
 

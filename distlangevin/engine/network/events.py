@@ -23,7 +23,7 @@ class Events(NamedTuple):
     winners: Integers
 
     @classmethod
-    def of(cls, model: NetworkModel, trace: Trace, nodes: int) -> "Events":
+    def of(cls, model: NetworkModel, trace: Trace, nodes: int) -> Events:
         """Pure averaging has no gradient, and takes the time of one."""
         gradients = max(1, len(trace.having(Kind.GRADIENT)))
         durations = gradients * model.compute_of(np.arange(nodes)) * model.batch_shares

@@ -32,7 +32,7 @@ class Work(NamedTuple):
     late: float
 
     @classmethod
-    def of(cls, nodes: list[Node]) -> "Work":
+    def of(cls, nodes: list[Node]) -> Work:
         early = sum(node.kind is Kind.GRADIENT for node in before_arrival(nodes))
         return cls(float(early), float(sum(node.kind is Kind.GRADIENT for node in nodes) - early))
 
@@ -51,7 +51,7 @@ class Jitter(NamedTuple):
     sigma: float  # of the factor's logarithm
 
     @classmethod
-    def of(cls, seed: int, spread: float) -> "Jitter":
+    def of(cls, seed: int, spread: float) -> Jitter:
         return cls(subseed(seed, DRAW), math.sqrt(math.log1p(spread**2)))
 
     @property

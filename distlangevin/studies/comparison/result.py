@@ -44,7 +44,7 @@ class Comparison:
         return asdict(self.goal) | {"trials": self.trials, "methods": self.methods, "runs": self.runs}
 
     @cached_property
-    def table(self) -> "pandas.DataFrame":
+    def table(self) -> pandas.DataFrame:
         """A row for each method, as in compare.csv."""
         import pandas
 
@@ -57,6 +57,6 @@ class Comparison:
         """The trials of each method that ran."""
         return {setting.label: setting.trials for setting in gather(self).settings}
 
-    def figure(self) -> "Figure":
+    def figure(self) -> Figure:
         """The error against rounds, bytes and gradients, as in compare.png."""
         return comparison_figure(gather(self)).figure

@@ -43,7 +43,7 @@ def tuning_folder(folder: Path, lineup: Lineup, method: Method) -> Path:
 def stored_tuning(path: Path) -> Tuning | None:
     try:
         return Tuning(**json.loads((path / RECORD).read_bytes()))
-    except (FileNotFoundError, ValueError, TypeError):  # a damaged record costs no more than tuning again
+    except FileNotFoundError, ValueError, TypeError:  # a damaged record costs no more than tuning again
         return None
 
 

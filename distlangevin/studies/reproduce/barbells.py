@@ -70,7 +70,7 @@ def judge(lead: Estimate, control: Estimate) -> Claim:
     )
 
 
-def _draw(samples: Samples, tables: dict[str, Any], gaps: dict[str, float]) -> "Figure":
+def _draw(samples: Samples, tables: dict[str, Any], gaps: dict[str, float]) -> Figure:
     figure, (curves, leads, histogram) = new_figure(1, 3, size=(11, 3.4))
     early = tables[LONG]["step"] <= EARLY_WINDOW
     for name, shade in COLOURS.items():

@@ -73,7 +73,7 @@ def _share_agreed(run: Sample) -> Floats:
     return (run["agreed"][:, None] & (run["steps_to_consensus"][:, None] <= run["step"])).mean(axis=0)
 
 
-def _draw(samples: Samples, tables: Sequence[Table]) -> "Figure":
+def _draw(samples: Samples, tables: Sequence[Table]) -> Figure:
     figure, (top, (diameters, shares, ends)) = new_figure(2, 3, size=(11, 6.2))
     for index, (r, table) in enumerate(zip(PAPER_RATIOS, tables, strict=True)):
         _draw_paths(top[index], samples["paths", r], colour(index))
@@ -91,7 +91,7 @@ def _draw(samples: Samples, tables: Sequence[Table]) -> "Figure":
     return figure
 
 
-def _draw_paths(axes: "Axes", paths: Sample, shade: str) -> None:
+def _draw_paths(axes: Axes, paths: Sample, shade: str) -> None:
     axes.plot(paths["step"][0], paths["x"][0], color=shade, linewidth=0.6, alpha=0.6)
     for x in MINIMA[:, 0]:
         axes.axhline(x, color=INK, linewidth=0.8, linestyle="--", label="minima")

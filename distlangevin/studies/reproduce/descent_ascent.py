@@ -62,7 +62,7 @@ def conclude(samples: Samples) -> Findings:
     return Findings([claim], numbers, tables, _draw(tables, rates))
 
 
-def _draw(tables: list[dict[str, Any]], rates: list[Estimate]) -> "Figure":
+def _draw(tables: list[dict[str, Any]], rates: list[Estimate]) -> Figure:
     figure, (curves, by_damping) = new_figure(1, 2)
     for index, table in enumerate(tables):
         draw_band(curves, table["time"], table, colour(index), rf"$\beta$ = {table['beta']:g}")

@@ -18,7 +18,7 @@ BINS, MOST_TICKS = 50, 8
 
 
 def draw_band(
-    axes: "Axes", x: Floats, curve: Table, colour: str, label: str, line: str = "mean", width: float = 2.2
+    axes: Axes, x: Floats, curve: Table, colour: str, label: str, line: str = "mean", width: float = 2.2
 ) -> None:
     """A `band`, with the exact curve over it if the table has one."""
     axes.fill_between(x, curve["p10"], curve["p90"], color=colour, alpha=0.18, linewidth=0)
@@ -27,17 +27,17 @@ def draw_band(
         draw_exact(axes, x, curve["exact"])
 
 
-def draw_exact(axes: "Axes", x: Any, y: Any) -> None:
+def draw_exact(axes: Axes, x: Any, y: Any) -> None:
     axes.plot(x, y, color=INK, linewidth=0.8, linestyle=(0, (4, 3)), label="exact")
 
 
-def draw_estimates(axes: "Axes", x: Any, estimates: Sequence[Estimate], **style: Any) -> None:
+def draw_estimates(axes: Axes, x: Any, estimates: Sequence[Estimate], **style: Any) -> None:
     value, low, high = np.transpose(estimates)
     errors = np.abs([value - low, high - value])
     axes.errorbar(x, value, errors, marker="o", markersize=5, linestyle="", capsize=2.5, **style)
 
 
-def draw_histograms(axes: "Axes", losses: Mapping[str, Floats], colours: Mapping[str, str]) -> None:
+def draw_histograms(axes: Axes, losses: Mapping[str, Floats], colours: Mapping[str, str]) -> None:
     """Only the first seed is drawn, because seeds differ in their minimiser, which would hide what the graph does."""
     edges = np.histogram_bin_edges([values[0] for values in losses.values()], BINS)
     for name, values in losses.items():
@@ -48,7 +48,7 @@ def draw_histograms(axes: "Axes", losses: Mapping[str, Floats], colours: Mapping
     finish(axes, f"The last {LAST_STEPS} losses, seed 0", xlabel="loss", ylabel="steps")
 
 
-def mark_values(axes: "Axes", values: Sequence[float]) -> None:
+def mark_values(axes: Axes, values: Sequence[float]) -> None:
     """A logarithmic x axis, with a tick at each value unless they are too many to read."""
     axes.set_xscale("log")
     axes.xaxis.set_major_formatter("{x:g}")
@@ -57,7 +57,7 @@ def mark_values(axes: "Axes", values: Sequence[float]) -> None:
         axes.set_xticks([], minor=True)
 
 
-def finish(axes: "Axes", title: str, legend: Any = "best", **settings: Any) -> None:
+def finish(axes: Axes, title: str, legend: Any = "best", **settings: Any) -> None:
     """Title a panel, set its labels and scales, and list each label once, with the exact curves last."""
     axes.set(**settings)
     axes.set_title(title, loc="left", fontsize=10)

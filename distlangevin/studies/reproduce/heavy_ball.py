@@ -58,7 +58,7 @@ def conclude(samples: Samples) -> Findings:
     return Findings([claim], numbers, tables, _draw(tables, flow, [*rates.values()]))
 
 
-def _draw(tables: list[dict[str, Any]], flow: Estimate, rates: list[Estimate]) -> "Figure":
+def _draw(tables: list[dict[str, Any]], flow: Estimate, rates: list[Estimate]) -> Figure:
     figure, (curves, by_friction) = new_figure(1, 2)
     for index, table in enumerate(tables):
         draw_band(curves, table["time"], table, colour(index), table["run"])

@@ -63,7 +63,7 @@ def conclude(samples: Samples) -> Findings:
     return Findings(claims, numbers, [*tables.values()], _draw(samples, tables))
 
 
-def _draw(samples: Samples, tables: dict[tuple[str, str], Any]) -> "Figure":
+def _draw(samples: Samples, tables: dict[tuple[str, str], Any]) -> Figure:
     figure, panels = new_figure(2, 2)
     for setting, (curves, histogram) in zip(SETTINGS, panels, strict=True):
         for graph, shade in COLOURS.items():

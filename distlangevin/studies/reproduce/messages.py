@@ -59,7 +59,7 @@ def judge(way: str, sent: list[Floats]) -> Claim:
     )
 
 
-def _draw(samples: Samples, tables: Sequence[Table]) -> "Figure":
+def _draw(samples: Samples, tables: Sequence[Table]) -> Figure:
     figure, (whole, until) = new_figure(1, 2, sharey=True)
     for index, ((r, run), table) in enumerate(zip(samples.items(), tables, strict=True)):
         draw_band(whole, table["step"], band(run["messages"] / MILLION), colour(index), label(r), "median")

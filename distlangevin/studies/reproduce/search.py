@@ -88,7 +88,7 @@ def _columns(name: str, estimates: list[Estimate]) -> dict[str, Any]:
     return dict(zip((name, f"{name}_low", f"{name}_high"), np.transpose(estimates), strict=True))
 
 
-def _draw(table: dict[str, Any], costs: list[Estimate], losses: list[Estimate], limit: float) -> "Figure":
+def _draw(table: dict[str, Any], costs: list[Estimate], losses: list[Estimate], limit: float) -> Figure:
     figure, (cost, loss, choice) = new_figure(1, 3, size=(11, 3.2), sharex=True)
     for r, sent, final, allowed in zip(table["b_over_a"], costs, losses, table["within_limits"], strict=True):
         style = {"color": colour(0), "label": "within the limits"}

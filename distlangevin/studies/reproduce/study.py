@@ -49,7 +49,7 @@ class Findings:
     claims: Sequence[Claim]
     numbers: Mapping[str, Any]  # what the claims rest on
     tables: Sequence[Table]  # what the figure shows
-    figure: "Figure"
+    figure: Figure
 
 
 @dataclass(frozen=True)

@@ -87,7 +87,7 @@ def _curves(kind: str, run: Sample) -> list[dict[str, Any]]:
     ]
 
 
-def _draw(tables: list[dict[str, Any]]) -> "Figure":
+def _draw(tables: list[dict[str, Any]]) -> Figure:
     figure, panels = new_figure(1, 2)
     for axes, (name, (title, symbol)) in zip(panels, DISTANCES.items(), strict=True):
         for index, table in enumerate(table for table in tables if table["quantity"] == name):

@@ -72,7 +72,7 @@ class Timeline:
         self.visits = (len(costs) + arcs) * (1 + int(trace.rounds.max()))  # in a step
 
     @classmethod
-    def of(cls, problem: Problem, number_bytes: float | None = None) -> "Timeline":
+    def of(cls, problem: Problem, number_bytes: float | None = None) -> Timeline:
         """The timeline of a problem's [network]. A radius graph is taken to link all pairs."""
         graph, model = problem.graph, problem.network
         assert model is not None

@@ -41,7 +41,7 @@ class Law(NamedTuple):
     covariance: Floats | None = None
     root: Floats | None = None
 
-    def trimmed(self) -> "Law":
+    def trimmed(self) -> Law:
         """Without the directions of one block's root that have decayed to rounding error."""
         if self.root is None or len(self.root) > 1:
             return self
@@ -61,7 +61,7 @@ class Transition(NamedTuple):
     def propagate(self, covariance: Floats) -> Floats:
         return block_product(block_product(self.matrix, covariance), self.matrix.mT) + self.noise
 
-    def then(self, later: "Transition") -> "Transition":
+    def then(self, later: Transition) -> Transition:
         shift = block_product(later.matrix, self.shift) + later.shift
         noise = later.propagate(self.noise) if self.noise.any() else later.noise
         return Transition(block_product(later.matrix, self.matrix), shift, noise)

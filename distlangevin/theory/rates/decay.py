@@ -33,7 +33,7 @@ class Decay(NamedTuple):
     def relative_width(self) -> float:
         return (self.high - self.low) / self.rate if self.rate > 0 else np.inf
 
-    def widened(self, share: float) -> "Decay":
+    def widened(self, share: float) -> Decay:
         return Decay(self.rate, max(0.0, self.low - share * self.rate), self.high + share * self.rate)
 
 

@@ -30,7 +30,7 @@ class Errors(NamedTuple):
     sd_error: float  # as a share of them
 
     @classmethod
-    def largest(cls, standardised: Floats) -> "Errors":
+    def largest(cls, standardised: Floats) -> Errors:
         return cls(*np.abs(standardised).max(axis=(1, 2)).tolist())
 
 

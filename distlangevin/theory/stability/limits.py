@@ -42,7 +42,7 @@ class Modes:
     ids: Any = 0.0
 
     @classmethod
-    def product(cls, mu: Any, hessians: NDArray[Any]) -> "Modes":
+    def product(cls, mu: Any, hessians: NDArray[Any]) -> Modes:
         return cls(np.repeat(mu, len(hessians), axis=-1), np.tile(hessians, (np.shape(mu)[-1], 1, 1)))
 
     def uncoupled(self) -> Self:
