@@ -11,10 +11,10 @@ import numpy as np
 from distlangevin.arrays import Floats
 from distlangevin.jit.bind import FIRST, Call, bind
 from distlangevin.jit.kernel import kernel
-from distlangevin.jit.lanes import covering, fma, load, load_row, store, width
+from distlangevin.jit.lanes import HAS_AVX512, covering, fma, load, load_row, store, width
 from distlangevin.jit.views import View, aligned
 
-WIDEST = 32 if np._core._multiarray_umath.__cpu_features__.get("AVX512F") else 8  # type: ignore[attr-defined]
+WIDEST = 32 if HAS_AVX512 else 8
 
 
 def affine(x: View, matrix: Floats, offsets: Floats | None, out: View) -> Call:

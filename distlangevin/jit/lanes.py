@@ -11,12 +11,14 @@ from typing import Any, NamedTuple
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.registry import cpu_target
 from numba.extending import intrinsic, models, overload, register_model
 
 from distlangevin.jit.intrinsics import DOUBLE, WORD, array_field, fused
 from distlangevin.jit.views import CACHE_LINE
 
 INDEX = ir.IntType(32)
+HAS_AVX512 = "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2]
 
 
 class Zero(NamedTuple):
@@ -59,14 +61,34 @@ def _spread(builder: Any, value: Any, width: int) -> Any:
 
 
 def _locate(context: Any, builder: Any, lanes: LanesType, matrix_type: Any, values: Any) -> tuple[Any, Any]:
-    """The address of matrix[row, column], and which lanes from there lie within the row."""
+    """The address of matrix[row, column], and how many numbers the row has from there on."""
     matrix, row, column = values
     data, shape = (array_field(context, builder, matrix_type, matrix, name) for name in ("data", "shape"))
     columns = builder.extract_value(shape, 1)
     address = builder.gep(data, [builder.add(builder.mul(row, columns), column)])
-    left = _spread(builder, builder.trunc(builder.sub(columns, column), INDEX), lanes.width)
-    mask = builder.icmp_signed("<", left.type([INDEX(lane) for lane in range(lanes.width)]), left)
-    return builder.bitcast(address, _stored_as(context, lanes, matrix_type).as_pointer()), mask
+    return builder.bitcast(address, _stored_as(context, lanes, matrix_type).as_pointer()), builder.sub(columns, column)
+
+
+def _mask(builder: Any, left: Any, width: int) -> Any:
+    """True in the first `left` lanes."""
+    left = _spread(builder, builder.trunc(left, INDEX), width)
+    return builder.icmp_signed("<", left.type([INDEX(lane) for lane in range(width)]), left)
+
+
+def _lanes_from(builder: Any, vector: Any, first: int, count: int) -> Any:
+    return builder.shuffle_vector(vector, vector, ir.VectorType(INDEX, count)([INDEX(first + k) for k in range(count)]))
+
+
+def _store_leading(builder: Any, numbers: Any, address: Any, left: Any, align: int) -> None:
+    """Store the first `left` lanes, fewer than all, by halves. Without AVX-512, a masked store is many times slower."""
+    count, address = numbers.type.count, builder.bitcast(address, numbers.type.element.as_pointer())
+    left = builder.select(builder.icmp_signed("<", left, WORD(0)), WORD(0), left)
+    while count := count // 2:
+        low, high = _lanes_from(builder, numbers, 0, count), _lanes_from(builder, numbers, count, count)
+        is_due = builder.trunc(builder.lshr(left, WORD(count.bit_length() - 1)), ir.IntType(1))
+        with builder.if_then(is_due):
+            builder.store(low, builder.bitcast(address, low.type.as_pointer()), align=align)
+        numbers, address = builder.select(is_due, high, low), builder.gep(address, [builder.and_(left, WORD(count))])
 
 
 def _stored_as(context: Any, lanes: LanesType, matrix_type: Any) -> Any:
@@ -101,9 +123,10 @@ def load(typing: Any, like: Any, matrix: Any, row: Any, column: Any) -> Any:
     """matrix[row, column : column + width(like)], with zeros past the row's end."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address, mask = _locate(context, builder, like, matrix, values[1:])
+        address, left = _locate(context, builder, like, matrix, values[1:])
         stored, align = _stored_as(context, like, matrix), matrix.dtype.bitwidth // 8
         if like.ragged:
+            mask = _mask(builder, left, like.width)
             numbers = _masked(builder, "load", stored, stored, [address, INDEX(align), mask, stored(None)])
         else:
             numbers = builder.load(address, align=align)
@@ -129,13 +152,20 @@ def store(typing: Any, lanes: Any, matrix: Any, row: Any, column: Any) -> Any:
     """The reverse of `load`."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        address, mask = _locate(context, builder, lanes, matrix, values[1:])
+        address, left = _locate(context, builder, lanes, matrix, values[1:])
         stored, align = _stored_as(context, lanes, matrix), matrix.dtype.bitwidth // 8
         numbers = _converted(builder, values[0], stored)
-        if lanes.ragged:
+        if not lanes.ragged:
+            builder.store(numbers, address, align=align)
+        elif HAS_AVX512:
+            mask = _mask(builder, left, lanes.width)
             _masked(builder, "store", stored, ir.VoidType(), [numbers, address, INDEX(align), mask])
         else:
-            builder.store(numbers, address, align=align)
+            with builder.if_else(builder.icmp_signed("<", left, WORD(lanes.width))) as (is_last, is_whole):
+                with is_last:
+                    _store_leading(builder, numbers, address, left, align)
+                with is_whole:
+                    builder.store(numbers, address, align=align)
 
     return types.none(lanes, matrix, types.int64, types.int64), emit
 
@@ -161,8 +191,7 @@ def total(typing: Any, lanes: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         vector = values[0]
         while (half := vector.type.count // 2) > 0:
-            picks = (ir.VectorType(INDEX, half)([INDEX(at + k) for k in range(half)]) for at in (0, half))
-            vector = builder.fadd(*(builder.shuffle_vector(vector, vector, pick) for pick in picks))
+            vector = builder.fadd(_lanes_from(builder, vector, 0, half), _lanes_from(builder, vector, half, half))
         return builder.extract_element(vector, INDEX(0))
 
     return lanes.number(lanes), emit

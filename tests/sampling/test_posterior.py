@@ -71,9 +71,7 @@ def test_a_run_that_contradicts_the_theory_says_so():
 
 def test_a_logistic_posterior_matches_quadrature():
     labels = FEATURES[:, 0] + 2 * np.random.default_rng(2).normal(size=60) > 0
-    grid = np.stack(
-        np.meshgrid(*map(np.linspace, (-1.5, -0.6, -1.5), (2.5, 0.6, 1.5), [41] * 3, strict=True)), -1
-    ).reshape(-1, 3)
+    grid = np.stack(np.meshgrid(*np.linspace((-1.5, -0.6, -1.5), (2.5, 0.6, 1.5), 41).T), -1).reshape(-1, 3)
     margins = grid @ ROWS.T
     logs = (labels * margins - np.logaddexp(0, margins)).sum(axis=1) - (grid**2).sum(axis=1) / (2 * PRIOR**2)
     weights = np.exp(logs) / np.exp(logs).sum()
