@@ -52,7 +52,7 @@ class DriftModes:
     def __init__(self, edges: EdgeList, hessians: Floats) -> None:
         self.edges, self.dim = edges, hessians.shape[1]
         self.complete = edges.nodes * self.dim <= DENSE_SIZE
-        self._curvature = sparse.block_diag(list(hessians), format="csc")
+        self._curvature = sparse.block_diag([sparse.coo_array(each) for each in hessians], format="csc")
 
     def __call__(self, weights: Floats) -> Eigenpairs:
         coupling = sparse.kron(laplacian(self.edges.adjacency(weights)), sparse.identity(self.dim), format="csc")
