@@ -5,9 +5,11 @@ set -eu
 cd "$(dirname "$0")/.."
 venv=${VENV:-.venv}
 extras=${1:-mpich}
-# Installing again is skipped while neither the extras nor pyproject.toml have changed.
+# Installing again is skipped if these extras, or these and more, were installed from the same pyproject.toml.
 stamp="$venv/.installed-$extras"
-cmp -s pyproject.toml "$stamp" && exit 0
+for earlier in "$stamp" "$stamp",*; do
+    cmp -s pyproject.toml "$earlier" && exit 0
+done
 [ -x "$venv/bin/pip" ] || "${PYTHON:-python3}" -m venv "$venv"
 echo "Installing distlangevin[$extras] into $venv" >&2
 "$venv/bin/python" -m pip install --quiet --editable ".[$extras]"

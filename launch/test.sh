@@ -1,5 +1,5 @@
 #!/bin/sh
-# Set up, then run the tests. Arguments go to pytest.
+# Set up, then run the tests. Arguments go to pytest: `-m thorough` runs the slow tests instead.
 set -eu
 cd "$(dirname "$0")/.."
 launch/setup.sh mpich,test

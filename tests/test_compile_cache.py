@@ -37,11 +37,13 @@ def scaled(tmp_path):
     return run
 
 
+@pytest.mark.thorough
 def test_constants_and_processors_have_their_own_entries(scaled, tmp_path):
     assert [scaled(2), scaled(3), scaled(2, NUMBA_CPU_NAME="generic")] == [2, 3, 2]
     assert len(list(tmp_path.rglob("*.nbi"))) == 3
 
 
+@pytest.mark.thorough
 def test_a_cut_entry_is_compiled_again_and_mended(scaled, tmp_path):
     scaled(2)
     for pattern in ("*.nbc", "*.nbi"):

@@ -20,6 +20,7 @@ def named(pages):
     return pytest.mark.parametrize("page", pages, ids=[page.name for page in pages])
 
 
+@pytest.mark.thorough
 @named([page for page in PAGES if blocks(page, "python") and page.name not in TESTED_APART])
 def test_python_examples(page, tmp_path):
     for name, text in re.findall(r"`(\S+\.toml)`:\n\n```toml\n(.*?)^```", page.read_text("utf-8"), re.S | re.M):

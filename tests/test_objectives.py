@@ -116,6 +116,7 @@ def test_splits_deal_as_they_say():
     assert sizes.max() > 15
 
 
+@pytest.mark.thorough
 def test_mini_batches_are_unbiased_with_the_variance_of_sampling():
     particles, table = (
         4000,
@@ -158,6 +159,7 @@ USER = {
 }
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("wrap", [lambda function: function, numba.njit])
 def test_a_users_functions_reach_the_mean_of_their_targets(wrap):
     result = distlangevin.run(USER, value=wrap(value), gradient=wrap(gradient))

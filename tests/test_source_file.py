@@ -30,6 +30,7 @@ def minimum(config):
     return pytest.approx(distlangevin.run(config).summary["final"]["mean"][0])
 
 
+@pytest.mark.thorough
 def test_numba_s_cache_works_in_a_second_process(tmp_path):
     config = project(tmp_path, "import numba\nC = 3.0", decorator="@numba.njit(cache=True)")
     assert minimum(config) == 3
@@ -78,6 +79,7 @@ def test_chains_that_do_not_move_get_a_warning(recwarn):
         distlangevin.run(config | {"dynamics": {"step": 0.01}}).to_arviz()
 
 
+@pytest.mark.thorough
 def test_only_root_needs_the_graph_and_the_arrays():
     script = """
 import numpy as np, distlangevin

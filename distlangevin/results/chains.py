@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 STILL = 1e-9  # a chain that moves by less than this share of its largest value has stopped
 
 
-def inference_data(trajectories: Sequence[xarray.Dataset | None], warmup: float) -> Any:
+def inference_data(trajectories: Sequence[xarray.Dataset | None], warmup: float) -> xarray.DataTree:
     """A chain for each trajectory. Particles are coupled, so they are a dimension, and never chains."""
     import xarray
 
@@ -26,10 +26,6 @@ def inference_data(trajectories: Sequence[xarray.Dataset | None], warmup: float)
     steps = chains[0]["step"].to_numpy()
     if any(x.shape != chains[0].shape or not np.array_equal(x["step"], steps) for x in chains):
         raise InputError("The trials must have the same particles, dim and recorded steps to be chains.")
-    try:
-        import arviz
-    except ModuleNotFoundError:
-        raise InputError("ArviZ is not installed. Add it with `pip install arviz`.") from None
 
     first = int(warmup * len(steps))
     draws = np.stack([x[first:].to_numpy() for x in chains], dtype=float)
@@ -45,7 +41,4 @@ def inference_data(trajectories: Sequence[xarray.Dataset | None], warmup: float)
         {"x": (names, draws), "particle_mean": (("chain", "draw", "dim"), draws.mean(axis=2))},
         {name: np.arange(size) for name, size in zip(names, draws.shape, strict=True)},
     ).rename(dim="coordinate")  # ArviZ and xarray take `dim` as a keyword
-    # ArviZ 1 holds its groups in a DataTree, and earlier versions in their own class.
-    if arviz.__version__.startswith("0."):
-        return arviz.InferenceData(posterior=posterior)
     return xarray.DataTree.from_dict({"posterior": posterior})

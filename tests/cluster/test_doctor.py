@@ -25,6 +25,7 @@ def stranger(tmp_path):
     return path
 
 
+@pytest.mark.thorough
 def test_alone_it_measures_on_two_ranks_and_notices_a_wrong_mpirun_on_the_path(stranger):
     variables = environment()
     variables["PATH"] = f"{stranger.parent}:{variables['PATH']}"
@@ -49,6 +50,7 @@ def test_one_rank_gives_a_reason_in_place_of_network_figures():
     assert [found[name] for name in FIGURES] == [None, None] and "two ranks" in found["reason"]
 
 
+@pytest.mark.thorough
 def test_a_job_prints_one_report():
     done = cli(3, "doctor")
     assert done.returncode == 0 and done.stdout.count(local.library().name) == 1

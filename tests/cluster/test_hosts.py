@@ -45,6 +45,7 @@ def bytes_sent(host):
     return json.loads(shown)[0]["stats64"]["tx"]["bytes"]
 
 
+@pytest.mark.thorough
 def test_interfaces_count_what_the_ledger_does(hosts, tmp_path):
     (tmp_path / "ring.toml").write_text(CONFIG)
     keys = {

@@ -157,6 +157,7 @@ def test_a_login_node_needs_no_mpi(tmp_path):
     assert "--mpi=pmix" in cli(None, *words, "--set=cluster.mpi=openmpi", env=broken).stdout
 
 
+@pytest.mark.thorough
 def test_the_laptop_profile_runs_with_awkward_names(tmp_path):
     (tmp_path / f"{AWKWARD}.toml").write_text(RING)
     words = ["--set=cluster.ranks=2", '--set=init.kind="zeros"', "-o", AWKWARD]

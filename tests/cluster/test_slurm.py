@@ -93,6 +93,7 @@ def slurm():
         subprocess.run([SLURM, "down", conf], check=True, timeout=90)
 
 
+@pytest.mark.thorough
 def test_a_job_with_awkward_names(slurm, tmp_path):
     config, folder = tmp_path / "my $ring's 100%j.toml", tmp_path / 'a b $HOME\n"c"'
     config.write_text(RING)
@@ -110,6 +111,7 @@ def test_a_sweep_is_an_array(slurm, tmp_path):
     assert [(row["graph.nodes"], row["status"]) for row in rows] == [(n, "finished") for n in ("6", "8", "10")]
 
 
+@pytest.mark.thorough
 def test_near_its_time_limit_a_job_saves_requeues_and_resumes(slurm, tmp_path):
     config, folder = tmp_path / "held.toml", tmp_path / "out"
     config.write_text(HELD)
@@ -129,6 +131,7 @@ def test_near_its_time_limit_a_job_saves_requeues_and_resumes(slurm, tmp_path):
     assert_equals_serial_run(config, folder)
 
 
+@pytest.mark.thorough
 def test_an_interactive_shell_is_not_taken_for_a_launcher(slurm, tmp_path):
     (tmp_path / "ring.toml").write_text(RING)
     typed = (

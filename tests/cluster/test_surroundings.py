@@ -39,6 +39,7 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     "words",
     [
@@ -98,6 +99,7 @@ distlangevin.run({ONE_GIGABYTE})
     )
 
 
+@pytest.mark.thorough
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems count peak memory in other units")
 def test_the_estimate_for_long_states_is_within_a_factor_of_two():
     script = """

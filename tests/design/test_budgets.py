@@ -86,6 +86,7 @@ def test_moving_nodes_saves_messages_and_keeps_the_loads():
     assert np.bincount(moved.owners).tolist() == [9] * 4
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(("goal", "move"), [("fastest_averaging", False), ("fastest_mixing", True)])
 def test_a_design_for_cogentco_halves_the_messages(shared, goal, move):
     graph = read_graph(shared / "data/graphs/Cogentco.graphml")

@@ -59,6 +59,7 @@ def test_sparsify_matches_exhaustive_search(count):
     assert found.bound >= best - 1e-9
 
 
+@pytest.mark.thorough
 def test_a_long_path_is_closed_into_a_ring_or_better():
     found = designed(static(nx.path_graph(420)), goal="add_edges", budget=1, tolerance=0.3)
     assert found.value == pytest.approx(lambda2(found.graph.adjacency.toarray()))

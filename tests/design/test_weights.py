@@ -111,6 +111,7 @@ def test_sparse_modes_match_the_dense_ones(network):
     assert matrix @ vectors == pytest.approx(vectors * values, abs=1e-4)
 
 
+@pytest.mark.thorough
 def test_a_crowded_spectrum_does_not_stop_the_solver():
     found = designed(static(nx.star_graph(410)), goal="connectivity", tolerance=0.9)
     assert found.value == pytest.approx(1)

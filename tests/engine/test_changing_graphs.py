@@ -45,7 +45,7 @@ def radius_config(x, radii, values, normalize, sigma, steps=12):
     }
 
 
-@pytest.mark.parametrize("ranks", [1, 2, 3, 5])
+@pytest.mark.parametrize("ranks", [3, *(pytest.param(ranks, marks=pytest.mark.thorough) for ranks in (1, 2, 5))])
 def test_radius_graphs_match_all_pairs(ranks, optional_shim, tmp_path):
     results = run_on(
         ranks,
@@ -75,6 +75,7 @@ def test_clusters_that_are_apart_trade_boxes_but_no_states(tmp_path):
     )
 
 
+@pytest.mark.thorough
 def test_regions_are_redrawn_as_particles_mix(optional_shim, tmp_path):
     config = radius_config(random.random((3000, 2)), [0.02], [1.0], "none", 0.3, steps=260) | {"record": {"every": 10}}
     folder = {"output": tmp_path / "halves"}
@@ -95,6 +96,7 @@ def test_the_diameter_can_stop_a_run():
     assert result.columns["diameter"][-1] <= 1e-3 < result.columns["diameter"][-2]
 
 
+@pytest.mark.thorough
 def test_one_peer_averaging_is_exact_after_four_steps(tmp_path):
     config = {"steps": 4, "graph": {"kind": "one_peer_exponential", "nodes": 16}, "dynamics": {"kind": "dgd"}}
     result = run_on(4, [config | {"init": np.arange(16.0) ** 2, "record": {"every": 1}}], tmp_path)[0]

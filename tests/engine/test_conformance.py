@@ -9,7 +9,7 @@ import networkx as nx
 import numpy as np
 import pytest
 from support import cases, combinations, textbook
-from support.combinations import Case, accepted_pairs, reasons_against, refused_for_one_reason
+from support.combinations import Case, accepted_pairs, each_part_once, reasons_against, refused_for_one_reason
 from support.conformance import assert_matches_textbook, assert_same_run, interrupted_runs
 from support.jobs import run_on
 
@@ -43,12 +43,14 @@ def test_chebyshev_is_refused_where_skipped_exchanges_make_it_unstable():
         distlangevin.run(cases.rule_case("chebyshev", communication={"every": 3}))
 
 
-def test_ranks_and_resuming_change_no_bit_and_the_ledger_equals_the_shim(optional_shim, tmp_path, subtests):
-    for case, result in interrupted_runs(accepted_pairs(), tmp_path, optional_shim).items():
+@pytest.mark.parametrize("chosen", [each_part_once, pytest.param(accepted_pairs, marks=pytest.mark.thorough)])
+def test_ranks_and_resuming_change_no_bit_and_the_ledger_equals_the_shim(chosen, optional_shim, tmp_path, subtests):
+    for case, result in interrupted_runs(chosen(), tmp_path, optional_shim).items():
         with subtests.test(str(case)):
             assert_same_run(result, alone(case))
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(("ranks", "partition"), [(2, "metis"), (4, "block")])
 def test_odd_shapes_of_graph_on_few_and_on_many_ranks(ranks, partition, optional_shim, tmp_path, subtests):
     """Some of these graphs have fewer particles than ranks, isolated particles, or no edges."""
@@ -62,6 +64,7 @@ def test_odd_shapes_of_graph_on_few_and_on_many_ranks(ranks, partition, optional
                 assert result.columns[f"mpi_{unit}"][-1] == ledger["halo"][unit] + ledger["discovery"][unit]
 
 
+@pytest.mark.thorough
 def test_aggregation_changes_only_rounding(optional_shim, tmp_path, subtests):
     """It is no case of the pairs above, because its sums depend on the ranks."""
     chosen = [Case(rule, "plain", "complete") for rule in combinations.RULES if rule != "all_reduce"]
@@ -73,6 +76,7 @@ def test_aggregation_changes_only_rounding(optional_shim, tmp_path, subtests):
             assert final["mpi_bytes"] / (3 * 2) == final["edge_bytes"] / (cases.NODES * (cases.NODES - 1))
 
 
+@pytest.mark.thorough
 def test_edge_bytes_are_what_a_rank_for_each_particle_sends(optional_shim, tmp_path, subtests):
     graphs = combinations.graphs_on(nx.path_graph(3))
     chosen = combinations.every_saver_on_every_graph()

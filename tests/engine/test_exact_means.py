@@ -47,6 +47,7 @@ def test_a_rule_may_gossip_and_average_in_one_round():
     assert result.columns["edge_messages"][-1] == 25 * 2 * len(cases.GRAPH.edges) + 9 * 2 * (cases.NODES - 1)
 
 
+@pytest.mark.thorough
 def test_ranks_change_no_bit_and_predict_knows_their_messages(optional_shim, tmp_path):
     """Dealt at random, a path crosses between ranks at most depths. A pair leaves one rank empty."""
     np.save(tmp_path / "owners.npy", np.random.default_rng(0).integers(3, size=60))

@@ -167,6 +167,7 @@ def test_a_run_with_automatic_keys_resumes_and_is_predicted(kind, tmp_path):
     np.testing.assert_allclose(distlangevin.predict(config).columns["distance"], whole.columns["distance"], atol=1e-13)
 
 
+@pytest.mark.thorough
 def test_compare_tunes_every_method():
     """Particles that share all rows have no bias, so every method can reach the tolerance."""
     config = cases.rule_case("dgd", steps=300)

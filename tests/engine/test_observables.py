@@ -93,6 +93,7 @@ def test_a_file_gives_its_own_public_functions_and_a_report_never_runs_it(tmp_pa
     assert not (tmp_path / "loaded").exists()
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("dtype", ["float64", "float32"])
 def test_the_order_parameter_is_the_length_of_the_mean_phase(dtype):
     config = recording(observables={"right": FUNCTIONS["right"]}) | {"interaction": {"kind": "kuramoto"}}

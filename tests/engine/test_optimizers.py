@@ -18,6 +18,7 @@ def logistic(shared, table, split="contiguous", **tables):
     return bare_run({"graph": graph, "objective": objective, "record": {"every": 100}} | tables), optimum
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("kind", ["gradient_tracking", "extra", "nids"])
 @pytest.mark.parametrize("split", ["contiguous", "by_label"])
 @pytest.mark.parametrize("table", ["heart_scale", "agaricus.txt.train", "a9a"])
@@ -95,6 +96,7 @@ METHODS = {
 }
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("method", ROUNDS)
 def test_rounds_on_rings(method):
     for nodes, published in zip((16, 64, 256), ROUNDS[method], strict=True):

@@ -57,6 +57,7 @@ def test_a_pair_force_agrees_with_the_dense_sum(name):
     np.testing.assert_allclose(distlangevin.run(config).state, x, atol=1e-12)
 
 
+@pytest.mark.thorough
 def test_ranks_change_no_bit_and_the_ledger_is_the_linear_one(optional_shim, tmp_path):
     linear = case("kuramoto", interaction={"kind": "linear"})
     *results, plain = run_on(3, [*ON_RANKS.values(), linear], tmp_path, optional_shim)

@@ -5,6 +5,7 @@ from pathlib import Path
 from unittest.mock import Mock
 
 import numpy as np
+import pytest
 from support import cases
 from support.jobs import assert_ledger_equals_shim, cli, counting, python, run_on
 
@@ -20,12 +21,14 @@ def test_inside_three_ranks():
     assert "skipped" not in done.stdout
 
 
+@pytest.mark.thorough
 def test_thirty_two_ranks_give_the_one_rank_result(tmp_path):
     config = cases.graph_case("torus", graph={"kind": "torus", "shape": [10, 10]})
     alone = distlangevin.run(config)
     assert np.array_equal(run_on(32, [config], tmp_path)[0].state, alone.state)
 
 
+@pytest.mark.thorough
 def test_fetching_ahead_on_a_large_lattice_changes_nothing(tmp_path, monkeypatch):
     large = {"graph": {"kind": "torus", "shape": [601, 601]}, "steps": 3, "partition": {"kind": "block"}}
     config = cases.graph_case("torus", dynamics={"kind": "underdamped", "step": 0.01, "sigma": 0.3}, **large)
@@ -37,6 +40,7 @@ def test_fetching_ahead_on_a_large_lattice_changes_nothing(tmp_path, monkeypatch
     assert all(np.array_equal(state, plain) for state in states)
 
 
+@pytest.mark.thorough
 def test_a9a_over_geant_on_four_ranks(shared, shim, tmp_path):
     (tmp_path / "a9a.toml").write_text(
         f"""steps = 5000

@@ -105,6 +105,7 @@ def test_exact_methods_stay_exact_under_compression(kind, compression):
     assert np.abs(distlangevin.run(cases.rule_case(kind) | tables).state - optimum).max() < 1e-9
 
 
+@pytest.mark.thorough
 def test_payloads_are_really_packed(optional_shim, tmp_path):
     bytes_per_state = [
         ({}, 400),

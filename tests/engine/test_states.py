@@ -80,6 +80,7 @@ def test_long_states_agree_with_the_dense_update(name, alone):
     np.testing.assert_allclose(alone[name].state, x, atol=1e-12)
 
 
+@pytest.mark.thorough
 def test_ranks_and_a_resume_change_no_bit(alone, optional_shim, tmp_path):
     configs = SINGLE | LONG_CASES
     for name, result in zip(configs, run_on(3, configs.values(), tmp_path, optional_shim), strict=True):

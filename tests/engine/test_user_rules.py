@@ -172,6 +172,7 @@ def test_a_compressor_sends_its_own_bytes(alone):
     assert alone["compressor"].summary["final"]["edge_bytes"] == STEPS * ARCS * (3 * 2 + 1)
 
 
+@pytest.mark.thorough
 def test_ranks_and_a_resume_change_no_bit(alone, optional_shim, tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[1]))  # the ranks import `support`
     cloudpickle.register_pickle_by_value(sys.modules[__name__])

@@ -49,6 +49,7 @@ def fall(result, column="loss"):
     return result.columns[column][-1] / result.columns[column][0]
 
 
+@pytest.mark.thorough
 def test_random_configs_are_sound():
     rules = "overdamped", "heavy_ball", "dgd", "gradient_tracking", "extra", "nids", "push_diging"
     outcomes = [survey.outcome(survey.draw_config(0, number, (3,), rules))[0] for number in range(30)]
@@ -91,6 +92,7 @@ def test_a_dual_update_is_damped_only_if_the_step_or_the_gain_is_automatic():
     assert published.summary["status"] == "diverged" and "communication.dual_gain to" in published.summary["message"]
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("rule", ["overdamped", "heavy_ball", {"kind": "dsgd", "momentum": 0.9}], ids=str)
 @pytest.mark.parametrize("split", ["contiguous", "shared"])
 def test_the_step_respects_the_curvature_of_single_rows(rule, split):
@@ -203,6 +205,7 @@ def test_a_noisy_gradient_gets_the_step_of_its_mean():
     assert at_the_minimum.summary["status"] == "finished"
 
 
+@pytest.mark.thorough
 def test_the_ordered_phase_of_desai_and_zwanzig_survives_the_step():
     well, graph = {"kind": "double_well", "scale": 0.25}, {"kind": "mean_field", "nodes": 4000}
     result = run({"sigma": 0.9}, well, graph, steps=10_000, init={"kind": "zeros"})

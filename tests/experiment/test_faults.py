@@ -45,7 +45,13 @@ def embedded_mpi():
     return "Open" not in subprocess.getoutput(f"PATH='{environment()['PATH']}' mpiexec --version")
 
 
-@pytest.mark.parametrize("number", [signal.SIGUSR1, signal.SIGTERM, signal.SIGINT], ids=lambda number: number.name)
+SIGNALS = [
+    signal.SIGTERM,
+    *(pytest.param(each, marks=pytest.mark.thorough) for each in (signal.SIGUSR1, signal.SIGINT)),
+]
+
+
+@pytest.mark.parametrize("number", SIGNALS, ids=lambda number: number.name)
 def test_a_signal_checkpoints_and_exits_75(number, folder):
     with Job(2, "endless.toml", "-o", "out", cwd=folder) as job:
         ranks = job.wait_until(stepping(folder))
@@ -61,6 +67,7 @@ def test_a_signal_checkpoints_and_exits_75(number, folder):
     assert np.array_equal(resumed.columns["step"], whole.columns["step"])
 
 
+@pytest.mark.thorough
 def test_a_second_job_is_refused_and_a_killed_rank_ends_the_first(folder):
     with Job(2, "endless.toml", "-o", "out", "--set", "checkpoint.every_seconds=0.01", cwd=folder) as job:
         ranks = job.wait_until((folder / "out/checkpoint.npz").exists)
@@ -73,6 +80,7 @@ def test_a_second_job_is_refused_and_a_killed_rank_ends_the_first(folder):
     assert len(left.series) > 1
 
 
+@pytest.mark.thorough
 def test_kills_at_random_moments_lose_nothing(tmp_path):
     soak(4, tmp_path)
 
@@ -90,6 +98,7 @@ def test_an_exception_on_one_rank_ends_the_job(tmp_path):
     assert "ZeroDivisionError: only on the last rank" in errors
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("extra", ["record.every=1", "record.states_every=100"])
 def test_a_full_disk_ends_the_job_with_a_message(extra, folder):
     # Past this limit a write fails as it does on a full disk. It is set once MPI has made its own files.
@@ -123,6 +132,7 @@ def two_unlike_ranks(first, second):
     return subprocess.run(line, env=environment(), text=True, capture_output=True, timeout=TIMEOUT)
 
 
+@pytest.mark.thorough
 def test_ranks_must_agree_on_config_and_versions_but_only_root_needs_the_files(folder):
     run = ["run", "endless.toml", "--set", "steps=20"]
     module, elsewhere = ["-m", "distlangevin", *run], folder / "elsewhere"

@@ -64,6 +64,7 @@ def test_a_sweep_spares_a_users_files(name, tmp_path):
     assert_refused(tmp_path, f"your own .*{name}", lambda: distlangevin.sweep(config, tmp_path, overwrite=True))
 
 
+@pytest.mark.thorough
 def test_a_report_replaces_only_a_report(tmp_path):
     run_on(2, [(CONFIG, {"output": tmp_path / "out"})], tmp_path)
     result = resume(tmp_path / "out")  # its traffic names a rank that it no longer has

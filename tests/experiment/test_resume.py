@@ -14,6 +14,7 @@ def with_frames(config):
     return config | {"record": config.get("record", {}) | {"states_every": 6}}
 
 
+@pytest.mark.thorough
 def test_every_case_resumes_on_the_same_ranks_and_on_others(tmp_path):
     configs = {name: with_frames(config) for name, config in cases.ALL.items()}
     jobs = [(config | {"steps": 13}, {"output": tmp_path / "same" / name}) for name, config in configs.items()]

@@ -63,11 +63,13 @@ def test_what_is_not_one_data_set_is_refused(training, test, keys, message):
         read_data_set(training, test, **keys)
 
 
+@pytest.mark.thorough
 def test_the_held_out_loss_of_an_exact_fit_is_zero(saved):
     files = {"data": saved("train", FROM_0), "test_data": saved("test", "2 1:1\n3 2:1\n")}
     assert distlangevin.run(config(kind="least_squares", **files)).summary["final"]["test_loss"] < 1e-12
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("from_file", [False, True])
 def test_one_class_of_test_rows_scores_the_same_when_the_saved_config_runs(tmp_path, saved, from_file):
     training = pd.DataFrame({"kind": ["no", "yes", "no", "yes"], "a": [-1.0, 1, -2, 2]})
@@ -82,6 +84,7 @@ def test_a_huge_matrix_entry_is_refused():
         distlangevin.run(config(kind="quadratic", matrix=[[1e200, 0], [0, 1]]))
 
 
+@pytest.mark.thorough
 def test_shared_sparse_rows_on_more_ranks_than_particles(tmp_path):
     rows = np.random.default_rng(0).normal(size=(100, 3))
     shared = config(steps=5, kind="least_squares", data=(csr_array(rows), rows @ [1, 2, 3]), split="shared")

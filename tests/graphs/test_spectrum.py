@@ -90,6 +90,7 @@ def test_only_flat_meshes_are_factorised(build):
     assert not worth_factorising(build("random_regular", nodes=3000, degree=3).adjacency, PATIENT)
 
 
+@pytest.mark.thorough
 def test_a_run_does_not_wait_for_a_huge_graph(build):
     mesh = build("grid", shape=[1000, 1000])
     found = spectrum(mesh)

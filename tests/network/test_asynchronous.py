@@ -39,6 +39,7 @@ def test_updates_equal_an_event_simulation(rule, graph):
     assert result.columns["gradients"][-1] == STEPS
 
 
+@pytest.mark.thorough
 def test_ranks_and_resuming_change_no_bit(optional_shim, tmp_path):
     chosen = [
         Asynchronous("push_pull", "directed", "saga", 0.5),

@@ -92,6 +92,7 @@ def test_the_clock_equals_an_event_simulation_for_every_rule_and_saver(alone, su
             np.testing.assert_allclose(result.columns["network_seconds"], case.event_times(), rtol=1e-12)
 
 
+@pytest.mark.thorough
 def test_ranks_and_resuming_change_neither_the_clock_nor_what_is_in_flight(alone, optional_shim, tmp_path, subtests):
     chosen = combinations.covering(ALL, _kinds_of_state)
     for case, result in conformance.interrupted_runs(chosen, tmp_path, optional_shim).items():

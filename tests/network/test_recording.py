@@ -21,6 +21,7 @@ for number, config in enumerate(pickle.load(open("configs", "rb"))):
 """
 
 
+@pytest.mark.thorough
 def test_a_run_diverges_at_the_same_row_and_state_as_on_one_rank(optional_shim, tmp_path):
     unstable = {"steps": 5000, "communication": {"delay": 2, "gain": 1.0}}
     configs = [cases.rule_case("dgd", record={"every": every}, **unstable) for every in (1, 7)]

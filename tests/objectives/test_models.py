@@ -63,7 +63,7 @@ def torch():
     return pytest.importorskip("torch")
 
 
-@pytest.mark.parametrize(("batch", "form"), [(24, np.array), (None, csr_array)])
+@pytest.mark.parametrize(("batch", "form"), [(24, np.array), pytest.param(None, csr_array, marks=pytest.mark.thorough)])
 def test_a_linear_model_takes_the_path_of_softmax(linear, batch, form, monkeypatch):
     """The shards are uneven, some shorter than a batch, and a pass over them takes several chunks."""
     monkeypatch.setattr(model_keys, "CHUNK_ROWS", 16)
@@ -76,6 +76,7 @@ def test_a_linear_model_takes_the_path_of_softmax(linear, batch, form, monkeypat
         np.testing.assert_allclose(result.columns[column], expected.columns[column], rtol=1e-12)
 
 
+@pytest.mark.thorough
 def test_dropout_is_keyed_by_particle_and_step_and_off_in_statistics(linear):
     section, keys = OBJECTIVES[linear.pop("kind")], {"data": (FEATURES, LABELS), "split": "shared", **linear}
     plain = section(**keys).build(2, seed=0)
@@ -90,6 +91,7 @@ def test_dropout_is_keyed_by_particle_and_step_and_off_in_statistics(linear):
     np.testing.assert_allclose(dropping.values(x), plain.values(x) + 0.15 * np.sum(x**2, axis=1))
 
 
+@pytest.mark.thorough
 def test_three_ranks_resume_the_run_of_one(linear, tmp_path, optional_shim):
     whole = config(**linear, batch=8, parameters={"rate": 0.2}) | {"dtype": "float32"}
     expected = distlangevin.run(whole)
@@ -182,6 +184,7 @@ def test_studies_take_a_model_and_its_parameters(torch):
     assert compared.table["reached"].tolist() == [1.0]
 
 
+@pytest.mark.thorough
 def test_the_digits_example_learns(linear):
     result = distlangevin.run(f"digits-{linear['kind']}", set={"steps": 60})
     assert result.summary["final"]["test_accuracy"] > 0.8

@@ -86,6 +86,7 @@ def assert_close(result, expected, tolerance=1e-10):
         np.testing.assert_allclose(result.columns[name], expected.columns[name], rtol=tolerance, atol=tolerance)
 
 
+@pytest.mark.thorough
 def test_the_result_is_that_of_one_file_with_the_same_bits_on_any_rank_count(folder, optional_shim):
     on_three = run_on(3, cases(folder, "{id}"), folder, optional_shim)
     for whole, split, spread in zip(cases(folder, "all"), cases(folder, "{id}"), on_three, strict=True):
@@ -105,6 +106,7 @@ def test_sums_taken_in_several_groups_are_whole(folder, monkeypatch):
     assert_close(distlangevin.run(config(folder, "{id}", "npz")), expected)
 
 
+@pytest.mark.thorough
 @pytest.mark.skipif(find_spec("torch") is None, reason="PyTorch is an optional extra")
 def test_a_model_trains_as_from_one_file(folder):
     (folder / "model.py").write_text(TORCH)
@@ -115,6 +117,7 @@ def test_a_model_trains_as_from_one_file(folder):
     assert_close(*run_on(2, [(split, {"output": folder / "out"}), whole], folder))
 
 
+@pytest.mark.thorough
 def test_only_its_owner_opens_a_file_and_a_rank_may_own_none(folder):
     script = """
 import json, pathlib, sys
@@ -136,6 +139,7 @@ pathlib.Path(f"opened-{MPI.COMM_WORLD.rank}").write_text(" ".join(sorted(opened)
     assert_close(distlangevin.load(folder / "out"), distlangevin.run(config(folder, "all", "npz")))
 
 
+@pytest.mark.thorough
 def test_a_run_resumes_on_other_ranks_and_reruns_but_not_with_a_changed_file(folder):
     split, out = config(folder, "{id}", "npz", batch=4, estimator="saga"), folder / "out"
     expected = distlangevin.run(split)
@@ -211,6 +215,7 @@ def test_missing_files_are_refused_once_for_all_ranks(folder):
     assert not (folder / "out").exists()
 
 
+@pytest.mark.thorough
 @pytest.mark.skipif(sys.platform != "linux", reason="the script reads peak memory as Linux states it")
 def test_no_rank_holds_much_more_than_its_share(tmp_path):
     script = Path(__file__).parents[2] / "benchmarks/particle_files.py"

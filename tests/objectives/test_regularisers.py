@@ -104,7 +104,7 @@ def test_the_simplex_and_the_ball_match_cvxpy(wine, constraint, tolerance):
 
 def test_sparse_logistic_regression_matches_scikit_learn(shared):
     features, labels = load_svmlight_file(shared / "data/tables/agaricus.txt.train")
-    fit = LogisticRegression(C=1 / (0.001 * len(labels)), solver="newton-cholesky", tol=1e-14).fit(features, labels)
+    fit = LogisticRegression(alpha=0.001 * len(labels), solver="newton-cholesky", tol=1e-14).fit(features, labels)
     optimum = solved({"kind": "logistic", "data": (features, labels), "l2": 0.001, "intercept": True})
     np.testing.assert_allclose(optimum.point, [*fit.coef_[0], *fit.intercept_], atol=1e-8, rtol=0)
 
@@ -150,6 +150,7 @@ def l1_norm(x):
     return 0.4 * np.abs(x).sum(axis=1)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("wrap", [lambda function: function, numba.njit])
 def test_a_users_map_gives_the_same_optimum_as_the_built_in_one(wrap):
     table = {"kind": "quadratic", "dim": 6}

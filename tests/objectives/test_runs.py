@@ -26,7 +26,7 @@ def mean_loss(x, features, labels):
 
 
 def reference_optimum():
-    fit = LogisticRegression(C=1 / (0.1 * 60), fit_intercept=False, solver="newton-cholesky", tol=1e-14)
+    fit = LogisticRegression(alpha=0.1 * 60, fit_intercept=False, solver="newton-cholesky", tol=1e-14)
     return fit.fit(*TRAINING).coef_[0]
 
 
@@ -168,6 +168,7 @@ def test_a_proximal_map_in_a_file_matches_the_built_in_one(tmp_path):
         np.testing.assert_allclose(theirs.columns[name], ours.columns[name], atol=1e-13)
 
 
+@pytest.mark.thorough
 def test_estimators_reach_the_optimum_where_plain_batches_stall(tmp_path):
     data = {"data": (sparse.csr_array(TRAINING[0]), TRAINING[1]), "test_data": TEST, "batch": 2, "split": "dirichlet"}
     configs = [config(LOGISTIC | data | {"estimator": name}, steps=3000) for name in (None, "saga", "svrg")]

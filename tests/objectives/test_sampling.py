@@ -108,6 +108,7 @@ def bowl(x, ids):
 NOISY = {"steps": 30, "graph": {"kind": "ring", "nodes": 6}, "objective": {"dim": 2, "check": False}}
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("source", ["global", "numba", "module", "closure", "object"])
 def test_recording_leaves_a_noisy_gradients_path_alone(source):
     plain, watched = (

@@ -8,6 +8,7 @@ import distlangevin
 from distlangevin.objectives.regression import Regression
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("estimator", [None, "saga", "svrg"])
 def test_batches_in_groups_have_the_bits_of_the_general_kernel(estimator, monkeypatch):
     random = np.random.default_rng(0)

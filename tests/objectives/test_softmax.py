@@ -43,11 +43,12 @@ def test_values_and_gradients_equal_the_formula(form, dtype):
         np.testing.assert_allclose(gradients[i], np.append(slopes.T @ a + 0.1 * weights, slopes.sum(0)), atol=tolerance)
 
 
+@pytest.mark.thorough
 def test_digits_reach_the_optimum_of_scikit_learn():
     images, labels = load_digits(return_X_y=True)
     images = images[:, images.any(axis=0)] / 16  # without the blank pixels, the kernels are those of the other tests
     data, test = (images[:1500], labels[:1500]), (images[1500:], labels[1500:])
-    fit = LogisticRegression(C=1 / (0.01 * 1500), solver="newton-cg", tol=1e-13).fit(*data)
+    fit = LogisticRegression(alpha=0.01 * 1500, solver="newton-cg", tol=1e-13).fit(*data)
     expected = np.append(fit.coef_, fit.intercept_ - fit.intercept_.mean())
     keys = {"l2": 0.01, "standardize": False, "split": "dirichlet", "data": data, "test_data": test}
     tables = {"stop": {"distance": 1e-18}, "record": {"every": 100}}
@@ -59,6 +60,7 @@ def test_digits_reach_the_optimum_of_scikit_learn():
     assert final["test_loss"] == pytest.approx(log_loss(test[1], fit.predict_proba(test[0])), abs=1e-8)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(("estimator", "l1"), [("saga", None), ("svrg", 0.02)])
 def test_estimators_reach_the_exact_optimum_from_any_start(estimator, l1):
     tables = {"init": {"kind": "normal"}, "stop": {"distance": 1e-16}}
@@ -77,6 +79,7 @@ def test_the_hessian_as_a_product_equals_the_matrix_and_differences():
     np.testing.assert_allclose(function.hessian(x)(direction), expected, atol=1e-7)
 
 
+@pytest.mark.thorough
 def test_ranks_and_resuming_change_no_bit(tmp_path, optional_shim):
     whole = config(40, {"kind": "nids"}, batch=8, estimator="saga", split="dirichlet")
     expected = distlangevin.run(whole)

@@ -105,6 +105,7 @@ NOISY = {
 }
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("name", NOISY)
 def test_with_noise_it_lies_within_five_standard_errors_of_200_trials(name):
     config = NOISY[name]
@@ -125,6 +126,7 @@ def test_with_noise_it_lies_within_five_standard_errors_of_200_trials(name):
         assert (np.abs(values.mean(axis=0) - predicted[column] ** power) <= allowed).all(), column
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("objective", OBJECTIVES)
 @pytest.mark.parametrize("rule", RULES)
 def test_a_random_start_matches_runs_from_its_sigma_points(rule, objective):
@@ -171,6 +173,7 @@ def test_the_eigenbasis_gives_what_moving_the_covariance_does(config, shortened,
         np.testing.assert_allclose(*squares, rtol=1e-9, atol=1e-13)
 
 
+@pytest.mark.thorough
 def test_messages_and_bytes_equal_the_ledger(tmp_path):
     configs = [graph_case(name) for name in FIXED_OR_CYCLIC] + [
         rule_case("gradient_tracking", communication={"every": 3}),

@@ -146,6 +146,7 @@ def test_sweeps_probe_only_if_asked():
     assert asked.summary["accounting"]["measured_rate"] == pytest.approx(RING_RATE, rel=1e-3)
 
 
+@pytest.mark.thorough
 def test_the_rate_is_the_same_on_three_ranks_and_the_ledger_stays_whole(tmp_path, optional_shim):
     saga = sharded("gradient_tracking", steps=100, objective=SHARDS | {"batch": 2, "estimator": "saga"})
     configs = [saga, sharded("nids", steps=100, communication={"compression": "quantize", "drop": 0.1})]

@@ -56,6 +56,7 @@ def test_a_run_resumes_from_the_config_in_its_folder(released, name):
     assert_reaches(result, released / "resumed" / name)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("folders", [["stopped/trajectory"], ["sweep"], [f"stopped/{name}" for name in RUNS]])
 def test_folders_make_a_report(released, folders):
     report = distlangevin.write_report([released / folder for folder in folders], released / "report.html")

@@ -52,6 +52,7 @@ except distlangevin.Interrupted as stopped:
 """
 
 
+@pytest.mark.thorough
 def test_the_manuals_comparison_takes_ten_lines_and_counts_real_messages(tmp_path):
     example = re.search(r"```python\n(.*?)```", README.read_text(), re.DOTALL)[1]
     assert len(example.splitlines()) <= 10
@@ -66,6 +67,7 @@ def test_the_manuals_comparison_takes_ten_lines_and_counts_real_messages(tmp_pat
     assert (tmp_path / "comparison.png").exists()
 
 
+@pytest.mark.thorough
 def test_own_code_and_its_exceptions_travel(tmp_path):
     (tmp_path / "beside.py").write_text("STIFFNESS = 2.0")
     (tmp_path / "script.py").write_text(OWN_CODE)
@@ -73,6 +75,7 @@ def test_own_code_and_its_exceptions_travel(tmp_path):
     assert done.returncode == 0, done.stderr
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL], ids=lambda ending: ending.name)
 def test_the_ranks_checkpoint_and_end_with_their_parent(tmp_path, ending):
     script = f"import signal; signal.signal(signal.SIGINT, signal.default_int_handler){ENDLESS}"

@@ -118,6 +118,7 @@ def test_the_distance_curve_is_that_of_the_equations():
     assert curve["kl"][-1] == pytest.approx(max(divergences), rel=1e-9)
 
 
+@pytest.mark.thorough
 def test_ranks_and_extending_change_no_bit(tmp_path):
     config, folder = CONFIG | {"steps": 700, "record": {"gap": True}}, str(tmp_path / "run")
     alone = distlangevin.run(config, tmp_path / "alone")
@@ -155,6 +156,7 @@ def test_predict_keeps_the_coupled_law_apart_from_the_posterior(tmp_path, capsys
     assert "not the distance to the posterior" in by_hand["distances"]["label"]
 
 
+@pytest.mark.thorough
 def test_the_report_shows_the_marginals(tmp_path):
     distlangevin.run(CONFIG | {"steps": 100}, tmp_path)
     main(["report", str(tmp_path)])

@@ -60,6 +60,7 @@ def test_tuning_finds_the_optimal_rates_of_averaging():
     assert rows["heavy_ball"]["dynamics.friction"] > 0 and rows["overdamped"]["dynamics.friction"] is None
 
 
+@pytest.mark.thorough
 def test_the_cost_is_near_the_best_on_a_grid_and_beats_the_safe_step():
     objective = {"kind": "logistic", "data": (FEATURES, DATA[1] > 0), "l2": 0.01}
     config = REGRESSION | {"objective": objective, "steps": 3000, "record": {"every": 2}}
@@ -158,6 +159,7 @@ def test_the_search_follows_a_ridge_and_retreats_from_a_failing_start():
     assert score.value == pytest.approx(1 / 3, rel=0.05) and values["a"] <= 3
 
 
+@pytest.mark.thorough
 def test_an_interrupted_comparison_goes_on_where_it_stopped(tmp_path, executed, monkeypatch):
     whole = distlangevin.compare(AVERAGING, tmp_path / "whole")
     total, execute = len(executed), batch.execute
@@ -179,6 +181,7 @@ def test_an_interrupted_comparison_goes_on_where_it_stopped(tmp_path, executed, 
     assert len(executed) == 2 * total + 2
 
 
+@pytest.mark.thorough
 def test_ranks_and_parts_give_the_same_table(tmp_path):
     name = "=<b>fast"
     methods = ["overdamped", {"name": name, "dynamics": {"kind": "heavy_ball", "friction": 1.0}}]
@@ -197,6 +200,7 @@ def test_ranks_and_parts_give_the_same_table(tmp_path):
     assert "The tuned methods" in page and "=&lt;b&gt;fast” reaches" in page and "<b>" not in page
 
 
+@pytest.mark.thorough
 def test_a_cost_in_mpi_traffic_puts_each_run_on_all_ranks():
     keys = {"compare.cost": "mpi_messages", "compare.methods": ["overdamped"], "compare.tolerance": 1e-6}
     (row,) = distlangevin.compare(AVERAGING, set=keys, ranks=2).methods
@@ -244,6 +248,7 @@ def test_launch_shares_the_methods_over_a_job_array(tmp_path, capsys):
     assert "distlangevin compare" in script and "--array=0-1" in script and "--part" in script
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("name", ["compressed-gossip", "topologies", "lasso"])
 def test_every_method_of_a_shipped_comparison_makes_progress(name):
     lineup = read_lineup(read(name), ranks=1)

@@ -67,6 +67,7 @@ def test_a_weight_rule_applies_only_if_it_is_named():
         assert made.summary["lambda2"] == pytest.approx(gap) and made.tables == {}
 
 
+@pytest.mark.thorough
 def test_the_printed_tables_run_within_the_budget(tmp_path, capsys):
     config, budget = tmp_path / "config.toml", 4 * 2 * 3 * 8  # four states, of two fields of three doubles
     config.write_text(
@@ -116,6 +117,7 @@ def test_bad_input_is_refused(path_file, tmp_path, name, changes, message):
         distlangevin.design_graph(path_file, tmp_path / name, set=changes)
 
 
+@pytest.mark.thorough
 def test_a_design_halves_the_messages_on_cogentco(shared, tmp_path):
     config = AVERAGING | {"graph": {"kind": "file", "path": shared / "data/graphs/Cogentco.graphml"}}
     made = distlangevin.design_graph(config, tmp_path / "a.graphml", set=PLACED | {"design.move_nodes": True})

@@ -23,6 +23,7 @@ def numbers(done, name):
     return json.loads((done.folder / f"{name}.json").read_text())["numbers"]
 
 
+@pytest.mark.thorough
 def test_every_study_writes_its_files_and_its_verdicts(done):
     for name in STUDIES:
         assert all((done.folder / f"{name}.{suffix}").stat().st_size for suffix in SUFFIXES)
@@ -39,6 +40,7 @@ def test_every_study_writes_its_files_and_its_verdicts(done):
     }
 
 
+@pytest.mark.thorough
 def test_stationary_losses_equal_the_closed_form(done):
     eta, h, sigma = np.geomspace(0.2, 20, 10), 0.01, 0.01
     for graph, mu in ("independent", 0), ("mean-field", 100 / 99):
@@ -57,6 +59,7 @@ def test_the_exact_curve_is_the_average_over_the_seeds_minimisers():
     np.testing.assert_allclose(exact_losses(mean_field.CASES["A", "independent"]), expected, rtol=1e-8)
 
 
+@pytest.mark.thorough
 def test_the_control_has_the_least_gap_and_keeps_the_lead(done):
     found = numbers(done, "paper-figure-2")
     gaps = found["lambda2"]
@@ -65,6 +68,7 @@ def test_the_control_has_the_least_gap_and_keeps_the_lead(done):
     assert [*found["exact_early_loss_ratio"].values()] == pytest.approx([0.965, 0.967], abs=1e-3)
 
 
+@pytest.mark.thorough
 def test_a_higher_ratio_agrees_sooner_but_on_a_worse_minimum(done):
     assert [*done.claims["paper-figure-3"][0].criteria.values()] == [True, False]
 
@@ -137,6 +141,7 @@ def test_a_rate_ignores_the_transient():
     assert decay_rate(t, np.exp(-0.3 * t) + 50 * np.exp(-2 * t)) == pytest.approx(0.3)
 
 
+@pytest.mark.thorough
 def test_two_ranks_write_the_same_numbers_and_print_once(tmp_path):
     alone = reproduce("paper-figure-4", tmp_path / "alone", seeds=5)
     job = cli(2, "reproduce", "paper-figure-4", "--seeds", 5, "-o", tmp_path)

@@ -42,6 +42,7 @@ def test_a_sweep_builds_each_objective_once_and_gives_the_same_bits(monkeypatch)
     np.testing.assert_array_equal(sweep.results[3].state, alone.state)
 
 
+@pytest.mark.thorough
 def test_run_predict_and_sweep_take_the_same_objects():
     config = {"steps": 20, "objective": {"kind": "least_squares"}, "dynamics": {"kind": "dgd", "step": 0.1}}
     objects = {"graph": nx.path_graph(5), "data": DATA, "init": np.ones((5, 3))}

@@ -43,6 +43,7 @@ def start(ranks, *words):
     return subprocess.Popen(line, env=environment(), stdout=subprocess.DEVNULL)
 
 
+@pytest.mark.thorough
 def test_groups_give_the_same_states_and_their_own_traffic(tmp_path):
     alone = distlangevin.sweep(CONFIG, tmp_path)  # its runs, on one rank, must not be taken for these
     rows = swept(4, written(tmp_path), tmp_path, "--ranks-per-run", 2)
@@ -58,6 +59,7 @@ def test_a_typo_is_reported_once(tmp_path):
     assert done.returncode == 2 and done.stderr.count("error:") == 1 and "Traceback" not in done.stderr
 
 
+@pytest.mark.thorough
 def test_parts_share_a_folder_at_the_same_time(tmp_path):
     config, folder = written(tmp_path), tmp_path / "out"
     assert len(swept(None, config, folder, "--part", "0/3")) == 3
@@ -66,6 +68,7 @@ def test_parts_share_a_folder_at_the_same_time(tmp_path):
     assert rows_in(folder) == distlangevin.sweep(CONFIG, tmp_path / "whole").rows
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(("steps", "trials"), [(2_000_000, 2), (1, 400)], ids=["in a run", "between runs"])
 def test_a_signal_ends_the_sweep_and_a_rerun_completes_it(tmp_path, steps, trials):
     config = CONFIG | {"steps": steps, "record": {"every": 10**6}, "sweep": {"trials": trials}}
@@ -84,6 +87,7 @@ def test_a_signal_ends_the_sweep_and_a_rerun_completes_it(tmp_path, steps, trial
     assert np.array_equal(again.results[0].state, distlangevin.run(config).state)
 
 
+@pytest.mark.thorough
 def test_messages_vs_gap_meets_its_prediction(tmp_path):
     graphs = '[{kind="ring", nodes=16}, {kind="torus", shape=[6, 6]}, {kind="barbell", clique=5, bridge=2}]'
     rows = swept(2, "messages-vs-gap", tmp_path, "--set", f"sweep.graph={graphs}")
@@ -92,12 +96,14 @@ def test_messages_vs_gap_meets_its_prediction(tmp_path):
         assert row["mpi_messages"] == 2 * row["step"] == pytest.approx(row["predicted_mpi_messages"], rel=0.1)
 
 
+@pytest.mark.thorough
 def test_every_case_of_the_budget_study_converges(tmp_path):
     sweep = distlangevin.sweep("budget", tmp_path)
     assert set(sweep.table["status"]) == {"converged"} and len(sweep.figures) == 2
     assert np.ptp(sweep.table["loss_at_mean"]) < 1e-6
 
 
+@pytest.mark.thorough
 def test_a_shipped_setting_needs_a_tenth_of_the_bytes_on_a9a(shared, tmp_path):
     least = json.loads((shared / "data/truth.json").read_text())["tables"]["a9a"]["logistic"]["objective"]
     study = tomllib.loads(EXAMPLES["budget"].read_text())

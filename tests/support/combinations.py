@@ -226,6 +226,11 @@ def accepted_pairs():
     return covering([case for case in all_cases() if not reasons_against(case)], pairs_in)
 
 
+def each_part_once():
+    """Some of those cases, which between them have every rule, saver, graph and objective."""
+    return covering(accepted_pairs(), lambda case: set(enumerate(case)))
+
+
 def refused_for_one_reason():
     """For each reason, cases with every rule, saver and graph that it alone refuses."""
     reasons = {case: reasons_against(case) for case in all_cases()}

@@ -68,7 +68,7 @@ def logged_run(case):
 
 def _tree(hears):
     """Each particle's parent in a breadth-first search from particle 0."""
-    return dict(nx.bfs_predecessors(nx.DiGraph(hears), 0, sort_neighbors=sorted))
+    return {child: parent for parent, child in nx.bfs_edges(nx.DiGraph(hears), 0, sort_neighbors=sorted)}
 
 
 def _program(i, steps, gradient_first, link, compute, ends):
