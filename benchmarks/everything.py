@@ -11,7 +11,7 @@ import time
 from importlib.metadata import version
 from pathlib import Path
 
-from harness import ALL_CORES, REFERENCE
+from harness import REFERENCE
 
 HERE = Path(__file__).parent
 GRAPHS = REFERENCE / "data/graphs"
@@ -34,29 +34,28 @@ def fill(page, section, text):
 
 
 def hardware():
-    processor = Path("/proc/cpuinfo").read_text()
-    name = re.search(r"model name\s*: (.*)", processor)[1]
-    if "avx512f" in processor:
-        name += " with AVX-512"
-    libraries = ", ".join(
-        f"{library} {version(library)}" for library in ("numpy", "scipy", "numba", "jax", "torch", "mpich")
-    )
-    return f"{len(ALL_CORES)} cores of an {name}; Python {platform.python_version()}, {libraries}."
+    """Each table names its own, as sections can be measured apart."""
+    name = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[1]
+    return f"{name} {vectors()}, Python {platform.python_version()}, NumPy {version('numpy')}, Numba {version('numba')}"
+
+
+def vectors():
+    return "with AVX-512" if "avx512f" in Path("/proc/cpuinfo").read_text() else "without AVX-512"
 
 
 def headline(table):
     gains = {cells[1].strip(): cells[-2].strip() for cells in (line.split("|") for line in table.splitlines()[2:])}
     rows = [["workload", *gains], ["---"] * (1 + len(gains)), ["speed-up", *gains.values()]]
-    lead = "On one core, against the [fastest of NumPy, JAX and hand-written Numba](docs/performance.md):\n\n"
+    lead = f"On one core {vectors()}, against the [fastest of NumPy, JAX and plain Numba](docs/performance.md):\n\n"
     return lead + "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 
 if __name__ == "__main__":
-    fill("docs/performance.md", "hardware", hardware())
     for section in sys.argv[1:] or [*TABLES, *PLAIN]:
         line = [sys.executable, HERE / f"{section}.py", *PLAIN.get(section, [])]
         began, text = time.perf_counter(), subprocess.check_output(line, text=True).rstrip()
         print(f"{section}, in {time.perf_counter() - began:.0f} s:\n{text}\n", flush=True)
-        fill("docs/performance.md", section, text if section in TABLES else f"```text\n{text}\n```")
+        block = text if section in TABLES else f"```text\n{text}\n```"
+        fill("docs/performance.md", section, f"{block}\n\n*{hardware()}*")
         if section == "headline":
             fill("README.md", section, headline(text))

@@ -43,12 +43,14 @@ def step_seconds(config, repeats=3, **keywords):
     import distlangevin
 
     keywords["set"] = {"record.probe": False} | keywords.get("set", {})  # its cost does not grow with the steps
-    whole, nothing = (
-        best_seconds(lambda steps=steps: distlangevin.run(config | {"steps": steps}, **keywords), repeats)
-        for steps in (config["steps"], 0)
-    )
-    assert whole > 1.3 * nothing, f"too few steps to time: {whole:.2f} s, of which set-up is {nothing:.2f} s"
-    return (whole - nothing) / config["steps"]
+
+    def seconds(steps):
+        return best_seconds(lambda: distlangevin.run(config | {"steps": steps}, **keywords), repeats)
+
+    steps, nothing = config["steps"], seconds(0)
+    while (whole := seconds(steps)) < 1.3 * nothing:  # The difference would be mostly noise.
+        steps *= 3
+    return (whole - nothing) / steps
 
 
 def workload(graph, objective, steps, **tables):

@@ -8,7 +8,7 @@ import numpy as np
 
 from distlangevin.arrays import Floats
 from distlangevin.jit.bind import FIRST, Call, bind
-from distlangevin.jit.lanes import covering
+from distlangevin.jit.lanes import HAS_AVX512, covering
 from distlangevin.jit.views import CACHE_LINE, View, aligned
 from distlangevin.objectives import softmax_kernels as kernels
 from distlangevin.objectives.distributed import pooled_at_owners
@@ -57,8 +57,10 @@ class SoftmaxRegression(LinearModel):
         )
         if dense:
             features, lanes = self._single_features if single else self.features, CACHE_LINE // dtype.itemsize
-            scoring: Any = classes, kernels.dense_scores, (covering(columns, lanes, single), features)
-            adding: Any = classes, kernels.dense_add, (covering(columns, kernels.BLOCK_ROWS * lanes, single), features)
+            scores = kernels.dense_scores if HAS_AVX512 else kernels.dense_scores_by_row
+            adding_lanes = kernels.BLOCK_ROWS * lanes if HAS_AVX512 else lanes  # as many as the registers hold
+            scoring: Any = classes, scores, (covering(columns, lanes, single), features)
+            adding: Any = classes, kernels.dense_add, (covering(columns, adding_lanes, single), features)
         else:
             dot, add = by_rows(self.features)
             scoring, adding = (classes, kernels.sparse_scores, dot), (classes, kernels.sparse_add, add)

@@ -87,6 +87,24 @@ def dense_scores(zero: Any, features: Floats, rows: Integers, weights: Floats, s
 
 
 @kernel
+def dense_scores_by_row(zero: Any, features: Floats, rows: Integers, weights: Floats, scores: Floats) -> None:
+    """The bits of `dense_scores`, for processors whose registers hold only one row's sums."""
+    count = len(weights)
+    for first_class in range(0, count, BLOCK_CLASSES):
+        c0, c1, c2, c3, c4 = _block_classes(first_class, count)
+        for k in range(len(rows)):
+            s0 = s1 = s2 = s3 = s4 = zero
+            for a in range(0, features.shape[1], width(zero)):
+                prefetch(zero, features, rows[min(k + 1, len(rows) - 1)], a)
+                row = load(zero, features, rows[k], a)
+                s0, s1 = fma(load(zero, weights, c0, a), row, s0), fma(load(zero, weights, c1, a), row, s1)
+                s2, s3 = fma(load(zero, weights, c2, a), row, s2), fma(load(zero, weights, c3, a), row, s3)
+                s4 = fma(load(zero, weights, c4, a), row, s4)
+            for sums, c in ((s0, c0), (s1, c1), (s2, c2), (s3, c3), (s4, c4)):
+                scores[k * count + c] = total(sums)
+
+
+@kernel
 def dense_add(zero: Any, features: Floats, rows: Integers, slopes: Floats, gradient: Floats) -> None:
     count = len(gradient)
     by_row = slopes[: len(rows) * count].reshape((len(rows), count))

@@ -45,13 +45,10 @@ def embedded_mpi():
     return "Open" not in subprocess.getoutput(f"PATH='{environment()['PATH']}' mpiexec --version")
 
 
-SIGNALS = [
-    signal.SIGTERM,
-    *(pytest.param(each, marks=pytest.mark.thorough) for each in (signal.SIGUSR1, signal.SIGINT)),
-]
+OTHER_SIGNALS = [pytest.param(number, marks=pytest.mark.thorough) for number in (signal.SIGUSR1, signal.SIGINT)]
 
 
-@pytest.mark.parametrize("number", SIGNALS, ids=lambda number: number.name)
+@pytest.mark.parametrize("number", [signal.SIGTERM, *OTHER_SIGNALS], ids=lambda number: number.name)
 def test_a_signal_checkpoints_and_exits_75(number, folder):
     with Job(2, "endless.toml", "-o", "out", cwd=folder) as job:
         ranks = job.wait_until(stepping(folder))

@@ -99,3 +99,12 @@ def test_statistics_are_spaced_by_passes_over_the_rows():
 def test_a_target_without_classes_is_refused(target):
     with pytest.raises(distlangevin.InputError, match="two or more classes"):
         distlangevin.run(config(1, {}, data=(FEATURES, target)))
+
+
+@pytest.mark.thorough
+def test_the_kernels_for_wide_and_narrow_registers_give_the_same_bits(monkeypatch):
+    x, gradients = np.random.default_rng(1).normal(size=(2, 7 * 38)), np.empty((2, 2, 7 * 38))
+    for wide, out in zip((True, False), gradients, strict=True):
+        monkeypatch.setattr("distlangevin.objectives.softmax.HAS_AVX512", wide)
+        Softmax(data=(FEATURES, LABELS), **KEYS).build(2, seed=0).gradient(rows(x), rows(out))(0, 0, 2)
+    assert np.array_equal(*gradients)
