@@ -59,7 +59,7 @@ def add_edges(graph: Static, count: int, tolerance: float | None) -> Design:
         relaxed = relax(edges, weights, len(own), count, ROUGH_TOLERANCE if rounds_left else tolerance)
         embedding = relaxed.dual.vectors * np.sqrt(relaxed.dual.shares)
         wanted, lengths = farthest_pairs(graph, embedding, 2 * count)
-        bound = min(bound, given @ relaxed.dual.slopes[: len(own)] + weight * lengths[:count].sum())
+        bound = min(bound, float(given @ relaxed.dual.slopes[: len(own)] + weight * lengths[:count].sum()))
     return with_whole_edges(graph, edges, weights, relaxed.x, count, bound)
 
 

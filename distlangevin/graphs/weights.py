@@ -63,7 +63,7 @@ def hastings(graph: Static) -> Static:
 
 
 def max_degree(graph: Static) -> Static:
-    return constant(graph, 1.0 / max(1, degrees(graph.adjacency).max()))
+    return constant(graph, 1.0 / max(1, int(degrees(graph.adjacency).max())))
 
 
 def in_degree(graph: Static) -> Static:

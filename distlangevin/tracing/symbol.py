@@ -63,16 +63,16 @@ class Symbol(NDArrayOperatorsMixin):
         return self._through_numpy(lambda array: array[index], (self,), {})
 
     def sum(self, axis: int | None = None, keepdims: bool = False) -> Any:
-        return np.sum(self, axis=axis, keepdims=keepdims)
+        return np.sum(self, axis=axis, keepdims=keepdims)  # type: ignore[call-overload]
 
     def mean(self, axis: int | None = None, keepdims: bool = False) -> Any:
-        return np.mean(self, axis=axis, keepdims=keepdims)
+        return np.mean(self, axis=axis, keepdims=keepdims)  # type: ignore[call-overload]
 
     def max(self, axis: int | None = None, keepdims: bool = False) -> Any:
-        return np.max(self, axis=axis, keepdims=keepdims)
+        return np.max(self, axis=axis, keepdims=keepdims)  # type: ignore[call-overload]
 
     def min(self, axis: int | None = None, keepdims: bool = False) -> Any:
-        return np.min(self, axis=axis, keepdims=keepdims)
+        return np.min(self, axis=axis, keepdims=keepdims)  # type: ignore[call-overload]
 
     def copy(self) -> Symbol:
         return self

@@ -31,7 +31,8 @@ def study() -> PaperStudy:
 
 def conclude(samples: Samples) -> Findings:
     def gain(setting: str, name: str) -> Estimate:
-        return ratio(*(samples[setting, graph][name].mean(axis=1) for graph in ("mean-field", "independent")))
+        coupled, alone = (samples[setting, graph][name].mean(axis=1) for graph in ("mean-field", "independent"))
+        return ratio(coupled, alone)
 
     exact = {key: exact_losses(case) for key, case in CASES.items()}
     losses, energy = {setting: gain(setting, "last_loss") for setting in SETTINGS}, gain("B", "last_energy")

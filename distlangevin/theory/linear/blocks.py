@@ -156,7 +156,8 @@ def _couple(matrix: Any, x: Floats) -> Floats:
 
 def coordinates_separate(blocks: Blocks, trace: Trace) -> bool:
     isotropic = blocks.hessians.shape[-1] == 1 or not np.ptp(blocks.start_sd)
-    return blocks.hessians.shape[1] == 1 and not mixes_coordinates(trace) and isotropic and blocks.signs.min() > 0
+    descends = bool(blocks.signs.min() > 0)
+    return blocks.hessians.shape[1] == 1 and not mixes_coordinates(trace) and isotropic and descends
 
 
 def by_coordinate(blocks: Blocks) -> Blocks:

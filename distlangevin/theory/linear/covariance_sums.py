@@ -31,13 +31,13 @@ def covariance_sums(
     return _entry_by_entry(factors, basis[expect.part].T @ forms @ basis[expect.part], start, noise)
 
 
-def _diagonalised(matrix: Floats) -> tuple[Floats, Floats, Floats] | None:
+def _diagonalised(matrix: Floats) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
     """The eigenvalues, the eigenvectors and their inverse, unless those are nearly dependent."""
     if np.abs(matrix - matrix.T).max() <= 1e-15 * np.abs(matrix).max():
         factors, basis = np.linalg.eigh(matrix)
         return factors, basis, basis.T
-    factors, basis = np.linalg.eig(matrix)
-    return (factors, basis, np.linalg.inv(basis)) if np.linalg.cond(basis) < WORST_CONDITION else None
+    values, vectors = np.linalg.eig(matrix)
+    return (values, vectors, np.linalg.inv(vectors)) if np.linalg.cond(vectors) < WORST_CONDITION else None
 
 
 def _entry_by_entry(factors: Floats, forms: Floats, start: Floats, noise: Floats) -> Iterator[Floats]:

@@ -34,7 +34,7 @@ class Expansion:
 
     def curvatures(self) -> NDArray[Any]:
         """The eigenvalues of `mean_hessian`, with 0 for rounding errors. A min-max problem may have complex ones."""
-        solve = np.linalg.eigvalsh if self.signs.min() > 0 else np.linalg.eigvals
+        solve: Any = np.linalg.eigvalsh if self.signs.min() > 0 else np.linalg.eigvals
         values = solve(self.mean_hessian())
         return np.where(np.abs(values) < 1e-13 * np.abs(values).max(), 0, values)
 
