@@ -13,7 +13,11 @@ from pathlib import Path
 
 from harness import REFERENCE
 
+# isort: split
+from distlangevin.jit.lanes import HAS_AVX512
+
 HERE = Path(__file__).parent
+VECTORS = "with AVX-512" if HAS_AVX512 else "without AVX-512"
 GRAPHS = REFERENCE / "data/graphs"
 TABLES = [
     *("headline", "floors", "rules", "methods", "models", "long_states", "kuramoto"),
@@ -36,17 +40,13 @@ def fill(page, section, text):
 def hardware():
     """Each table names its own, as sections can be measured apart."""
     name = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[1]
-    return f"{name} {vectors()}, Python {platform.python_version()}, NumPy {version('numpy')}, Numba {version('numba')}"
-
-
-def vectors():
-    return "with AVX-512" if "avx512f" in Path("/proc/cpuinfo").read_text() else "without AVX-512"
+    return f"{name} {VECTORS}, Python {platform.python_version()}, NumPy {version('numpy')}, Numba {version('numba')}"
 
 
 def headline(table):
     gains = {cells[1].strip(): cells[-2].strip() for cells in (line.split("|") for line in table.splitlines()[2:])}
     rows = [["workload", *gains], ["---"] * (1 + len(gains)), ["speed-up", *gains.values()]]
-    lead = f"On one core {vectors()}, against the [fastest of NumPy, JAX and plain Numba](docs/performance.md):\n\n"
+    lead = f"On one core {VECTORS}, against the [fastest of NumPy, JAX and plain Numba](docs/performance.md):\n\n"
     return lead + "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 

@@ -1,11 +1,15 @@
 """The manual's examples run, its links lead somewhere, and what is generated is current."""
 
+import inspect
 import re
 import subprocess
 from pathlib import Path
 
 import pytest
 from support.jobs import TIMEOUT, cli, environment, python
+
+import distlangevin
+from distlangevin.studies.comparison.result import Comparison
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*ROOT.glob("*.md"), *sorted(ROOT.glob("docs/*.md"))]
@@ -57,3 +61,11 @@ def test_the_architecture_names_every_package():
     paths = [path for path in (ROOT / "distlangevin").glob("[a-z]*") if path.suffix != ".typed"]
     packages = {f"{path.name}/" if path.is_dir() else path.name for path in paths}
     assert set(re.findall(r"`(\w+(?:/|\.py))`", text.partition("## Packages")[2].partition("\n## ")[0])) == packages
+
+
+def test_editors_can_read_the_signatures_of_the_api():
+    exported = [getattr(distlangevin, name) for name in distlangevin.__all__]
+    methods = [each for owner in (distlangevin.Result, Comparison) for each in vars(owner).values()]
+    functions = filter(inspect.isfunction, exported + methods)
+    signatures = {function.__qualname__: inspect.signature(function) for function in functions}
+    assert "config" in signatures["sweep"].parameters and "ax" in signatures["Result.plot"].parameters

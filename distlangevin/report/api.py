@@ -1,5 +1,7 @@
 """`distlangevin.write_report`, `distlangevin.plot` and `distlangevin.to_arviz`."""
 
+from __future__ import annotations  # or `inspect.signature` would look up names that load on first use
+
 import warnings
 from pathlib import Path
 from tempfile import TemporaryDirectory

@@ -1,5 +1,7 @@
 """What a run returns, and what `load` reads."""
 
+from __future__ import annotations  # or `inspect.signature` would look up names that load on first use
+
 import hashlib
 import json
 import tomllib

@@ -1,5 +1,7 @@
 """`distlangevin.sweep`, `distlangevin.compare` and `distlangevin.design_graph`."""
 
+from __future__ import annotations  # or `inspect.signature` would look up names that load on first use
+
 from collections.abc import Mapping
 from functools import partial
 from pathlib import Path

@@ -1,5 +1,7 @@
 """What a comparison returns."""
 
+from __future__ import annotations  # or `inspect.signature` would look up names that load on first use
+
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
